@@ -59,6 +59,7 @@ class FileChange:
     new_mode: str | None = None
     binary: bool = False
     withheld: bool = False  # the diff names the file but does not hold its content
+    recoded: bool = False  # its bytes are not UTF-8, so its text may rest on a guess
 
     def lines(self) -> Iterator[DiffLine]:
         for hunk in self.hunks:

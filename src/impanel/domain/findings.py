@@ -58,6 +58,7 @@ class Finding:
     origin: Origin = Origin.INTRODUCED
     reviewer: str = ""
     rule: str = ""  # an analyser's name for the check; empty for a model's finding
+    heuristic: bool = False  # an analyser inferred it, so a verifier may overrule it
 
     @property
     def place(self) -> str:
