@@ -1,15 +1,18 @@
 """The files that differ between two trees."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from impanel.change.kinds import is_binary_kind, reads_as_text
 from impanel.change.parsing import MAX_DIFF_BYTES, VISIBLE_NUL, parse_diff
+from impanel.change.recoding import with_heading
 from impanel.domain.diff import ChangeKind, FileChange
-from impanel.domain.text import decode
+from impanel.domain.text import decode, encoding_of, is_utf_8, split_lines
 from impanel.git import Tree
 from impanel.git.diffs import diff_trees
 from impanel.git.snapshots import Blob, edited_tree, empty_tree
+
+_FILES_AT_ONCE = 200
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
@@ -17,7 +20,45 @@ def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
     files = parse_diff(diff_trees(base, head, MAX_DIFF_BYTES))
     doubted = [file for file in files if file.binary and not is_binary_kind(file.path)]
     texts = _as_text(doubted, base, head) if doubted else {}
-    return tuple(texts.get(file.path) or _checked(file) for file in files)
+    return decode_whole([texts.get(file.path) or _checked(file) for file in files], base, head)
+
+
+def decode_whole(files: Sequence[FileChange], base: Tree, head: Tree) -> tuple[FileChange, ...]:
+    """Give each file that is not UTF-8 the lines of its whole text, as tools and context read it.
+
+    A hunk is too short to guess an encoding from, and may show none of the bytes in question.
+    """
+    return tuple(_decoded(*each) for each in _with_contents(files, base, head))
+
+
+def _with_contents(
+    files: Sequence[FileChange], base: Tree, head: Tree
+) -> Iterator[tuple[FileChange, bytes, bytes]]:
+    for start in range(0, len(files), _FILES_AT_ONCE):
+        batch = files[start : start + _FILES_AT_ONCE]
+        texts = [file for file in batch if not (file.binary or file.withheld)]
+        old = base.read_many(file.old_path or file.path for file in texts if file.hunks)
+        new = head.read_many(file.path for file in texts)
+        for file in batch:
+            yield file, old.get(file.old_path or file.path, b""), new.get(file.path, b"")
+
+
+def _decoded(file: FileChange, old: bytes, new: bytes) -> FileChange:
+    if is_utf_8(old) and is_utf_8(new):
+        return file
+    before, after = encoding_of(old), encoding_of(new)
+    sides = _lines(old, before), _lines(new, after)
+    raw = {} if after.startswith("utf") else dict(enumerate(new.split(b"\n"), 1))
+    try:
+        hunks = tuple(with_heading(hunk.with_text(*sides), raw) for hunk in file.hunks)
+    except IndexError:  # a side is a link or is binary, so git's lines are not those of a text
+        hunks = file.hunks
+    latest = old if file.kind is ChangeKind.DELETED else new
+    return replace(file, hunks=hunks, recoded=not is_utf_8(latest))
+
+
+def _lines(content: bytes, encoding: str) -> list[str]:
+    return split_lines(decode(content, encoding).replace("\0", VISIBLE_NUL))
 
 
 def _checked(file: FileChange) -> FileChange:

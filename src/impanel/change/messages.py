@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from impanel.change.hunks import Cursor
+from impanel.change.recoding import decode_message
 
 _LOG_ENTRY = re.compile(r"commit [0-9a-f]{7,64}(?: |$)")
 _ONE_LINE_ENTRY = re.compile(r"[0-9a-f]{7,64} (.+)")
@@ -19,13 +20,13 @@ def at_log_entry(cursor: Cursor) -> bool:
 def read_log_entry(cursor: Cursor) -> str:
     if brief := _ONE_LINE_ENTRY.match(cursor.line):
         cursor.take()
-        return brief[1]
+        return decode_message(brief[1])
     while cursor.take() and not cursor.line.startswith("diff "):
         pass
     lines = []
     while not cursor.done and (cursor.line.startswith("    ") or not cursor.line):
         lines.append(cursor.take()[4:])
-    return "\n".join(lines).strip()
+    return decode_message("\n".join(lines)).strip()
 
 
 def read_mail(cursor: Cursor) -> str:
@@ -35,7 +36,7 @@ def read_mail(cursor: Cursor) -> str:
     lines = [cursor.take()]
     while not (cursor.done or cursor.at_sides or _ends_mail(cursor.line)):
         lines.append(cursor.take())
-    headers, _, body = "\n".join(lines).partition("\n\n")
+    headers, _, body = decode_message("\n".join(lines)).partition("\n\n")
     subject = str(
         Parser(policy=default).parsestr(headers[:_LONGEST_HEADERS], headersonly=True)["Subject"]
         or ""

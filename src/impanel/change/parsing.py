@@ -1,17 +1,18 @@
 """Unified diffs, in the forms in which people have them."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from impanel.change import paths
 from impanel.change.hunks import Cursor, read_hunks
 from impanel.change.kinds import is_source, reads_as_text
 from impanel.change.messages import MAIL, at_log_entry, read_log_entry, read_mail, summarise
+from impanel.change.recoding import decode_hunks, decode_paths
 from impanel.change.series import fold
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.errors import InputError
-from impanel.domain.text import decode
+from impanel.domain.text import decode_diff
 
 MAX_DIFF_BYTES = 100_000_000
 SUBMODULE, SYMLINK = "160000", "120000"
@@ -35,6 +36,8 @@ class Patch:
     files: tuple[FileChange, ...]
     title: str = ""
     description: str = ""
+    # `files` with the bytes that are not UTF-8 still escaped, to be applied to a revision.
+    verbatim: tuple[FileChange, ...] = field(default=(), compare=False, repr=False)
 
 
 def parse_diff(data: bytes | str) -> tuple[FileChange, ...]:
@@ -44,7 +47,7 @@ def parse_diff(data: bytes | str) -> tuple[FileChange, ...]:
 def parse_patch(data: bytes | str) -> Patch:
     """A diff's files, and the commit messages around them. Raises `InputError`."""
     check_size(len(data))
-    text = _clean(data if isinstance(data, str) else _decode(data))
+    text = _clean(decode_diff(data.encode(errors="replace") if isinstance(data, str) else data))
     return Patch(()) if text.isspace() else _Parser(text).parse()
 
 
@@ -53,16 +56,7 @@ def check_size(size: int) -> None:
         raise InputError("the diff is larger than the limit of 100 MB: review it in parts")
 
 
-def _decode(data: bytes) -> str:
-    start = data[:16]  # UTF-16 without a byte order mark: a diff starts with ASCII
-    for encoding, high, low in (("utf-16-le", 1, 0), ("utf-16-be", 0, 1)):
-        if len(start) == 16 and not any(start[high::2]) and all(start[low::2]):
-            return data.decode(encoding, errors="replace")
-    return decode(data)
-
-
 def _clean(text: str) -> str:
-    text = text.removeprefix("\ufeff")
     if "\x1b" in text and _COLOURED.search(text):  # else the escapes are the files' own
         text = _COLOUR.sub("", text)
     if "\r" in text:
@@ -86,7 +80,7 @@ class _Parser:
         while not self.cursor.done:
             file = self._read_next()
             if file is not None:
-                self.commits[-1].append(_without_nul(file))
+                self.commits[-1].append(file)
         if self.is_log and not self._oldest_first():
             self.commits.reverse()
             self.messages.reverse()
@@ -98,7 +92,11 @@ class _Parser:
             )
         if not files:
             raise InputError("the input is not a unified diff: make one with `git diff`")
-        return Patch(fold(files), *summarise(self.messages))
+        verbatim = fold(map(decode_paths, files))
+        read = tuple(_without_nul(decode_hunks(file)) for file in verbatim)
+        pairs = zip(read, verbatim, strict=True)
+        title, description = summarise(self.messages)
+        return Patch(read, title, description, tuple(raw if it.hunks else it for it, raw in pairs))
 
     def _read_next(self) -> FileChange | None:
         cursor = self.cursor

@@ -3,7 +3,7 @@
 import re
 from itertools import takewhile
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output
 
 _ESCAPES = {"a": "\a", "b": "\b", "t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r"}
 _ESCAPED = re.compile(r"(?:\\[0-3][0-7]{2})+|\\(.)")
@@ -36,7 +36,7 @@ def unquote(name: str) -> str:
 def _unescape(found: re.Match[str]) -> str:
     if found[1]:
         return _ESCAPES.get(found[1], found[1])
-    return decode(bytes(int(octal, 8) for octal in found[0].split("\\")[1:]))
+    return decode_output(bytes(int(octal, 8) for octal in found[0].split("\\")[1:]))
 
 
 def side_name(line: str) -> tuple[str | None, bool]:

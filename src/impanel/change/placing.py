@@ -5,8 +5,9 @@ from dataclasses import replace
 
 from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
 from impanel.change.paths import stays_inside
+from impanel.change.recoding import is_escaped
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
-from impanel.domain.text import decode
+from impanel.domain.text import decode, encoding_of
 from impanel.git import Tree
 from impanel.git.snapshots import Blob, edited_tree, working_tree
 
@@ -84,6 +85,9 @@ def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
         return content
     lines = (content.removesuffix(b"\n") + b"\n").split(b"\n")[:-1] if content else []
     carriage = b"\r" if lines and lines[0].endswith(b"\r") else b""
+    encoding = encoding_of(content)
+    # A diff with no such bytes may have been converted to UTF-8 when it was saved.
+    written = "utf-8" if any(is_escaped(hunk.body) for hunk in hunks) else encoding
     result: list[bytes] = []
     position = 0
     for hunk in hunks:
@@ -93,9 +97,9 @@ def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
         position = hunk.old_start - 1
         for line in hunk.lines():
             if line.mark == "+":
-                result.append(line.text.encode() + carriage)
+                result.append(_encoded(line.text, written) + carriage)
                 continue
-            if position == len(lines) or not _same(lines[position], line.text):
+            if position == len(lines) or not _same(lines[position], line.text, encoding):
                 return None
             if line.mark == " ":
                 result.append(lines[position])
@@ -109,9 +113,20 @@ def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
     return b"\n".join([*result, b""])
 
 
-def _same(line: bytes, shown: str) -> bool:
-    text = decode(line).replace("\0", VISIBLE_NUL)
-    return text.rstrip() == shown.removeprefix("\ufeff").rstrip()
+def _encoded(text: str, encoding: str) -> bytes:
+    try:
+        return text.encode(encoding, "surrogateescape")
+    except UnicodeEncodeError:
+        return text.encode(errors="surrogateescape")
+
+
+def _same(line: bytes, shown: str, encoding: str) -> bool:
+    """The same bytes, or the same text in a diff that was saved in another encoding."""
+    given = shown.encode(errors="surrogateescape")
+    if line.rstrip() == given.rstrip():
+        return True
+    texts = decode(line, encoding), decode(given)
+    return len({text.replace("\0", VISIBLE_NUL).rstrip() for text in texts}) == 1
 
 
 def _reaches_end(hunk: Hunk) -> bool:

@@ -61,6 +61,7 @@ def _fold_chain(chain: Sequence[FileChange]) -> FileChange | None:
         new_mode=None if kind is ChangeKind.DELETED else new_mode,
         binary=any(patch.binary for patch in chain),
         withheld=any(patch.withheld for patch in chain),
+        recoded=any(patch.recoded for patch in chain),
     )
 
 

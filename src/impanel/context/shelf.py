@@ -1,6 +1,5 @@
 """The files of one revision that may be shown, read within limits."""
 
-import codecs
 import threading
 from collections.abc import Callable, Iterable
 from itertools import islice
@@ -18,7 +17,6 @@ _MINIFIED_LINE = 1000  # characters, on average
 _NAMED = 3
 _BATCH = 2000
 _SAMPLE = 8000
-_WIDE_MARKS = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE, codecs.BOM_UTF32_BE)
 
 Visible = Callable[[str], bool]
 
@@ -67,9 +65,9 @@ class Shelf:
     def _documents(self, paths: list[str]) -> list[Document]:
         documents = []
         for path, data in self.tree.read_many(paths).items():
-            if not (data.startswith(_WIDE_MARKS) or reads_as_text(data[:_SAMPLE])):
-                continue
             text = decode(data)
+            if not reads_as_text(text[:_SAMPLE].encode()):
+                continue
             if len(text) > _MINIFIED_LINE * (text.count("\n") + 2):
                 self._unread[path] = "minified"
                 continue

@@ -1,7 +1,7 @@
 """A change as data: files, hunks and numbered lines."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -38,6 +38,14 @@ class Hunk:
             old += mark != "+"
             new += mark != "-"
 
+    def with_text(self, old: Sequence[str], new: Sequence[str]) -> "Hunk":
+        """The same lines, as they read in these versions of the whole file."""
+        rows = (
+            f"{line.mark}{old[line.old - 1] if line.mark == '-' else new[line.new - 1]}\n"
+            for line in self.lines()
+        )
+        return replace(self, body="".join(rows))
+
 
 class ChangeKind(StrEnum):
     ADDED = "added"
@@ -59,7 +67,8 @@ class FileChange:
     new_mode: str | None = None
     binary: bool = False
     withheld: bool = False  # the diff names the file but does not hold its content
-    recoded: bool = False  # its bytes are not UTF-8, so its text may rest on a guess
+    # Its bytes are not UTF-8, so its text may rest on a guess. It is the same change either way.
+    recoded: bool = field(default=False, compare=False)
 
     def lines(self) -> Iterator[DiffLine]:
         for hunk in self.hunks:

@@ -1,6 +1,5 @@
 """Applying a patch to the user's files, whole or not at all."""
 
-import codecs
 import os
 import re
 import stat
@@ -12,7 +11,7 @@ from impanel.change import PLACEHOLDER
 from impanel.change.parsing import check_size
 from impanel.change.paths import stays_inside
 from impanel.domain.errors import InputError
-from impanel.domain.text import decode
+from impanel.domain.text import decode_diff
 from impanel.git import GitError, Repository, Tree
 from impanel.git.exporting import link_targets
 from impanel.git.patches import apply_on_disk, patch_paths
@@ -49,9 +48,7 @@ def apply_patch(folder: Path, patch: bytes, *, dry_run: bool = False) -> list[st
 
 def _readings(patch: bytes) -> list[bytes]:
     """The patch as it was before a shell or an editor saved it."""
-    if patch.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        patch = decode(patch).encode()
-    patch = patch.removeprefix(codecs.BOM_UTF8)
+    patch = decode_diff(patch).encode(errors="surrogateescape")
     patch = _COLOUR.sub(b"", patch) if _COLOURED.search(patch) else patch
     if not _CRLF_HEADER.search(patch):
         return [patch.removesuffix(b"\n") + b"\n"]

@@ -70,7 +70,7 @@ def predecessor(journal: Journal, new: RunRow) -> str | None:
 def describe_patch(base: Tree, head: Tree) -> Patch:
     exact, paths = _between(base, head), changed_paths(base, head)
     # File by file, since a bare value is known as a secret by the kind of file that it is in.
-    parts = decode(exact).split("\ndiff --git ")
+    parts = [decode(part) for part in exact.split(b"\ndiff --git ")]
     names = paths if len(paths) == len(parts) else [""] * len(parts)
     text = "\ndiff --git ".join(map(redact, parts, names))
     return Patch(head.id, hashlib.sha256(exact).hexdigest(), paths, text)

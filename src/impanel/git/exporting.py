@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output
 from impanel.git.repository import GitError, Repository
 from impanel.git.tree import Tree
 
@@ -39,7 +39,7 @@ def export(tree: Tree, folder: Path) -> None:
 
 def link_targets(tree: Tree) -> dict[str, str]:
     links = [_Row(path, *entry) for path, entry in tree.entries.items() if entry.mode == _LINK]
-    return {row.path: decode(target) for row, target in _contents(tree.repository, links)}
+    return {row.path: decode_output(target) for row, target in _contents(tree.repository, links)}
 
 
 def _create(file: Path, mode: str, content: bytes) -> None:

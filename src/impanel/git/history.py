@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode, decode_output
 from impanel.git.repository import Repository
 from impanel.git.search import OFFLINE, SECONDS
 
 _LOG = ("log", "--no-walk=unsorted", "--stdin", "--no-renames", "--no-follow", "--no-notes")
+_ADDED_LINE = re.compile(r"^\+(.*)", re.MULTILINE)
 
 
 class Commit(NamedTuple):
@@ -37,7 +38,7 @@ def files_changed(
     )
     records = (record.strip(b"\0").replace(b"\0\n", b"\0", 1) for record in log.split(b"\0\0")[1:])
     rows = (record.split(b"\0") for record in records)
-    return [Commit(commit.decode(), tuple(map(decode, names))) for commit, *names in rows]
+    return [Commit(commit.decode(), tuple(map(decode_output, names))) for commit, *names in rows]
 
 
 def lines_added(
@@ -56,11 +57,11 @@ def lines_added(
         timeout=SECONDS,
     )
     added: dict[str, dict[str, list[str]]] = {}
-    for record in decode(b"\n" + log).split("\n\0")[1:]:
-        commit, *patches = record.split("\ndiff --git ")
-        added[commit.strip()] = {
-            named[1]: re.findall(r"^\+(.*)", patch[named.end() :], re.MULTILINE)
+    for record in (b"\n" + log).split(b"\n\0")[1:]:
+        commit, *patches = record.split(b"\ndiff --git ")
+        added[commit.decode().strip()] = {
+            decode_output(named[1]): _ADDED_LINE.findall(decode(patch[named.end() :]))
             for patch in patches
-            if (named := re.search(r"^\+\+\+ (.*?)\t?$", patch, re.MULTILINE))
+            if (named := re.search(rb"^\+\+\+ (.*?)\t?$", patch, re.MULTILINE))
         }
     return added

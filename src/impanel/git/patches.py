@@ -3,7 +3,7 @@
 import os
 import tempfile
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output
 from impanel.git.repository import Repository
 from impanel.git.tree import Tree
 
@@ -19,7 +19,7 @@ def find_tree(repository: Repository, id: str) -> Tree | None:
 
 def changed_paths(base: Tree, head: Tree) -> tuple[str, ...]:
     listing = head.repository.run("diff-tree", "-r", "-z", "--name-only", base.id, head.id)
-    return tuple(map(decode, listing.split(b"\0")[:-1]))
+    return tuple(map(decode_output, listing.split(b"\0")[:-1]))
 
 
 def patched_tree(base: Tree, patch: bytes) -> Tree:

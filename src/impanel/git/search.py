@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from impanel.domain.text import decode
-from impanel.git.tree import Tree
+from impanel.domain.text import decode_output
+from impanel.git.tree import Tree, literal_patterns
 
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
 SECONDS = 20
@@ -38,9 +38,9 @@ def files_holding(tree: Tree, words: Sequence[str]) -> list[str]:
     output = tree.repository.run(
         *("grep", "-I", "-l", "-z", "-F", "-w", "--no-color", "--no-recurse-submodules"),
         *("-f", "-", tree.id, "--"),
-        stdin="\n".join(words).encode(),
+        stdin=literal_patterns(words),
         env=OFFLINE,
         ok=(0, 1),
         timeout=SECONDS,
     )
-    return [decode(row[len(tree.id) + 1 :]) for row in output.split(b"\0")[:-1]]
+    return [decode_output(row[len(tree.id) + 1 :]) for row in output.split(b"\0")[:-1]]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output, spellings
 from impanel.git.repository import Repository
 
 
@@ -40,7 +40,7 @@ class Tree:
         for row in self._listing().split(b"\0")[:-1]:
             facts, _, path = row.partition(b"\t")
             mode, _, blob = facts.decode().split()
-            entries[decode(path)] = Entry(mode, blob)
+            entries[decode_output(path)] = Entry(mode, blob)
         return entries
 
     def _listing(self) -> bytes:
@@ -86,14 +86,18 @@ class Tree:
             *("grep", "-I", "-n", "-z", "--no-color", "--no-column", "--no-recurse-submodules"),
             *("-E" if regex else "-F", *(["-w"] if words else []), "-f", "-", self.id, "--"),
             *(f":(literal){path}" for path in under),
-            stdin="\n".join(patterns).encode(),
+            stdin="\n".join(patterns).encode() if regex else literal_patterns(patterns),
             ok=(0, 1),
             timeout=timeout,
         )
         rows = (row.split(b"\0", 2) for row in output.split(b"\n"))
         prefix = len(self.id) + 1
         return [
-            Match(decode(row[0][prefix:]), int(row[1]), decode(row[2]).removesuffix("\r"))
-            for row in rows
-            if len(row) == 3
+            Match(decode_output(name[prefix:]), int(line), decode_output(text).removesuffix("\r"))
+            for name, line, text in (row for row in rows if len(row) == 3)
         ]
+
+
+def literal_patterns(texts: Iterable[str]) -> bytes:
+    """The input for `git grep -F -f -` that finds these texts, also in files that are not UTF-8."""
+    return b"\n".join(spelling for text in texts for spelling in spellings(text))

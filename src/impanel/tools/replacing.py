@@ -1,13 +1,12 @@
 """One replacement in a file's bytes, asked for by someone who has seen only its redacted text."""
 
-import codecs
 import re
 from collections.abc import Sequence
 
 from impanel.change import PLACEHOLDER, find_secrets, redact
+from impanel.domain.text import decode, encoding_of, rewrite
 from impanel.tools.tool import ToolError
 
-_WIDE = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}
 _ABOUT_SECRETS = (
     f"{PLACEHOLDER} stands for a secret. An edit may remove it or leave it where it is, but not "
     "write, move or split it; choose an `old` that ends before it or starts after it"
@@ -19,8 +18,7 @@ def replaced(data: bytes, path: str, old: str, new: str) -> bytes:
 
     `old` is sought in the redacted text, so that a guess cannot test a secret.
     """
-    encoding = _encoding(data)
-    text = data.decode(encoding)
+    text = decode(data)
     shown = redact(text, path)
     start, end = _only_place(shown, old)
     line_end = shown.find("\n", start)
@@ -37,19 +35,10 @@ def replaced(data: bytes, path: str, old: str, new: str) -> bytes:
     elif taken > 1 and _leads(within) != _leads(new):  # they could have changed places
         raise ToolError(_ABOUT_SECRETS)
     try:
-        return _restored(before + new + after, hidden, path).encode(encoding)
-    except UnicodeEncodeError:
+        return rewrite(data, _restored(before + new + after, hidden, path))
+    except UnicodeError:
+        encoding = encoding_of(data)
         raise ToolError(f"`new` cannot be written in this file's encoding, {encoding}") from None
-
-
-def _encoding(data: bytes) -> str:
-    """One that gives the same bytes back."""
-    likely = _WIDE.get(data[:2], "utf-8")
-    try:
-        data.decode(likely)
-    except UnicodeDecodeError:
-        return "latin-1"
-    return likely
 
 
 def _only_place(text: str, old: str) -> tuple[int, int]:
