@@ -215,7 +215,9 @@ def _without_nul(file: FileChange) -> FileChange:
     added = "".join(line.text for line in file.added()).encode(errors="replace")
     if not is_source(file.path) and not reads_as_text(added):
         return replace(file, hunks=(), binary=True)
+    visible = {0: VISIBLE_NUL}
     hunks = (
-        replace(hunk, body=hunk.body.replace("\0", VISIBLE_NUL), heading="") for hunk in file.hunks
+        replace(hunk, body=hunk.body.translate(visible), heading=hunk.heading.translate(visible))
+        for hunk in file.hunks
     )
     return replace(file, hunks=tuple(hunks))
