@@ -51,14 +51,14 @@ def _decoded(file: FileChange, old: bytes, new: bytes) -> FileChange:
     raw = {} if after.startswith("utf") else dict(enumerate(new.split(b"\n"), 1))
     try:
         hunks = tuple(with_heading(hunk.with_text(*sides), raw) for hunk in file.hunks)
-    except IndexError:  # a side is a link or is binary, so git's lines are not those of a text
+    except KeyError:  # a side is a link or is binary, so git's lines are not those of a text
         hunks = file.hunks
     latest = old if file.kind is ChangeKind.DELETED else new
     return replace(file, hunks=hunks, recoded=not is_utf_8(latest))
 
 
-def _lines(content: bytes, encoding: str) -> list[str]:
-    return split_lines(decode(content, encoding).replace("\0", VISIBLE_NUL))
+def _lines(content: bytes, encoding: str) -> dict[int, str]:
+    return dict(enumerate(split_lines(decode(content, encoding).replace("\0", VISIBLE_NUL)), 1))
 
 
 def _checked(file: FileChange) -> FileChange:

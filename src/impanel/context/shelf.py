@@ -6,6 +6,7 @@ from itertools import islice
 from typing import ClassVar
 from weakref import WeakValueDictionary
 
+from impanel.change.embedded import without_data
 from impanel.change.kinds import is_binary_kind, reads_as_text
 from impanel.context.document import Document
 from impanel.domain.text import decode
@@ -65,7 +66,7 @@ class Shelf:
     def _documents(self, paths: list[str]) -> list[Document]:
         documents = []
         for path, data in self.tree.read_many(paths).items():
-            text = decode(data)
+            text = without_data(decode(data), path)
             if not reads_as_text(text[:_SAMPLE].encode()):
                 continue
             if len(text) > _MINIFIED_LINE * (text.count("\n") + 2):

@@ -1,6 +1,6 @@
 """A change as data: files, hunks and numbered lines."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import NamedTuple
@@ -38,10 +38,10 @@ class Hunk:
             old += mark != "+"
             new += mark != "-"
 
-    def with_text(self, old: Sequence[str], new: Sequence[str]) -> "Hunk":
-        """The same lines, as they read in these versions of the whole file."""
+    def with_text(self, old: Mapping[int, str], new: Mapping[int, str]) -> "Hunk":
+        """The same lines, with the text that each side has under their numbers."""
         rows = (
-            f"{line.mark}{old[line.old - 1] if line.mark == '-' else new[line.new - 1]}\n"
+            f"{line.mark}{old[line.old] if line.mark == '-' else new[line.new]}\n"
             for line in self.lines()
         )
         return replace(self, body="".join(rows))

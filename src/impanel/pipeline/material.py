@@ -7,11 +7,11 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from impanel.change import Change, Shard, cut, path_filter, redact, redact_file, render
+from impanel.change.embedded import condensed, leave_out_data, shown_text
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding
 from impanel.domain.review import ContextUse
-from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.jurors.threads import abandonable
 from impanel.jury import Briefing, Code, Exhibit
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 _LONGEST_CLAIMS = 8000
 _LARGEST_FILE = 2_000_000
 _CONTEXTS_AT_ONCE = 4
+_DATA_LEFT_OUT = "Embedded data (outputs, attachments, images, fonts) was left out for the models"
 _OUT_OF_TIME = "Context skipped: total_timeout ran out while it was gathered"
 
 
@@ -58,7 +59,9 @@ class Material:
         self._config = terms.config
         self._visible: Callable[[str], bool] = path_filter(terms.config.diff)
         self._redacting = terms.config.context.redact_secrets
-        chosen = terms.selection.files
+        chosen = leave_out_data(terms.selection.files, change.base, change.head)
+        pairs = zip(chosen, terms.selection.files, strict=True)
+        self._trimmed = [file.path for file, whole in pairs if file != whole]
         self.files: tuple[FileChange, ...] = (
             tuple(map(redact_file, chosen)) if self._redacting else chosen
         )
@@ -71,9 +74,12 @@ class Material:
 
     @property
     def notes(self) -> list[str]:
+        notes = []
         if self._config.context.mode == "repo" and self.repository is None:
-            return ["The diff belongs to no repository here, so it was read without context."]
-        return []
+            notes.append("The diff belongs to no repository here, so it was read without context.")
+        if self._trimmed:
+            notes.append(f"{_DATA_LEFT_OUT}: {', '.join(self._trimmed)}")
+        return notes
 
     def clean(self, text: str, path: str = "") -> str:
         return redact(text, path) if self._redacting else text
@@ -148,22 +154,24 @@ class Material:
 
     def _cut(self) -> tuple[Shard, ...]:
         limits = self._config.diff
-        size = sum(len(render([file]).encode()) for file in self.files)
+        trimmed = set(self._trimmed)
+        files = [condensed(file) if file.path in trimmed else file for file in self.files]
+        size = sum(len(render([file]).encode()) for file in files)
         if size <= limits.max_bytes:
-            return (Shard.of(self.files),) if self.files else ()
+            return (Shard.of(files),) if files else ()
         if not limits.chunk:
             raise InputError(
                 f"the diff is {size:,} bytes after filtering, over max_bytes ({limits.max_bytes:,})"
                 ": pass --chunk to review it in parts, raise --max-diff-bytes, or --exclude files"
             )
-        return cut(self.files, limits.chunk_max_bytes or limits.max_bytes)
+        return cut(files, limits.chunk_max_bytes or limits.max_bytes)
 
     def _read(self, path: str) -> str | None:
         head = self._change.head
         if head is None or path not in head.entries:
             return "" if any(file.path == path for file in self._change.files) else None
         data = (head.read(path) if self._visible(path) else None) or b""
-        return self.clean(decode(data), path) if len(data) <= _LARGEST_FILE else ""
+        return self.clean(shown_text(data, path, _LARGEST_FILE) or "", path)
 
     def _holding(self, text: str) -> list[str]:
         head = self._change.head

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from impanel.change import redact
-from impanel.domain.text import decode, split_lines
+from impanel.change.embedded import shown_text
+from impanel.domain.text import split_lines
 from impanel.git.tree import Tree
 from impanel.tools.tool import Refusal, ToolError
 
@@ -56,9 +57,9 @@ def redacted_lines(path: str, data: bytes | None) -> list[str]:
     """The whole file is redacted first: a slice of a key would not be recognised as one."""
     if data is None:
         raise ToolError("the file's content is not in this clone")
-    if len(data) > MAX_FILE_BYTES:
+    text = shown_text(data, path, MAX_FILE_BYTES)
+    if text is None:
         raise ToolError(f"the file is larger than {MAX_FILE_BYTES // 1_000_000} MB")
-    text = decode(data)
     if text.count("\0") > 8:  # a stray NUL must not hide a source file
         raise ToolError("the file is binary")
     return split_lines(redact(text, path))

@@ -6,6 +6,7 @@ from contextlib import suppress
 from itertools import islice
 
 from impanel.change import PLACEHOLDER
+from impanel.change.embedded import numbered
 from impanel.gate import ToolRiskProfile
 from impanel.git.tree import Tree
 from impanel.tools.files import VisibleFiles, normal, redacted_lines
@@ -76,11 +77,11 @@ def read_file(files: VisibleFiles, path: str, start_line: int = 1, end_line: int
         raise ToolError(f"there are no such lines; the file has {len(lines)}")
     page: list[str] = []
     size = 0
-    for number in range(first, last + 1):
+    for number, line in numbered(lines[first - 1 : last], first):
         if len(page) == PAGE_LINES or size > PAGE_CHARS:
             page.append(f"[{len(lines)} lines in all; go on with start_line={number}]")
             break
-        page.append(f"{number}: {_excerpt(lines[number - 1], 0, LINE_CHARS)}")
+        page.append(f"{number}: {_excerpt(line, 0, LINE_CHARS)}")
         size += len(page[-1])
     return "\n".join(page)
 
@@ -104,7 +105,7 @@ def _matches(files: VisibleFiles, pattern: str, path: str) -> Iterator[str]:
     under = [normal(path)] if normal(path) else []
     holding = {hit.path for hit in files.tree.grep([pattern], under=under, timeout=SEARCH_SECONDS)}
     for name, lines in _read_each(files.tree, [name for name in shown if name in holding]):
-        for number, line in enumerate(lines, 1):
+        for number, line in numbered(lines):
             if pattern in line and any(pattern in part for part in line.split(PLACEHOLDER)):
                 start = max(line.index(pattern) - MATCH_CHARS // 2, 0)
                 yield f"{name}:{number}: {_excerpt(line, start, MATCH_CHARS)}"
