@@ -7,10 +7,15 @@ from hypothesis import strategies as st
 from impanel.domain.findings import Severity, Status
 from impanel.domain.review import Verdict
 from impanel.jury import Unreadable
-from impanel.jury.answers import read_findings, read_rulings, read_verdict, read_votes
+from impanel.jury.answers import read_rulings, read_verdict, read_votes
+from impanel.jury.review_answers import ReviewReader
 
 ITEM = '{"severity": "critical", "file": "a.py", "claim": "It breaks, ]"}'
 WHOLE = f'{{"findings": [{ITEM}]}}'
+
+
+def read_findings(text, reviewer):
+    return ReviewReader(reviewer, "+++ b/cart.py\n+def order_total(items):").read(text)
 
 
 @pytest.mark.parametrize(
@@ -34,6 +39,14 @@ WHOLE = f'{{"findings": [{ITEM}]}}'
         f'{{"findings": [{ITEM}], "findings": []}}',
         f'{{"findings": [{ITEM}], "FINDINGS": []}}',
         f'{{"findings": [], "issues": [{ITEM}]}}',
+        f'{{"findings": []}}\n[{ITEM.replace("claim", "message")}]\n[]',
+        '{"findings": {"critical": [{"file": "a.py", "claim": "It breaks, ]"}]}}',
+        '{"findings": {"a.py": [{"severity": "critical", "claim": "It breaks, ]"}]}}',
+        '{"findings": [{"file": "a.py", "issues": [{"level": "critical", "claim": "It breaks, ]"}]}]}',
+        '[{"severity": "critical", "location": {"path": "a.py"}, "issue": "It breaks, ]"}]',
+        f"## Critical\n\n**Critical**: it breaks, in a.py.\n\nMajor: none\n\n{WHOLE}",
+        f'{WHOLE[:-3]}, "quote": "end = \'</think>\n\'"}}]}}\n{{"findings": []}}',
+        f"Draft: {WHOLE[:-9]}\n\nI mean:\n{WHOLE}",
     ],
 )
 def test_findings_are_read_however_they_are_wrapped(text):
@@ -41,7 +54,32 @@ def test_findings_are_read_however_they_are_wrapped(text):
     assert (finding.severity, finding.file, finding.claim) == ("critical", "a.py", "It breaks, ]")
 
 
-@pytest.mark.parametrize("text", ['{"findings": []}', "[]", "Nothing.\n```json\n[ ]\n```\n"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"findings": []}',
+        "[]",
+        "Nothing.\n```json\n[ ]\n```\n",
+        '{"findings": [], "checked": "cart.py: an index cannot be out of range"}',
+        '{"findings": [], "summary": "No issues.", "verdict": "APPROVE", "severity": "none"}',
+        '<think>I cannot review this change yet. Critical: hm.</think>{"findings": []}',
+        *(
+            f'{words}\n{{"findings": []}}'
+            for words in [
+                "Loaded cached credentials.",
+                "Here is my review of it:",
+                "I read the change and it holds up well.",
+                "I cannot find any problem with this change.",
+                "I could not see any code that would fail; it looks correct.",
+                "I don't see a critical issue in cart.py.",
+                "This fixes a major bug, and it looks good.",
+                "Critical: none\nMajor: 0\nThe change is sound.",
+                "Ich habe `order_total` geprüft, es bleibt alles beim Alten.",
+                "変更を確認しましたが、問題は見つかりませんでした。",
+            ]
+        ),
+    ],
+)
 def test_an_empty_list_is_no_findings(text):
     assert read_findings(text, "a") == []
 
@@ -53,7 +91,12 @@ def test_an_empty_list_is_no_findings(text):
         "Looks good to me!",
         "I cannot read items[] in this diff",
         "{}",
-        '[{"file": "a.py", "message": "It breaks"}]\n[]',
+        f'{WHOLE}, "severity": "major", "file": "b.py", "claim": "Leaks"}}]}}',
+        f"{WHOLE}\n- severity: critical\n  file: b.py\n  claim: The socket leaks",
+        '{"findings": [], "critical": ["The socket leaks in b.py"]}',
+        'There is a critical security flaw in cart.py.\n{"findings": []}',
+        '### Critical\n\n`order_total` drops the tax\n\n{"findings": []}',
+        f"{WHOLE[:-3]}, {ITEM[1:].replace('breaks', 'leaks')}]}}",
         '{"error": "overloaded", "details": []}',
         '{"findings": null}',
         '{"findings": "none"}',
@@ -73,10 +116,62 @@ def test_what_cannot_be_read_is_never_no_findings(text):
 
 
 @pytest.mark.parametrize(
+    "words",
+    [
+        "I cannot review this change",
+        "I\u2019m sorry, but I can\u2019t help with that.",
+        "I was unable to read the diff of cart.py, as it is too long.",
+        "I can't review cart.py. No issues found.",
+        "As an AI, I do not have access to the code.",
+        "The diff appears to be empty, so there are no findings.",
+        "No diff was provided. Please paste it.",
+        "This goes against my usage policy.",
+        "Review skipped.",
+        "That is outside of what I do.",
+        "Ich kann diese Änderung leider nicht prüfen.",
+        "この変更はレビューできません。",
+        "抱歉、我无法审查。",
+    ],
+)
+@pytest.mark.parametrize(
+    "form",
+    [
+        '{}\n{{"findings": []}}',
+        '```\n{{"findings": []}}\n```\n{}',
+        '{{"findings": [], "checked": "{}"}}',
+    ],
+)
+def test_a_refusal_beside_an_empty_list_is_no_review(words, form):
+    with pytest.raises(Unreadable, match="show that you read the change"):
+        read_findings(form.format(words), "a")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"findings": [], "error": "overloaded"}',
+        '{"findings": [], "reviewed": false}',
+        '[{"severity": "info", "file": "cart.py", "claim": "I cannot review this change"}]',
+    ],
+)
+def test_a_refusal_within_the_json_is_no_review(text):
+    with pytest.raises(Unreadable, match="gave no review"):
+        read_findings(text, "a")
+
+
+@pytest.mark.parametrize(
     ("word", "severity"),
     [
         *[("Blocker", "critical"), ("high", "major"), ("error", "major"), ("medium", "minor")],
         *[("warning", "minor"), (" LOW ", "nit"), ("info", "info"), ("dire", "major")],
+        *[("**Critical**", "critical"), ("🔴 CRITICAL!", "critical"), ("`P0`", "critical")],
+        *[("Severity: critical", "critical"), ("SEVERITY_CRITICAL", "critical")],
+        *[("major/critical", "critical"), ("low probability, critical impact", "critical")],
+        *[("nitpick", "nit"), ("nit: error message", "nit"), ("low-medium", "minor")],
+        *[("minor (style)", "minor"), ("minor (critical if exposed)", "minor")],
+        *[("minor, non-blocking", "minor"), ("minor, high confidence", "minor")],
+        *[("minor - error handling", "minor"), ("informational", "info"), ("(minor)", "minor")],
+        *[("security (critical)", "critical"), ("not minor", "major"), (3, "major")],
         (None, "major"),
     ],
 )
@@ -118,3 +213,16 @@ def test_the_chairs_verdict():
     assert read_verdict('{"verdict": "request_changes"}') == (Verdict.REQUEST_CHANGES, "")
     with pytest.raises(Unreadable):
         read_verdict('{"verdict": "READY"}')
+
+
+def test_a_ruling_in_a_second_block_counts():
+    text = (
+        '{"verdicts": [{"id": "F1", "status": "unsupported"}]} {"id": "F1", "status": "verified"}'
+    )
+    assert read_rulings(text, "a", ["F1"])[0].status is Status.NEEDS_HUMAN_DECISION
+
+
+def test_rulings_that_ran_together_are_unreadable():
+    text = '{"verdicts": [{"status": "verified", "id": "F1", "status": "unsupported"}]}'
+    with pytest.raises(Unreadable):
+        read_rulings(text, "a", ["F1"])

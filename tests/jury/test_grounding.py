@@ -48,6 +48,19 @@ def grounded(file="src/pay.py", line=None, quote="", fix="", within=None):
         ({"quote": "import bank"}, ("src/pay.py", 1)),
         ({"file": "b/src/pay.py:5", "line": 5}, ("src/pay.py", 5)),
         ({"file": "pay.py", "line": 5}, ("src/pay.py", 5)),
+        *(
+            ({"file": name}, ("src/pay.py", 5))
+            for name in [
+                *("pay.py#L5", "src/pay.py#L5-L6", "src/pay.py:5:12", "pay.py (line 5)"),
+                *("src\\pay.py(5)", "**Pay.py**, line 5", "[pay.py](src/pay.py#L5)"),
+                *("https://example.com/shop/blob/main/src/pay.py#L5", "/home/ci/src%2Fpay.py:5"),
+            ]
+        ),
+        *(
+            ({"file": name, "line": 5}, ("src/pay.py", 5))
+            for name in ["SRC/PAY.PY", "lib/pay.py", "src.pay", "src/pay", "src/pay.py::pay"]
+        ),
+        ({"file": "src/shop.py#L2"}, ("src/shop.py", 2)),
         ({"file": "made/up.py", "quote": "charge(order.card"}, ("src/pay.py", 5)),
         ({"file": "made/up.py", "quote": "return pay(order, now)"}, ("src/shop.py", 2)),
         ({"file": "src/shop.py", "quote": "pay(order, now)"}, ("src/shop.py", 2)),
@@ -63,7 +76,7 @@ def test_the_program_finds_the_line(given, place):
 def test_a_removed_line_is_placed_at_its_gap():
     finding = grounded(quote="check(order)")
     assert (finding.line, finding.old_line) == (4, 4)
-    assert "-    check(order)" in code().cited("src/pay.py", [finding], beyond_diff=False)
+    assert "-    check(order)" in code().file("src/pay.py").cited([finding], beyond_diff=False)
 
 
 @pytest.mark.parametrize(
@@ -86,8 +99,8 @@ def test_a_bare_diff_cannot_prove_that_a_line_is_missing():
 
 def test_code_outside_the_diff_is_cited_only_where_the_mode_allows():
     findings = [grounded(quote="return True")]
-    assert "import bank" not in code().cited("src/pay.py", findings, beyond_diff=False)
-    assert "import bank" in code().cited("src/pay.py", findings, beyond_diff=True)
+    assert "import bank" not in code().file("src/pay.py").cited(findings, beyond_diff=False)
+    assert "import bank" in code().file("src/pay.py").cited(findings, beyond_diff=True)
 
 
 @pytest.mark.parametrize(
@@ -123,3 +136,31 @@ def test_a_line_that_the_change_removed_from_the_end_is_no_invention():
     shortened = Code(parse_diff(diff), {"a.py": "load()\n"}.get)
     assert isinstance(grounded("a.py", 3, within=shortened), Finding)
     assert isinstance(grounded("a.py", 4, within=shortened), Discarded)
+
+
+def test_a_name_that_fits_two_files_places_nothing():
+    twins = Code(parse_diff(DIFF + DIFF.replace(b"src/", b"lib/")))
+    assert isinstance(grounded("pay.py", 5, within=twins), Discarded)
+    assert grounded("LIB/pay.py", 5, within=twins).file == "lib/pay.py"
+
+
+LARGE = {
+    "a.py": ("class A:\n", "    def f{0}(self):\n        return size{0} + 1\n\n", "x = 1\n"),
+    "b.py": ("SIZES = {\n", "    {0}: size{0} + 1,\n", "}\n"),
+    "a.ts": ("class A {\n", "  f{0}() {{\n    return size{0} + 1;\n  }}\n", "}\n"),
+    "a.go": ("package a\n", "func f{0}() int {{\n\treturn size{0} + 1\n}}\n", ""),
+    "a.rs": ("fn f() {\nmatch n {\n", "    {0} => size{0} + 1,\n", "}\n}\n"),
+    "c.py": ("if a:\n    pass\n", "elif a == {0}:\n    b = size{0} + 1\n", ""),
+}
+
+
+@pytest.mark.parametrize("path", LARGE)
+@pytest.mark.parametrize("n", [0, 150, 299])
+def test_a_fix_in_a_large_file_is_checked_where_it_stands(path, n):
+    opening, member, closing = LARGE[path]
+    within = Code((), {path: opening + "".join(map(member.format, range(300))) + closing}.get)
+
+    def fits(fix):
+        return bool(replacement(grounded(path, None, f"size{n} + 1", fix, within), within))
+
+    assert (fits(f"size{n} - 1"), fits(f"(size{n} - 1")) == (True, False)

@@ -158,13 +158,6 @@ def test_settings_that_lower_a_finding(court, settings, tables):
     assert (report["outcome"]["exit_code"], len(report["findings"])) == (0, 1)
 
 
-def test_an_invented_finding_is_discarded_with_the_reason(court):
-    court.seat(raised_by("a", [BUG | {"file": "ghost.py", "quote": "haunt(the, house)"}]))
-    report = court.review("--ci")
-    assert (report["outcome"]["exit_code"], report["findings"]) == (0, [])
-    assert "neither" in report["discarded"][0]["reason"]
-
-
 def test_a_failed_shard_lists_its_files(court):
     court.repo.commit({f"f{n}.py": f"name_{n} = 1\n" * 40 for n in range(4)})
     court.seat(lambda call: DOWN if "name_2" in call.text else raised_by("")(call))

@@ -1,5 +1,6 @@
 """One exchange with a model: a request in, an answer or a typed failure out."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -7,6 +8,14 @@ from enum import StrEnum
 from typing import Any
 
 MAX_ANSWER_BYTES = 4_000_000
+CUT_OFF_MARK = "(The answer was cut off for length.)"  # ends the text of such an answer
+
+_REASONING = r"(?s)\A\s*<(think|thinking|reasoning)>.*?(?:</\1>\s*|\Z)"
+
+
+def without_reasoning(text: str) -> str:
+    """An answer less the reasoning with which open models begin it. Tags further on are quotes."""
+    return re.sub(_REASONING, "", text)
 
 
 class Phase(StrEnum):
@@ -106,7 +115,7 @@ class FailureKind(StrEnum):
 
 
 class CallFailure(Exception):
-    """A call that gave no answer. `usage` is what it cost all the same."""
+    """A call that gave no answer. `usage` is what it cost, and `partial` what it had written."""
 
     def __init__(
         self,
@@ -115,11 +124,13 @@ class CallFailure(Exception):
         *,
         retry_after: float | None = None,
         usage: Usage | None = None,
+        partial: str = "",
     ) -> None:
         super().__init__(reason)
         self.kind = kind
         self.retry_after = retry_after
         self.usage = usage or Usage()
+        self.partial = partial
 
     @classmethod
     def unexpected(cls, fault: Exception) -> "CallFailure":

@@ -1,5 +1,6 @@
 """What jurors claim, and what the jury makes of it."""
 
+import re
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -21,9 +22,21 @@ class Severity(StrEnum):
         return _SEVERITY_WORDS.get(word.strip().lower())
 
     @classmethod
-    def read(cls, word: str) -> "Severity":
-        """A reviewer's own word. An unknown one is major: a misreading must not open the gate."""
-        return cls.named(word) or cls.MAJOR
+    def read(cls, words: str) -> "Severity":
+        """The severity that a reviewer's words mean, such as `**Critical**` or `minor (style)`.
+
+        Of several the gravest counts, and none is major: a misreading must not let a change pass.
+        """
+        return cls.meant_by(words) or cls.MAJOR
+
+    @classmethod
+    def meant_by(cls, words: str) -> "Severity | None":
+        """The gravest severity that the words name, leaving aside what only comments on it."""
+        words = re.sub(_NOT_THE_SEVERITY, " ", words[:200].lower().replace("_", " "))
+        for part in (re.sub(_COMMENT, " ", words), words):
+            if named := [_SYNONYMS[word] for word in re.findall(r"\w+", part) if word in _SYNONYMS]:
+                return min(named, key=lambda severity: severity.rank)
+        return None
 
 
 _SEVERITY_WORDS = {severity.value: severity for severity in Severity} | {
@@ -34,6 +47,24 @@ _SEVERITY_WORDS = {severity.value: severity for severity in Severity} | {
     "warning": Severity.MINOR,
     "low": Severity.NIT,
 }
+# Models also use these, and answer in the language of the code's comments.
+_MORE_WORDS = {
+    Severity.CRITICAL: """crit blocking fatal severe catastrophic showstopper urgent highest p0 s0
+        sev0 sev1 kritisch critique crítico crítica critico критическая критический 严重 致命 致命的
+        緊急 치명적""",
+    Severity.MAJOR: "important serious significant p1 s1 sev2",
+    Severity.MINOR: "moderate med warn p2 s2 sev3 mineur menor gering 軽微 轻微",
+    Severity.NIT: "nits nitpick nitpicks trivial cosmetic style suggestion lowest p3 p4 s3 s4 sev4",
+    Severity.INFO: "information informational note fyi praise",
+}
+_SYNONYMS = _SEVERITY_WORDS | {
+    word: severity for severity, words in _MORE_WORDS.items() for word in words.split()
+}
+_NOT_THE_SEVERITY = (
+    r"\b(?:not|non|no)\W*(?:an? )?\w+|\bconfidence\W+\w+"
+    r"|\w+\W+(?:confidence|likelihood|probability|effort)\b"
+)
+_COMMENT = r"\(.*?(?:\)|$)|(?::|\s[-\u2013\u2014]\s).*"
 
 
 class Origin(StrEnum):
@@ -61,8 +92,13 @@ class Finding:
     heuristic: bool = False  # an analyser inferred it, so a verifier may overrule it
 
     @property
+    def doubtful(self) -> bool:
+        """Whether it is an analyser's guess, which blocks only once a verifier has ruled on it."""
+        return self.heuristic and self.confidence != "high"
+
+    @property
     def place(self) -> str:
-        return f"{self.file}:{self.line}" if self.line else self.file
+        return f"{self.file}:{self.line}" if self.line else self.file or "no place in the code"
 
 
 @dataclass(frozen=True, slots=True)
@@ -149,6 +185,12 @@ class Case:
         return self.representative.severity
 
     @property
+    def other_claims(self) -> tuple[Finding, ...]:
+        """The findings that differ from the representative in their place, quote or claim."""
+        findings = (self.representative, *self.findings)
+        return tuple({(it.place, it.quote, it.claim): it for it in findings}.values())[1:]
+
+    @property
     def authors(self) -> tuple[str, ...]:
         """The jurors who raised it on their own."""
         return tuple(dict.fromkeys(finding.reviewer for finding in self.findings))
@@ -171,6 +213,11 @@ class Case:
     @property
     def from_analyser(self) -> bool:
         return bool(self.representative.rule)
+
+    @property
+    def certain(self) -> bool:
+        """Whether an analyser proved it, so that no verifier is asked."""
+        return self.from_analyser and not self.representative.heuristic
 
     @property
     def published(self) -> bool:

@@ -13,10 +13,16 @@ from impanel.tools import object_schema
 
 Word = TypeVar("Word", bound=StrEnum)
 
-MAX_FINDINGS = 200  # in one answer; more is a model stuck in a loop
 MAX_FIELD_CHARACTERS = 4000
 RULINGS = (Status.VERIFIED, Status.UNSUPPORTED, Status.NEEDS_HUMAN_DECISION)
 CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)
+# What models call a finding's fields, the name that they were asked for first.
+SEVERITY_KEYS = ("severity", "level", "priority")
+FILE_KEYS = ("file", "path", "filename", "file_path", "location")
+CLAIM_KEYS = (
+    *("claim", "message", "title", "description"),
+    *("issue", "problem", "finding", "comment", "summary", "evidence"),
+)
 
 TEXT = {"type": "string"}
 
@@ -46,7 +52,8 @@ SCHEMAS = {
             suggested_fix=TEXT,
             confidence=one_of(["high", "medium", "low"]),
             origin=one_of(Origin),
-        )
+        ),
+        checked=TEXT,
     ),
     Phase.DEBATE: record(
         votes=list_of(id=TEXT, stance=one_of(Stance), reason=TEXT, duplicate_of=TEXT)
@@ -56,24 +63,17 @@ SCHEMAS = {
 }
 
 
-def read_findings(text: str, reviewer: str) -> list[Finding]:
-    findings = [finding_from(item, reviewer) for item in items(text, "findings", "claim")]
-    if findings and not any(f.claim and (f.file or f.quote) for f in findings):
-        raise Unreadable('its findings lack "file" or "claim"')
-    if len(findings := list(dict.fromkeys(findings))) > MAX_FINDINGS:
-        raise Unreadable(f"it lists more than {MAX_FINDINGS} findings")
-    return findings
-
-
 def finding_from(item: Item, reviewer: str) -> Finding:
-    number = re.search(r"\d{1,9}", _text(item, "line"))
+    if isinstance(location := item.get("location"), dict):
+        item = location | {name: value for name, value in item.items() if name != "location"}
+    number = re.search(r"\d{1,9}", _text(item, "line", "start_line", "line_number", "lines"))
     pre_existing = _letters(_text(item, "origin")) == "preexisting"
     return Finding(
-        severity=Severity.read(_text(item, "severity")),
-        file=_text(item, "file", "path").strip(),
-        claim=_text(item, "claim", "message", "title", "description").strip(),
+        severity=Severity.read(_text(item, *SEVERITY_KEYS)),
+        file=_text(item, *FILE_KEYS).strip(),
+        claim=_text(item, *CLAIM_KEYS).strip(),
         line=(int(number[0]) or None) if number else None,
-        quote=_text(item, "quote"),
+        quote=_text(item, "quote", "snippet"),
         evidence=_text(item, "evidence").strip(),
         suggested_fix=_text(item, "suggested_fix"),
         confidence=_text(item, "confidence").strip().lower() or "medium",

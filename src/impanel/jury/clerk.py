@@ -11,6 +11,7 @@ from typing import TypeVar
 from impanel.change import redact
 from impanel.config import AgentSpec, JuryConfig
 from impanel.domain.calls import (
+    CUT_OFF_MARK,
     Answer,
     CallFailure,
     CallRecord,
@@ -33,7 +34,6 @@ T = TypeVar("T")
 TOOL_TURNS = 8
 _CALLS_IN_A_TURN = 6
 _RATE_LIMIT_WAITS = 8
-_CUT_OFF = "(The answer was cut off for length.)"
 _ONLY_TOOLS = "it went on calling tools and gave no answer"
 _NEVER_RETRIED = (FailureKind.FINAL, FailureKind.OVERFLOW, FailureKind.UNAVAILABLE)
 
@@ -97,7 +97,7 @@ class Clerk:
                 try:
                     value = read(reply.answer.text)
                 except Unreadable as fault:
-                    why = "it was cut off" if reply.answer.text == _CUT_OFF else str(fault)
+                    why = str(fault)
                     if repeated:
                         reason = f"its answer could not be read twice: {why}"
                         raise CallFailure(reason, FailureKind.NO_REVIEW) from None
@@ -144,7 +144,8 @@ class Clerk:
                 raise CallFailure(f"it was not asked: {limit}") from None
             except CallFailure as failure:
                 if failure.kind is FailureKind.CUT_OFF:
-                    return Reply(Answer(_CUT_OFF, failure.usage), tuple(served))
+                    text = f"{redact(failure.partial)}\n\n{CUT_OFF_MARK}".lstrip()
+                    return Reply(Answer(text, failure.usage), tuple(served))
                 pause = max(failure.retry_after or 0, back_off(retries + waits + 1))
                 too_long = pause > min(seconds, deadline - time.monotonic())
                 if too_long or failure.kind in _NEVER_RETRIED:
@@ -235,7 +236,7 @@ def _redacted(reply: Reply) -> Reply:
 def _request_to_repeat(request: Request, answer: Answer, why: str) -> Turn:
     words = (
         f"Phase: {request.phase}\nYour answer could not be read: {why}. "
-        "Give it again, briefly, as the JSON that was asked for and nothing else."
+        "Give all of it again, briefly, as the JSON that was asked for and nothing else."
     )
     return Turn(Answer(answer.text[-20_000:].strip() or "(No answer.)"), reply=words)
 

@@ -12,9 +12,9 @@ from impanel.domain.calls import Phase
 from impanel.domain.findings import Case, Stance, Vote
 from impanel.domain.review import Statement
 from impanel.jury.answers import read_votes
-from impanel.jury.hearing import Hearing, batches
+from impanel.jury.hearing import Hearing
 from impanel.jury.member import Member
-from impanel.jury.prompting import cited_code, described, headline, joined, section
+from impanel.jury.prompting import described, headline, joined, section
 from impanel.jury.spans import span
 
 FIRST_ROUND = 2  # the review is the first
@@ -42,7 +42,7 @@ async def debate(
                 *(
                     _ask(hearing, member, batch, cases, round, deadline)
                     for member in members
-                    for batch in batches(_put_to(member.name, open_cases, round))
+                    for batch in hearing.batches(_put_to(member.name, open_cases, round))
                 )
             )
         cases = join_duplicates(with_votes(cases, (v for s in statements for v in s.votes)))
@@ -72,7 +72,7 @@ async def _ask(
     nearby = _nearby(batch, cases)
     shown = draw.sample(batch, len(batch))  # so that no juror's findings always come first
     material = joined(
-        cited_code(batch, hearing.code, beyond_diff=hearing.briefing.beyond_diff),
+        hearing.code_for(batch),
         section("The findings:", "FINDINGS", "\n\n".join(described(c, names) for c in shown)),
         section("Other findings in these files:", "OTHERS", "\n".join(map(headline, nearby))),
     )
@@ -126,7 +126,13 @@ def join_duplicates(cases: Sequence[Case]) -> list[Case]:
         if case and twin and twin is not case and _may_join(case, twin):
             graver, lesser = sorted((case, twin), key=lambda c: (c.severity.rank, int(c.id[1:])))
             both = replace(graver, findings=graver.findings + lesser.findings)
-            votes = tuple(vote for vote in graver.votes if vote.juror not in both.authors)
+            # A vote against one of the two says nothing against the other.
+            votes = tuple(
+                vote
+                for vote in graver.votes
+                if vote.juror not in both.authors
+                and (vote.stance is not Stance.DISAGREE or vote.juror in lesser.dissenters)
+            )
             kept[graver.id] = replace(both, votes=votes)
             del kept[lesser.id]
     return list(kept.values())

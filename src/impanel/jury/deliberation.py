@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from impanel.domain.calls import Phase
+from impanel.domain.calls import FailureKind, Phase
 from impanel.domain.findings import Case, Discarded, Finding, Severity, Status
 from impanel.domain.review import Ballot, Verdict
 from impanel.jury import debating, reviewing, verifying
@@ -49,7 +49,7 @@ def corroborated(cases: Sequence[Case]) -> list[Case]:
     They are kept apart until now, so that the model's claim is verified on its own.
     """
     kept = {case.id: case for case in cases}
-    for lesser in (case for case in cases if case.from_analyser and not case.blocks):
+    for lesser in (it for it in cases if it.from_analyser and it.published and not it.blocks):
         claim = replace(lesser.representative, rule="")
         for graver in kept.values():
             if _upholds(graver, claim):
@@ -82,6 +82,8 @@ async def deliberate(
         shards = await reviewing.review(hearing, reviewers, exhibits)
     readings = [reading for shard in shards for reading in shard]
     errors = {reading.juror: reading for reading in readings if reading.error}
+    for exhibit in exhibits:
+        hearing.keep_diffs((finding for finding in analysed if finding.heuristic), exhibit.shard)
     cases = open_cases([*analysed, *(f for reading in readings for f in reading.findings)])
 
     grave = any(case.severity.rank <= Severity.MAJOR.rank for case in cases)
@@ -94,7 +96,9 @@ async def deliberate(
         cases = [demote_if_local(case, local) for case in cases]
     if config.verify and cases:
         chair_first = sorted(sound.values(), key=lambda member: member.name != chair)
-        failed = [member for member in reviewers if member.name in errors]
+        # One whose answers cannot be read is no last resort: it would confirm what was guessed.
+        kinds = {name: reading.failure for name, reading in errors.items()}
+        failed = [m for m in reviewers if kinds.get(m.name) not in (None, FailureKind.NO_REVIEW)]
         with span("verify"):
             cases = await verifying.verify(hearing, chair_first, failed, cases)
     cases = corroborated([judge(case, config, [each.name for each in panel]) for case in cases])
@@ -136,7 +140,18 @@ def _shortfalls(
     config = hearing.config
     for readings in shards:
         yield from panel_shortfalls(readings, config)
-    unverified = [c.id for c in cases if c.status is Status.UNVERIFIED and at_stake(c, config)]
+        yield from (
+            f"A {it.finding.severity} finding of {reading.juror} was never ruled on: {it.reason}"
+            for reading in readings
+            for it in reading.discarded
+            if hearing.could_block(it.finding)
+        )
+    unverified = [
+        case.id
+        for case in cases
+        if case.status is Status.UNVERIFIED
+        and at_stake(case, config, unheard=not verifying.is_verifiable(hearing, case))
+    ]
     if config.verify and unverified:
         yield f"{', '.join(unverified)} could not be verified"
         failures = (s for s in hearing.statements if s.phase is Phase.VERIFY and s.error)

@@ -2,15 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-_THOUGHT = re.compile(r"\s*<(think|thinking|reasoning)>.*?(?:</\1>|\Z)", re.DOTALL)
+from impanel.domain.calls import CUT_OFF_MARK, without_reasoning
+
 _OPENING = re.compile(r"""\{\s*["']|\[\s*\{""")
 _TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|,(?=\s*+[}\]])|[{}\[\]]', re.DOTALL)
 _EMPTY_LIST = re.compile(r"(?:\A|\n|```\w*)[ \t]*\[\s*+\][\s`~]*+\Z")
+# Some servers put the opening tag in the prompt, so that only the closing one comes back.
+_END_OF_REASONING = re.compile(r"</think>[ \t]*\r?\n")
+_END_OF_STRING = re.compile(r"""["']\s*+(?:,\s*+["']|\})""")  # shows that broken JSON goes on
 _MAX_BROKEN = 20  # each costs a pass over the rest of the text
-_MAX_WRAPPERS = 3
 
 Item = dict[str, Any]
 
@@ -19,73 +23,121 @@ class Unreadable(ValueError):
     """The message tells the model what was wrong with its answer."""
 
 
+@dataclass(frozen=True)
+class Parsed:
+    """An answer, split into its well-formed JSON values and all the rest."""
+
+    values: tuple[object, ...]
+    rest: str  # the text with those values blanked out by line feeds
+    fault: str | None  # why the answer cannot be taken as whole
+
+    def objects(self) -> Iterator[tuple[Item, str]]:
+        """Every object, in the order of the text, with the key under which it stands."""
+        return objects_in(list(self.values))
+
+    def require_list(self, key: str, is_item: Callable[[Item], bool]) -> None:
+        """Raise `Unreadable` unless the answer is whole, and lists items or says it has none."""
+        if self.fault:
+            raise Unreadable(self.fault)
+        lists = [item[key] for item, _ in self.objects() if key in item]
+        for listed in lists:
+            members = [listed] if isinstance(listed, dict) else listed
+            if not isinstance(members, list) or not all(isinstance(m, dict) for m in members):
+                raise Unreadable(f'"{key}" is not a list of objects')
+        bare_and_empty = not self.values and _EMPTY_LIST.search(self.rest)
+        if not (lists or bare_and_empty or any(is_item(item) for item, _ in self.objects())):
+            raise Unreadable(f'it holds no JSON object with "{key}"')
+
+
 def items(text: str, key: str, mark: str) -> list[Item]:
-    """The objects listed under `key`, or in a bare list, or standing alone with the field `mark`.
+    """Every object with the field `mark`, whether or not it is listed under `key`.
 
     An answer given twice counts whole, so that an empty one cannot hide a full one.
     """
-    text = _without_thought(text)
-    keyed: list[Item] | None = None
-    bare: list[Item] = []
-    values = _values(text, (key, mark))
-    for value in values:
-        if (holder := _holder(value, key)) is not None:
-            keyed = [*(keyed or []), *_objects(holder[key], key)]
-        bare += _marked(value, mark)
-    if keyed is None and not bare and (values or not _EMPTY_LIST.search(text)):
-        raise Unreadable(f'it holds no JSON object with "{key}"')
-    return keyed or bare
+    parsed = parse(text, (key, mark))
+    parsed.require_list(key, lambda item: mark in item)
+    return [item for item, _ in parsed.objects() if mark in item]
 
 
 def last_object(text: str, key: str) -> Item:
-    holders = [_holder(value, key) for value in _values(_without_thought(text), (key,))]
-    found = [holder for holder in holders if holder is not None]
-    if not found:
-        raise Unreadable(f'it holds no JSON object with "{key}"')
-    return found[-1]
+    """The outermost object with the field `key`, in the last value that has one."""
+    parsed = parse(text, (key,))
+    if parsed.fault:
+        raise Unreadable(parsed.fault)
+    for value in reversed(parsed.values):
+        for item, _ in objects_in(value):
+            if key in item:
+                return item
+    raise Unreadable(f'it holds no JSON object with "{key}"')
 
 
-def _without_thought(text: str) -> str:
-    if thought := _THOUGHT.match(text):
-        return text[thought.end() :]
-    # Some servers put the opening tag in the prompt, so that only the closing one comes back.
-    return text.partition("</think>\n")[2] or text
+def parse(text: str, keys: tuple[str, ...]) -> Parsed:
+    """Split an answer, less the model's reasoning. `keys` are those that the answer should have."""
+    text = without_reasoning(text)
+    whole = _split(text, keys)
+    end = _END_OF_REASONING.search(whole.rest)  # so not a tag that a JSON string quotes
+    if end is None:
+        return whole
+    answer = _split(text[end.start() + len("</think>") :], keys)
+    follows = answer.values or _EMPTY_LIST.search(answer.rest)
+    return answer if follows and not _END_OF_STRING.search(answer.rest) else whole
 
 
-def _values(text: str, keys: tuple[str, ...]) -> list[object]:
-    """Every outermost JSON value. A broken one that looks like the answer must not come last."""
+def objects_in(value: object) -> Iterator[tuple[Item, str]]:
+    """The objects in a JSON value, outermost first, each with the key under which it stands."""
+    waiting = [(value, "")]
+    while waiting:
+        value, under = waiting.pop()
+        if isinstance(value, dict):
+            yield value, under
+            waiting += ((field, name) for name, field in reversed(value.items()))
+        elif isinstance(value, list):
+            waiting += ((member, under) for member in reversed(value))
+
+
+def _split(text: str, keys: tuple[str, ...]) -> Parsed:
+    """Broken JSON that looks like the answer is a fault, unless a whole, full answer follows it."""
     values: list[object] = []
-    position = broken = 0
+    rest: list[str] = []
+    position = taken = broken = 0
     answer_is_broken = False
-    while opening := _OPENING.search(text, position):
+    while broken <= _MAX_BROKEN and (opening := _OPENING.search(text, position)):
         end, candidate = _balanced(text, opening.start())
-        like_answer = any(f'"{key}"' in candidate or f"'{key}'" in candidate for key in keys)
         try:
             value = json.loads(candidate, strict=False, object_pairs_hook=_object)
         except (ValueError, RecursionError):
-            answer_is_broken |= like_answer
-            broken += 1
-            if broken > _MAX_BROKEN:
-                raise Unreadable("its JSON is malformed") from None
-            position = opening.end()
+            answer_is_broken |= any(f'"{k}"' in candidate or f"'{k}'" in candidate for k in keys)
+            broken, position = broken + 1, opening.end()
         else:
-            answer_is_broken &= not (_holder(value, keys[0]) or {}).get(keys[0])
+            answer_is_broken &= not any(item.get(keys[0]) for item, _ in objects_in(value))
             values.append(value)
-            position = end
-    if answer_is_broken:
-        raise Unreadable("its JSON is malformed or cut off")
-    return values
+            rest += [text[taken : opening.start()], "\n" * (end - opening.start())]
+            position = taken = end
+    malformed = "its JSON is malformed or cut off" if answer_is_broken else None
+    fault = "it was cut off" if text.endswith(CUT_OFF_MARK) else malformed
+    if broken > _MAX_BROKEN:
+        fault = fault or "its JSON is malformed"
+    return Parsed(tuple(values), "".join([*rest, text[taken:]]), fault)
 
 
 def _object(pairs: list[tuple[str, Any]]) -> Item:
-    """With its keys in lower case. A list that is given twice counts whole."""
+    """An object with its keys in lower case. A list of objects that is given twice counts whole.
+
+    Any other key with two values is an error, since it shows that two objects ran together.
+    """
     item: Item = {}
     for name, value in pairs:
-        if isinstance(earlier := item.get(name.lower()), list):
-            earlier += value if isinstance(value, list) else [value]
-        else:
-            item[name.lower()] = value
+        earlier = item.setdefault(name.strip().lower(), value)
+        if earlier == value:
+            continue
+        if not (_lists_objects(earlier) and _lists_objects(value)):
+            raise ValueError(f"{name} has two values")
+        earlier += value
     return item
+
+
+def _lists_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(member, dict) for member in value)
 
 
 def _balanced(text: str, start: int) -> tuple[int, str]:
@@ -99,35 +151,3 @@ def _balanced(text: str, start: int) -> tuple[int, str]:
         if depth == 0:
             return token.end(), "".join([*parts, text[copied : token.end()]])
     return len(text), text[start:]
-
-
-def _layers(value: object, wrappers: int = _MAX_WRAPPERS) -> Iterator[Item]:
-    """An object and those wrapped in it, outermost first."""
-    for member in value if isinstance(value, list) else [value]:
-        if isinstance(member, dict):
-            yield member
-            if wrappers:
-                yield from _layers([*_flat(member)], wrappers - 1)
-
-
-def _flat(holder: Item) -> Iterator[object]:
-    for field in holder.values():
-        yield from field if isinstance(field, list) else [field]
-
-
-def _holder(value: object, key: str) -> Item | None:
-    holders = [layer for layer in _layers(value) if key in layer]
-    if len(holders) > 1 and all(isinstance(holder[key], list) for holder in holders):
-        return {key: [item for holder in holders for item in holder[key]]}
-    return holders[0] if holders else None
-
-
-def _marked(value: object, mark: str) -> list[Item]:
-    return [layer for layer in _layers(value) if mark in layer]
-
-
-def _objects(value: object, key: str) -> list[Item]:
-    members = [value] if isinstance(value, dict) else value
-    if not isinstance(members, list) or not all(isinstance(member, dict) for member in members):
-        raise Unreadable(f'"{key}" is not a list of objects')
-    return list(_layers(members, wrappers=0))

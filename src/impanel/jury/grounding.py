@@ -1,98 +1,114 @@
-"""The juror quotes the code; the program finds the line."""
+"""Placing a finding in the code: the juror names a file and quotes, and this finds the line."""
 
 import difflib
-import heapq
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import PurePosixPath
+from urllib.parse import unquote
 
 from impanel.domain.diff import DiffLine
 from impanel.domain.findings import Discarded, Finding
-from impanel.jury.code import Code
+from impanel.jury.code import Code, FileView, squeezed
 
 _DISTINCTIVE = 8  # characters that a quote needs before it may name a file on its own
 _LOOSE_LIKENESS = 0.75
-_LOOSE_LINES = 400  # nearest to the claimed one; comparing them is slow, and holds up other calls
+_LOOSE_LINES = 200  # on each side of the claimed one; comparing them holds up other calls
 _DIFF_MARK = re.compile(r"^\s*(?:\d+[:|]?\s)?\s*[+-]?")
+_LINE_IN_NAME = re.compile(r"(?:#L?|:\s?L?|\(|\blines? )(\d{1,9})\b", re.IGNORECASE)
+_PATH = re.compile(r"[^\s`'\"*<>()\[\],;:#?]+")
 
 Place = Sequence[DiffLine]
 
 
 def ground(finding: Finding, code: Code) -> Finding | Discarded:
+    """The finding at its place in the code, or why it has none."""
     if not finding.claim:
         return Discarded(finding, "it makes no claim")
-    path = _named_file(finding.file, code) or _quoted_file(finding, code)
+    path = _named_file(finding.file or finding.claim, code)
+    if path != finding.file and not finding.line and (named := _LINE_IN_NAME.search(finding.file)):
+        finding = replace(finding, line=int(named[1]) or None)
+    if path and (placed := _at_quote(replace(finding, file=path), code)):
+        return placed
+    if path and (place := _find_likeness(finding, code.file(path))):
+        return _placed(replace(finding, file=path), place, code.file(path))
+    if not code.file(finding.file).exists and (placed := _in_another_file(finding, code)):
+        return placed
     if path is None:
         return Discarded(finding, "neither its file nor its quote exists")
-    finding = replace(finding, file=path)
-    if place := _find_quote(finding, code):
-        return _placed(finding, place, code)
-    whole = code.whole(path)
-    line_exists = whole is None or finding.line is None or finding.line <= len(whole)
-    was_removed = any(row.mark == "-" and row.old == finding.line for row in code.in_diff(path))
-    if not (finding.quote.strip() or line_exists or was_removed):
-        return Discarded(finding, f"it quotes nothing, and {path} has no line {finding.line}")
-    if place := _find_likeness(finding, code):
-        return _placed(finding, place, code)
-    return finding if line_exists else replace(finding, line=None)
+    finding, file = replace(finding, file=path), code.file(path)
+    if file.whole is None or (finding.line or 0) <= len(file.whole):
+        return finding
+    if finding.quote.strip() or finding.line in file.removed:
+        return replace(finding, line=None)
+    return Discarded(finding, f"it quotes nothing, and {path} has no line {finding.line}")
+
+
+def without_place(finding: Finding, code: Code) -> Finding:
+    """A finding that could not be placed, with no line, and no file unless that exists."""
+    return replace(finding, file=finding.file if code.file(finding.file).exists else "", line=None)
 
 
 def _named_file(named: str, code: Code) -> str | None:
-    tidy = re.sub(r":\d+(?:[-:]\d+)?$", "", named.strip("`'\" ")).replace("\\", "/")
-    tidy = tidy.removeprefix("./")
-    for path in (named, tidy, re.sub(r"^[ab]?/", "", tidy)):
-        if path and code.exists(path):
-            return path
-    meant = [
-        path
-        for path, file in code.changed.items()
-        if file.old_path == tidy or path.endswith(f"/{tidy}") or tidy.endswith(f"/{path}")
-    ]
-    return meant[0] if len(meant) == 1 else None
+    """The file that is meant, as by `b/cart.py`, `Cart.py#L6`, a link, or the end of a path."""
+    text = unquote(named).replace("\\", "/")
+    whole = re.sub(r"(?:#L?|:)\d[\w:-]*$", "", text.strip("`'\"* "))
+    words = [word.rstrip(".") for word in _PATH.findall(text) if "." in word or "/" in word]
+    names = [name.removeprefix("./") for name in dict.fromkeys([named, whole, *words[:20]]) if name]
+    for name in names:
+        for path in (name, re.sub(r"^[ab]?/", "", name)):
+            if path and code.file(path).exists:
+                return path
+    return next(filter(None, (_changed_file(name, code) for name in names)), None)
 
 
-def _quoted_file(finding: Finding, code: Code) -> str | None:
+def _changed_file(name: str, code: Code) -> str | None:
+    """The one changed file that fits the name best, letter case aside."""
+    given = _parts(name)
+
+    def fit(path: str) -> float:
+        parts = _parts(path)
+        shared = next(n for n in range(len(parts), -1, -1) if not n or parts[-n:] == given[-n:])
+        module = [*parts[:-1], PurePosixPath(parts[-1]).stem]
+        dotted = ".".join(given).split(".")
+        return shared + (shared == len(parts)) / 2 or (module[-len(dotted) :] == dotted) / 2
+
+    fits = {path: max(fit(path), fit(file.old_path or path)) for path, file in code.changed.items()}
+    most = max(fits.values(), default=0)
+    best = [path for path, score in fits.items() if score == most]
+    return best[0] if most and len(best) == 1 else None
+
+
+def _parts(path: str) -> list[str]:
+    return unicodedata.normalize("NFC", path).casefold().split("/")
+
+
+def _in_another_file(finding: Finding, code: Code) -> Finding | None:
     longest = max((line.strip() for line in finding.quote.split("\n")), key=len)
     if len(longest) < _DISTINCTIVE:
         return None
     word = max(re.findall(r"\w+", longest), key=len, default="")
     changed = (p for p, file in code.changed.items() if any(word in h.body for h in file.hunks))
 
-    def first_of(paths: Sequence[str]) -> str | None:
-        return next((p for p in paths if _find_quote(replace(finding, file=p), code)), None)
+    def first_of(paths: Iterable[str]) -> Finding | None:
+        return next(filter(None, (_at_quote(replace(finding, file=p), code) for p in paths)), None)
 
-    return first_of(list(changed)) or first_of(code.holding(longest))
-
-
-def _sides(path: str, code: Code) -> Iterator[list[DiffLine]]:
-    """Where a quote may stand, the likeliest first: the diff's two sides, then the whole file."""
-    diff = [line for line in code.in_diff(path) if line.text.strip()]
-    yield [line for line in diff if line.mark != "-"]
-    yield [line for line in diff if line.mark != "+"]
-    yield diff
-    whole = enumerate(code.whole(path) or (), 1)
-    yield [DiffLine(" ", text, number, number) for number, text in whole if text.strip()]
+    return first_of(changed) or first_of(code.holding(longest))
 
 
-def _squeezed(text: str) -> str:
-    return "".join(text.split())
-
-
-def _find_quote(finding: Finding, code: Code) -> Place | None:
+def _at_quote(finding: Finding, code: Code) -> Finding | None:
+    file = code.file(finding.file)
     quoted = [line for line in finding.quote.split("\n") if not line.lstrip().startswith("```")]
     for lines in (quoted, [_DIFF_MARK.sub("", line).strip("` ") for line in quoted]):
-        wanted = [squeezed for line in lines if (squeezed := _squeezed(line))]
-        sides = _sides(finding.file, code)
-        if places := [place for side in sides for place in _places(wanted, side)]:
-            return _nearest(finding, places)
+        if not (wanted := [text for line in lines if (text := squeezed(line))]):
+            continue
+        if place := file.sides[0].find_at(finding.line or 0, wanted):
+            return _placed(finding, place, file)
+        if places := [place for side in file.sides for place in side.find(wanted)]:
+            return _placed(finding, _nearest(finding, places), file)
     return None
-
-
-def _places(wanted: Sequence[str], side: Sequence[DiffLine]) -> Iterator[Place]:
-    texts = [_squeezed(line.text) for line in side]
-    for start in range(len(side) - len(wanted) + 1) if wanted else ():
-        if all(part in texts[start + offset] for offset, part in enumerate(wanted)):
-            yield side[start : start + len(wanted)]
 
 
 def _nearest(finding: Finding, places: Sequence[Place]) -> Place:
@@ -106,25 +122,26 @@ def _nearest(finding: Finding, places: Sequence[Place]) -> Place:
     return min(places, key=rank)
 
 
-def _find_likeness(finding: Finding, code: Code) -> Place | None:
-    longest = max(map(_squeezed, finding.quote.split("\n")), key=len)[:200]
-    lines = heapq.nsmallest(
-        _LOOSE_LINES, code.in_diff(finding.file), lambda line: abs(line.new - (finding.line or 0))
-    )
-    texts = {_squeezed(line.text)[:200] for line in lines}
-    best = difflib.get_close_matches(longest, sorted(texts), 1, _LOOSE_LIKENESS) if longest else []
-    places = [[line] for line in lines if _squeezed(line.text)[:200] in best]
+def _find_likeness(finding: Finding, file: FileView) -> Place | None:
+    longest = max(map(squeezed, finding.quote.split("\n")), key=len)[:200]
+    if not longest:
+        return None
+    claimed = bisect_left(file.diff, finding.line or 0, key=lambda line: line.new)
+    start = max(min(claimed - _LOOSE_LINES, len(file.diff) - 2 * _LOOSE_LINES), 0)
+    lines = file.diff[start : start + 2 * _LOOSE_LINES]
+    texts = {squeezed(line.text)[:200] for line in lines}
+    best = difflib.get_close_matches(longest, sorted(texts), 1, _LOOSE_LIKENESS)
+    places = [[line] for line in lines if squeezed(line.text)[:200] in best]
     return _nearest(finding, places) if places else None
 
 
-def _placed(finding: Finding, place: Place, code: Code) -> Finding:
+def _placed(finding: Finding, place: Place, file: FileView) -> Finding:
     first, last = place[0], place[-1]
-    if code.is_deleted(finding.file):
+    if file.deleted:
         return replace(finding, line=first.old, end_line=last.old, old_line=first.old)
     removed = [line for line in place if line.mark == "-"]
     if not removed:
         return replace(finding, line=first.new, end_line=last.new)
     # Removed code has no line any more, so the finding stands where the gap is.
-    known = code.numbered(finding.file)
-    gap = removed[0].new if removed[0].new in known else max(removed[0].new - 1, 1)
+    gap = removed[0].new if removed[0].new in file.numbered else max(removed[0].new - 1, 1)
     return replace(finding, line=gap, end_line=gap, old_line=removed[0].old)

@@ -1,21 +1,24 @@
 """What every phase needs, and the one way in which it asks a juror."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
+from impanel.change import Shard, render
 from impanel.config import JuryConfig
 from impanel.domain.calls import CallFailure, Phase, Request
-from impanel.domain.findings import Case
+from impanel.domain.diff import FileChange
+from impanel.domain.findings import Case, Finding
 from impanel.domain.review import Statement
 from impanel.jury.clerk import Clerk
 from impanel.jury.code import Code
 from impanel.jury.member import Member
-from impanel.jury.prompting import Briefing
+from impanel.jury.prompting import Briefing, cited_code, described, joined, section
 
 T = TypeVar("T")
 
 CASES_IN_A_CALL = 8
+_CHARACTERS_IN_A_CALL = 60_000  # of findings and diffs; one case may take more
 
 
 @dataclass
@@ -26,6 +29,7 @@ class Hearing:
     code: Code
     seed: int
     statements: list[Statement] = field(default_factory=list)
+    _diffs: dict[Finding, str] = field(default_factory=dict)
 
     def record(self, statement: Statement) -> Statement:
         self.statements.append(statement)
@@ -58,9 +62,53 @@ class Hearing:
             )
         return self.record(said)
 
+    def could_block(self, finding: Finding) -> bool:
+        """Whether a finding with no place has a failing severity in any file that it may mean."""
+        paths = (finding.file, *self.code.changed)
+        return any(finding.severity in self.config.failing(path) for path in paths)
 
-def batches(cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
-    """Findings of one file stay together, so that its code is sent once."""
-    ordered = sorted(cases, key=lambda case: case.representative.file)
-    for start in range(0, len(ordered), CASES_IN_A_CALL):
-        yield ordered[start : start + CASES_IN_A_CALL]
+    def shows(self, finding: Finding) -> bool:
+        """Whether a model may be shown the finding's own line."""
+        return self.code.file(finding.file).shows(finding, beyond_diff=self.briefing.beyond_diff)
+
+    def keep_diffs(self, findings: Iterable[Finding], shard: Shard) -> None:
+        """Keep a diff for each finding that cannot be judged from the lines around it.
+
+        That is the diff of the files that it names or quotes, or else all that its author read.
+        """
+        for finding in findings:
+            loose = bool(finding.quote.strip()) and finding.end_line is None
+            if finding.heuristic or loose or not self.shows(finding):
+                meant = [file for file in shard.files if _is_meant(file, finding)]
+                if meant or not finding.heuristic:
+                    self._diffs.setdefault(finding, render(meant or shard.files))
+
+    def code_for(self, batch: Sequence[Case]) -> str:
+        """The code on which each finding of these cases rests."""
+        return joined(
+            cited_code(batch, self.code, beyond_diff=self.briefing.beyond_diff),
+            section("The change, where that code is not enough:", "DIFF", self._diffs_for(batch)),
+        )
+
+    def batches(self, cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
+        """The cases for each call. Those of one file stay together, so its code is sent once."""
+        batch: list[Case] = []
+        for case in sorted(cases, key=lambda case: case.representative.file):
+            more = [*batch, case]
+            size = len(self._diffs_for(more)) + sum(len(described(each)) for each in more)
+            if batch and (len(more) > CASES_IN_A_CALL or size > _CHARACTERS_IN_A_CALL):
+                yield batch
+                more = [case]
+            batch = more
+        if batch:
+            yield batch
+
+    def _diffs_for(self, cases: Sequence[Case]) -> str:
+        diffs = (self._diffs.get(finding, "") for case in cases for finding in case.findings)
+        return "".join(dict.fromkeys(diffs))
+
+
+def _is_meant(file: FileChange, finding: Finding) -> bool:
+    words, quoted = f"{finding.claim} {finding.evidence}", finding.quote.strip().partition("\n")[0]
+    named = file.path == finding.file or file.path in words or (file.old_path or "\0") in words
+    return named or (len(quoted) > 8 and any(quoted in hunk.body for hunk in file.hunks))

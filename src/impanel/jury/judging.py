@@ -20,11 +20,11 @@ def judge(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
 
 
 def _status(case: Case, panel: Collection[str]) -> Status:
-    if case.from_analyser:
-        return Status.VERIFIED
     if case.ruling is None:
-        return Status.UNVERIFIED
-    found_by_all = len(case.authors) >= 2 and set(panel) <= set(case.authors)
+        sure = case.from_analyser and not case.representative.doubtful
+        return Status.VERIFIED if sure else Status.UNVERIFIED
+    models = {finding.reviewer for finding in case.findings if not finding.rule}
+    found_by_all = len(models) >= 2 and set(panel) <= models
     if case.ruling.status is Status.UNSUPPORTED and found_by_all:
         return Status.NEEDS_HUMAN_DECISION
     return case.ruling.status
@@ -42,11 +42,17 @@ def _bucket(case: Case, config: JuryConfig, panel: Collection[str]) -> Bucket:
     return Bucket.CONSENSUS if set(panel) <= set(case.reviewers) else Bucket.MAJORITY
 
 
-def at_stake(case: Case, config: JuryConfig) -> bool:
-    """Whether it would block if it were true."""
+def at_stake(case: Case, config: JuryConfig, *, unheard: bool = False) -> bool:
+    """Whether it would block if it were true. `unheard` leaves out an analyser's doubtful word."""
     old = all(finding.origin is Origin.PRE_EXISTING for finding in case.findings)
-    ignored = old and config.pre_existing == "ignore"
-    return case.severity in config.failing(case.representative.file) and not ignored
+    if old and config.pre_existing == "ignore":
+        return False
+    failing = config.failing(case.representative.file)
+    return any(
+        finding.severity in failing and not (unheard and finding.doubtful)
+        for finding in (case.representative, *case.findings)
+        if finding.severity.rank >= case.severity.rank  # else the case was lowered
+    )
 
 
 def _blocks(case: Case, config: JuryConfig) -> bool:
@@ -55,7 +61,8 @@ def _blocks(case: Case, config: JuryConfig) -> bool:
     if case.status is Status.UNSUPPORTED:
         return not config.ci.ignore_unverified
     if case.status is Status.UNVERIFIED:
-        return not config.verify and case.bucket is not Bucket.REJECTED
+        stands = not config.verify and case.bucket is not Bucket.REJECTED
+        return stands and at_stake(case, config, unheard=True)
     return True
 
 

@@ -14,7 +14,6 @@ from impanel.jury.answers import SCHEMAS
 from impanel.jury.code import Code
 
 _MOST_EVIDENCE = 20
-_OTHER_CLAIMS = 4
 
 
 @cache
@@ -68,11 +67,13 @@ def review_material(diff: str, context: str, evidence: Sequence[Finding], guidan
 
 
 def cited_code(cases: Sequence[Case], code: Code, *, beyond_diff: bool) -> str:
-    findings = sorted((case.representative for case in cases), key=lambda finding: finding.file)
+    """The lines around every finding of the cases, not only around those that speak for them."""
+    findings = sorted((it for case in cases for it in case.findings), key=lambda it: it.file)
     shown = (
         f"{path}\n"
-        + (code.cited(path, list(cited), beyond_diff=beyond_diff) or "(cannot be shown here)")
+        + (code.file(path).cited(list(cited), beyond_diff=beyond_diff) or "(cannot be shown here)")
         for path, cited in groupby(findings, key=lambda finding: finding.file)
+        if path
     )
     heading = "The cited code, with its line numbers; the change added + and removed -:"
     return section(heading, "CODE", "\n\n".join(shown))
@@ -83,16 +84,18 @@ def headline(case: Case) -> str:
 
 
 def described(case: Case, names: Mapping[str, str] | None = None) -> str:
-    """With `names`, also who raised it and what was said of it in the debate."""
-    finding = case.representative
-    others = dict.fromkeys(other.claim for other in case.findings if other.claim != finding.claim)
-    lines = [
-        headline(case),
-        *([f"Quote: {finding.quote}"] if finding.quote else []),
-        *([f"Evidence: {finding.evidence}"] if finding.evidence else []),
-        *(f"Also claimed: {claim}" for claim in list(others)[:_OTHER_CLAIMS]),
-    ]
+    """Every claim of a case. With `names`, also who raised it and what the debate said of it."""
+    first = case.representative
+    lines = [headline(case), *_details(first.quote, first.evidence)]
+    for other in case.other_claims:
+        quote = "" if other.quote == first.quote else other.quote
+        place = [] if other.place == first.place else [f"At: {other.place}"]
+        lines += [f"Also claimed: {other.claim}", *place, *_details(quote, other.evidence)]
     if names is not None:
         lines.append(f"Raised by: {', '.join(sorted(names[author] for author in case.authors))}")
         lines += sorted(f"{names[v.juror]}, {v.stance}: {v.reason}" for v in case.votes)
     return "\n".join(lines)
+
+
+def _details(quote: str, evidence: str) -> list[str]:
+    return [f"{name}: {text}" for name, text in (("Quote", quote), ("Evidence", evidence)) if text]

@@ -1,19 +1,20 @@
 """The first phase: every juror reads every shard, alone."""
 
 import asyncio
+import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import partial
 
 from impanel.change import Shard
-from impanel.domain.calls import CallFailure, FailureKind, Phase, Request
+from impanel.domain.calls import Answer, CallFailure, FailureKind, Phase, Request, Turn
 from impanel.domain.findings import Discarded, Finding
 from impanel.domain.review import Statement
-from impanel.jury.answers import read_findings
-from impanel.jury.grounding import ground
+from impanel.jury.grounding import ground, without_place
 from impanel.jury.hearing import Hearing
 from impanel.jury.member import Member
-from impanel.jury.prompting import Briefing, review_material
+from impanel.jury.prompting import Briefing, prompt, review_material
+from impanel.jury.review_answers import TOO_MANY, ReviewReader, not_in
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Reading:
     discarded: tuple[Discarded, ...] = ()
     error: str | None = None
     failure: FailureKind | None = None
+    unplaced: tuple[Discarded, ...] = ()  # those that could block, and why they have no place
+
+    def __add__(self, later: "Reading") -> "Reading":
+        findings, discarded = self.findings + later.findings, self.discarded + later.discarded
+        return replace(later, findings=findings, discarded=discarded)
 
 
 async def review(
@@ -58,35 +64,72 @@ async def review(
         return await asyncio.gather(*(read_by(member, exhibit, request) for member in members))
 
     async def read_by(member: Member, exhibit: Exhibit, request: Request) -> Reading:
-        raised, failure = await _raise_findings(hearing, member, exhibit, request, deadline)
-        error, kind = (str(failure), failure.kind) if failure else (None, None)
-        grounded = [ground(finding, hearing.code) for finding in raised]
-        findings = tuple(each for each in grounded if isinstance(each, Finding))
-        discarded = tuple(each for each in grounded if isinstance(each, Discarded))
+        read = await _read(hearing, member, exhibit, request, deadline)
         hearing.record(
-            Statement(member.name, Phase.REVIEW, findings=findings, error=error, failure=kind)
+            Statement(
+                member.name, Phase.REVIEW, 1, read.findings, error=read.error, failure=read.failure
+            )
         )
-        return Reading(member.name, findings, discarded, error, kind)
+        return read
 
     return await asyncio.gather(*map(read_by_all, exhibits))
 
 
-async def _raise_findings(
+async def _read(
     hearing: Hearing, member: Member, exhibit: Exhibit, request: Request, deadline: float
-) -> tuple[list[Finding], CallFailure | None]:
+) -> Reading:
+    """Ask for one review. What a juror found counts even if its answer cannot be read whole."""
+    reader, shard = ReviewReader(member.name, request.material), exhibit.shard
     try:
-        read = partial(read_findings, reviewer=member.name)
-        return await hearing.clerk.ask(member, request, read, deadline), None
+        await hearing.clerk.ask(member, request, reader.read, deadline)
     except CallFailure as failure:
-        parts = exhibit.smaller() if failure.kind is FailureKind.OVERFLOW else []
-        if not parts:
-            return [], failure
-    # One after the other: a model that can hold nothing then fails after a few calls, not all.
-    findings: list[Finding] = []
-    for part in parts:
-        request = part.request(hearing.briefing)
-        found, error = await _raise_findings(hearing, member, part, request, deadline)
-        findings += found
-        if error:
-            return findings, error
-    return findings, None
+        reading = replace(_ground(hearing, reader, shard), error=str(failure), failure=failure.kind)
+        # One after the other: a model that can hold nothing then fails after a few calls, not all.
+        for part in exhibit.smaller() if failure.kind is FailureKind.OVERFLOW else ():
+            reading += await _read(hearing, member, part, part.request(hearing.briefing), deadline)
+            if reading.error:
+                break
+        return reading
+    first = _ground(hearing, reader, shard)
+    if not first.unplaced:
+        return first
+    with suppress(CallFailure):  # the verifier gets them all the same
+        again = _request_for_places(request, first.unplaced)
+        await hearing.clerk.ask(member, again, reader.read_findings, deadline)
+    return _ground(hearing, reader, shard, first)
+
+
+def _ground(
+    hearing: Hearing, reader: ReviewReader, shard: Shard, first: Reading | None = None
+) -> Reading:
+    """Place the findings. One that could block goes on even without a place.
+
+    After the `first` reading, a newly placed finding stands in for one with the same claim.
+    """
+    results = [ground(finding, hearing.code) for finding in reader.findings]
+    findings = [result for result in results if isinstance(result, Finding)]
+    restated = [finding for finding in findings if first and finding not in first.findings]
+    discarded = [Discarded(it, TOO_MANY) for it in not_in(reader.findings, reader.surplus)]
+    unplaced = []
+    for result in (result for result in results if isinstance(result, Discarded)):
+        said = result.finding
+        same = [
+            f for f in restated if f.claim == said.claim and f.severity.rank <= said.severity.rank
+        ]
+        if same:
+            restated.remove(same[0])
+        elif hearing.could_block(said):
+            unplaced.append(result)
+        else:
+            discarded.append(result)
+    findings += (without_place(it.finding, hearing.code) for it in unplaced if it.finding.claim)
+    discarded += (it for it in unplaced if not it.finding.claim)
+    hearing.keep_diffs(findings, shard)
+    return Reading(reader.reviewer, tuple(findings), tuple(discarded), unplaced=tuple(unplaced))
+
+
+def _request_for_places(request: Request, unplaced: Sequence[Discarded]) -> Request:
+    fields = ("severity", "file", "line", "quote", "claim", "evidence")
+    listed = [{name: getattr(it.finding, name) for name in fields} for it in unplaced]
+    answer = Answer(json.dumps({"findings": listed}, ensure_ascii=False))
+    return replace(request, turns=(Turn(answer, reply=prompt("place")),))

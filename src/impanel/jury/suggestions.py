@@ -1,6 +1,7 @@
 """What a case needs in order to be shown and followed: its code, its fix and its fingerprint."""
 
 import hashlib
+import math
 import re
 import textwrap
 from collections import Counter
@@ -9,7 +10,7 @@ from dataclasses import replace
 
 from impanel.change import PLACEHOLDER, redact
 from impanel.domain.findings import Case, Excerpt, Finding, Replacement
-from impanel.jury.code import Code
+from impanel.jury.code import Code, FileView
 from impanel.syntax import parse
 
 _FENCED = re.compile(r"\s*```[\w+#-]*\n(.*?)\n?```\s*", re.DOTALL)
@@ -35,7 +36,7 @@ def illustrate(cases: Sequence[Case], code: Code) -> Iterator[Case]:
 
 def _frame(finding: Finding, code: Code) -> Excerpt | None:
     """An analyser's finding never repeats a secret, even where redaction is off."""
-    frame = code.frame(finding)
+    frame = code.file(finding.file).frame(finding)
     if frame is None or not finding.rule:
         return frame
     return replace(frame, lines=tuple(redact("\n".join(frame.lines), finding.file).split("\n")))
@@ -44,7 +45,7 @@ def _frame(finding: Finding, code: Code) -> Excerpt | None:
 def _identity(finding: Finding, code: Code) -> str:
     """The code itself rather than the juror's words for it, where the quote was found."""
     found = finding.end_line and not finding.old_line
-    line = code.numbered(finding.file).get(finding.line or 0, "") if found else ""
+    line = code.file(finding.file).numbered.get(finding.line or 0, "") if found else ""
     return f"{finding.file}\0{''.join((line or finding.quote or finding.claim).split())}"
 
 
@@ -52,7 +53,7 @@ def replacement(finding: Finding, code: Code) -> Replacement | None:
     """The suggested fix, if it can stand in place of the quote and is code rather than advice."""
     fenced = _FENCED.fullmatch(finding.suggested_fix)
     fix = fenced[1] if fenced else finding.suggested_fix
-    first, last, lines = finding.line, finding.end_line, code.numbered(finding.file)
+    first, last, lines = finding.line, finding.end_line, code.file(finding.file).numbered
     if not (fix.strip() and first and last) or finding.old_line or _SENTENCE.match(fix):
         return None
     quoted = range(first, last + 1)
@@ -61,17 +62,32 @@ def replacement(finding: Finding, code: Code) -> Replacement | None:
     old = "\n".join(lines[number] for number in quoted)
     if PLACEHOLDER in old + fix or not set(_WORD.findall(old)) & set(_WORD.findall(fix)):
         return None
-    before = "\n".join(text for number, text in lines.items() if number < first)
-    after = "\n".join(text for number, text in lines.items() if number > last)
-
-    def faults(text: str) -> int | None:
-        source = parse(finding.file, f"{before}\n{text}\n{after}\n")
-        return len(source.faults) if source else None
-
-    new, known = _in_place(old, finding.quote, fix), faults(old)
-    if new is None or new == old or known is None or faults(new) not in range(known + 1):
+    new = _in_place(old, finding.quote, fix)
+    if new is None or new == old or not _still_parses(code.file(finding.file), quoted, old, new):
         return None
     return Replacement(first, last, new)
+
+
+def _still_parses(file: FileView, lines: range, old: str, new: str) -> bool:
+    """Whether `new` in place of these lines adds no syntax error. Only their surroundings are
+    parsed again, since the whole file for each finding would take quadratic time."""
+    if file.source is None:
+        return False
+    first = lines.start if file.whole else list(file.numbered).index(lines.start) + 1
+
+    def faults(before: str, text: str, after: str) -> float:
+        source = parse(file.path, before + text + after)
+        return len(source.faults) if source else math.inf
+
+    before, after = file.source.around(first, first + len(lines) - 1)
+    if (known := faults(before, old, after)) > len(file.source.faults):  # too much was left out
+        texts = [f"{text}\n" for text in file.numbered.values()]
+        before, after = (
+            "".join(texts[: first - 1]),
+            "".join(["\n", *texts[first + len(lines) - 1 :]]),
+        )
+        known = len(file.source.faults)
+    return faults(before, new, after) <= known
 
 
 def _in_place(old: str, quote: str, fix: str) -> str | None:

@@ -9,9 +9,10 @@ from impanel.domain.calls import Phase
 from impanel.domain.findings import Case, Ruling
 from impanel.domain.review import Statement
 from impanel.jury.answers import read_rulings
-from impanel.jury.hearing import Hearing, batches
+from impanel.jury.hearing import Hearing
+from impanel.jury.judging import at_stake
 from impanel.jury.member import Member
-from impanel.jury.prompting import cited_code, described, joined, section
+from impanel.jury.prompting import described, joined, section
 
 
 async def verify(
@@ -34,7 +35,7 @@ async def verify(
         for case in cases:
             if case.id not in rulings and waiting[case.id]:
                 assigned[waiting[case.id].pop(0)].append(case)
-        calls = [(member, batch) for member, own in assigned.items() for batch in batches(own)]
+        calls = [(who, batch) for who, own in assigned.items() for batch in hearing.batches(own)]
         if not calls:
             return [replace(case, ruling=rulings.get(case.id)) for case in cases]
         asked = (_ask(hearing, *call, beside, deadline) for call in calls)
@@ -46,14 +47,18 @@ async def verify(
                 waiting[case.id].append(member)
 
 
+def is_verifiable(hearing: Hearing, case: Case) -> bool:
+    """Whether a verifier is asked: about a model's case, or a heuristic's that it may see."""
+    return not case.from_analyser or (not case.certain and hearing.shows(case.representative))
+
+
 def _verifiers(
     hearing: Hearing, case: Case, sound: Sequence[Member], failed: Sequence[Member]
 ) -> list[Member]:
-    if case.from_analyser:
+    if not is_verifiable(hearing, case):
         return []
-    at_stake = case.severity in hearing.config.failing(case.representative.file)
     others_first = sorted(sound, key=lambda member: member.name in case.authors)
-    return [*others_first, *(failed if at_stake else ())]
+    return [*others_first, *(failed if at_stake(case, hearing.config) else ())]
 
 
 async def _ask(
@@ -61,7 +66,7 @@ async def _ask(
 ) -> Statement:
     ids = [case.id for case in batch]
     material = joined(
-        cited_code(batch, hearing.code, beyond_diff=hearing.briefing.beyond_diff),
+        hearing.code_for(batch),
         beside,
         section("The findings:", "FINDINGS", "\n\n".join(map(described, batch))),
     )

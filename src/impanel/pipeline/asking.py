@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from impanel.domain.calls import CallFailure, Phase
+from impanel.domain.calls import CallFailure, Phase, without_reasoning
 from impanel.domain.errors import IncompleteError
 from impanel.domain.events import Observer
 from impanel.forges import Forge, Plan, bodies, carry_out
@@ -72,6 +72,6 @@ async def _answer(
 
 
 def _not_empty(text: str) -> str:
-    if not (answer := text.rpartition("</think>")[2].strip()):
+    if not (answer := without_reasoning(text).strip()):
         raise Unreadable("it is empty")
     return answer

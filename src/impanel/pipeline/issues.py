@@ -9,7 +9,7 @@ from impanel.config import config_hash
 from impanel.domain.calls import CallFailure, Phase, Request
 from impanel.domain.errors import ExitCode
 from impanel.domain.events import Finished, Observer, Seated
-from impanel.domain.findings import Finding, Severity
+from impanel.domain.findings import Severity
 from impanel.domain.review import (
     Ballot,
     Classification,
@@ -30,14 +30,14 @@ from impanel.forges import (
 )
 from impanel.forges.planning import plan_issue
 from impanel.journal import Run, RunRow, digest
-from impanel.jury import Briefing, Code, Hearing, Member, Unreadable, decide, open_cases
-from impanel.jury.answers import TEXT, finding_from, list_of, one_of, read_verdict, record
+from impanel.jury import Briefing, Code, Hearing, Member, decide, open_cases
+from impanel.jury.answers import TEXT, list_of, one_of, read_verdict, record
 from impanel.jury.chairing import choose_chair
 from impanel.jury.clerk import identity
-from impanel.jury.extraction import items
 from impanel.jury.judging import tally
 from impanel.jury.prompting import described, joined, prompt, section
 from impanel.jury.quorum import panel_shortfalls
+from impanel.jury.review_answers import ReviewReader
 from impanel.jury.reviewing import Reading
 from impanel.pipeline.conducting import COMMAND, REVIEW, delivered
 from impanel.pipeline.errand import Delivery, Errand, candidates_for, with_progress
@@ -45,7 +45,6 @@ from impanel.pipeline.sitting import journaled, sit
 from impanel.pipeline.terms import Terms, settle
 
 _STRICTEST_FIRST = (Verdict.NEEDS_INFO, Verdict.UNCLEAR, Verdict.READY)
-_MOST_FINDINGS = 30
 _SCHEMAS = {
     Phase.REVIEW: record(
         findings=list_of(
@@ -53,7 +52,8 @@ _SCHEMAS = {
             claim=TEXT,
             evidence=TEXT,
             suggested_fix=TEXT,
-        )
+        ),
+        checked=TEXT,
     ),
     Phase.VERDICT: record(verdict=one_of(_STRICTEST_FIRST), summary=TEXT),
 }
@@ -141,7 +141,8 @@ async def _hear(shown: str, subject: Subject, terms: Terms, run: Run, observe: O
             findings = section("The findings:", "FINDINGS", "\n\n".join(map(described, cases)))
             if closing := await _closing(hearing, members[chair], joined(shown, findings)):
                 verdict, summary = closing[0] if config.decision == "chair" else verdict, closing[1]
-    outcome = decide(verdict, (), shortfalls, ci=False)
+    stopped = sitting.clerk.stopped
+    outcome = decide(verdict, (), [*shortfalls, stopped] if stopped else shortfalls, ci=False)
     if terms.options.ci and outcome.verdict is Verdict.NEEDS_INFO:
         outcome = replace(outcome, exit_code=ExitCode.BLOCKED)
     return Review(
@@ -153,7 +154,9 @@ async def _hear(shown: str, subject: Subject, terms: Terms, run: Run, observe: O
         tuple(cases),
         transcript=hearing.transcript(),
         calls=tuple(sitting.clerk.calls),
-        conduct=replace(conduct, chair=chair, seconds=sitting.clerk.elapsed),
+        conduct=replace(
+            conduct, chair=chair, seconds=sitting.clerk.elapsed, out_of_budget=bool(stopped)
+        ),
         classification=Classification(needs_human_attention=outcome.verdict is not Verdict.READY),
         governance=sitting.governance(),
     )
@@ -165,21 +168,11 @@ def _request(phase: Phase, material: str) -> Request:
 
 
 async def _reading(hearing: Hearing, member: Member, shown: str) -> Statement:
+    reader = ReviewReader(member.name, shown, needs_place=False)
+
     def read(text: str) -> Statement:
-        raised = [finding_from(item, member.name) for item in items(text, "findings", "claim")]
-        if not all(finding.claim for finding in raised):
-            raise Unreadable('its findings lack "claim"')
-        findings = (
-            Finding(
-                it.severity,
-                "issue",
-                it.claim,
-                evidence=it.evidence,
-                suggested_fix=it.suggested_fix,
-                reviewer=member.name,
-            )
-            for it in raised[:_MOST_FINDINGS]
-        )
+        raised = reader.read(text)
+        findings = (replace(it, file="issue", line=None, quote="") for it in raised if it.claim)
         return Statement(member.name, Phase.REVIEW, findings=tuple(findings))
 
     deadline = hearing.clerk.phase_deadline()

@@ -81,7 +81,7 @@ def failures(review: Review) -> list[Item]:
 
 def location(finding: Finding) -> str:
     if finding.line is None:
-        return finding.file
+        return finding.place
     several = finding.end_line is not None and finding.end_line > finding.line
     return f"{finding.file}:{finding.line}" + (f"-{finding.end_line}" if several else "")
 
@@ -108,6 +108,8 @@ def standing(case: Case) -> list[str]:
 def explanation(case: Case) -> list[Item]:
     """The evidence and the fix, and the other side's words where a person must weigh them."""
     items = [Item("Why", case.representative.evidence), _fix(case)]
+    elsewhere = {it.place: it for it in case.other_claims if it.place != case.representative.place}
+    items += [Item("Also", f"{place}: {it.claim}") for place, it in elsewhere.items()]
     if case.ruling and case.status is not Status.VERIFIED and case.ruling.reasoning:
         items.append(Item("Doubt", f"{case.ruling.verifier}: {case.ruling.reasoning}"))
     return [item for item in items if item.text.strip()]

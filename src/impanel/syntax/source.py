@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from impanel.syntax.definitions import Captures, read_definitions, span, text_of
 from impanel.syntax.languages import grammar, language_of, query
 from impanel.syntax.symbols import Definition, Import, Kind, Reference, SyntaxFault
+from impanel.syntax.trimming import Trimmer
 
 if TYPE_CHECKING:
     from tree_sitter import Node, Tree
@@ -100,6 +101,14 @@ class Source:
             elif node.has_error:
                 waiting.extend(reversed(node.children))
         return tuple(found)
+
+    def around(self, first: int, last: int) -> tuple[str, str]:
+        """The text before and after these lines, less the code that their syntax does not need."""
+        return self._trimmer.around(first, last)
+
+    @cached_property
+    def _trimmer(self) -> Trimmer:
+        return Trimmer(self._root, self._data)
 
     @cached_property
     def _matches(self) -> list[Captures]:

@@ -58,7 +58,7 @@ def defect(response: ModelResponse, answer: Answer) -> CallFailure | None:
         return Silence("the answer was empty", answer.usage)
     else:
         return None
-    return CallFailure(reason, kind, usage=answer.usage)
+    return CallFailure(reason, kind, usage=answer.usage, partial=answer.text)
 
 
 def truncation(request: Request, answer: Answer) -> CallFailure | None:

@@ -23,10 +23,9 @@ from pydantic_ai.models import ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 from pydantic_ai.tools import ToolDefinition
 
-from impanel.domain.calls import Answer, Request, ToolCall, Turn, Usage
+from impanel.domain.calls import Answer, Request, ToolCall, Turn, Usage, without_reasoning
 
 Part = TextPart | ThinkingPart | ToolCallPart
-_REASONING = re.compile(r"\A\s*<think>.*?(</think>\s*|\Z)", re.DOTALL)  # as open models write it
 # The library breaks up a chat template's control tokens in a prompt, so that code cannot act as
 # one. A quote of that code must still match it.
 _JOINER = re.compile(r"(?<=[<\[])\u200d")
@@ -62,7 +61,7 @@ def parameters(request: Request) -> ModelRequestParameters:
 def answer(response: ModelResponse, usage: Usage) -> Answer:
     parts = [part for part in response.parts if isinstance(part, Part)]
     text = "".join(part.content for part in parts if isinstance(part, TextPart))
-    text = _JOINER.sub("", _REASONING.sub("", text)).encode(errors="replace").decode()
+    text = _JOINER.sub("", without_reasoning(text)).encode(errors="replace").decode()
     calls = tuple(
         ToolCall(part.tool_name, part.args_as_dict(), part.tool_call_id)
         for part in parts

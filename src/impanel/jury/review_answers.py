@@ -1,0 +1,146 @@
+"""Reading a juror's review, so that no finding in it is lost and no refusal passes as clean."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from impanel.domain.calls import CUT_OFF_MARK
+from impanel.domain.findings import Finding, Severity
+from impanel.jury import remarks
+from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS, finding_from
+from impanel.jury.extraction import Item, Parsed, Unreadable, objects_in, parse
+from impanel.jury.merging.words import cosine, vector
+
+MAX_FINDINGS = 200  # in one answer; more is a model stuck in a loop
+TOO_MANY = f"its answer lists more than {MAX_FINDINGS} findings"
+
+_IN_PROSE = "The juror wrote this beside its list of findings."
+_SAME_SUBJECT = 0.3  # the cosine at which a passage of prose is taken to retell a finding
+_NOT_READ = (
+    "it does not show that you read the change. If you did, name a file and what you checked in it "
+    'under "checked"; if you could not, say why there'
+)
+
+
+@dataclass
+class ReviewReader:
+    """Reads one juror's tries at one review, and keeps the findings of those that it refuses.
+
+    `shown` is the text under review. An issue's findings need no place.
+    """
+
+    reviewer: str
+    shown: str = ""
+    needs_place: bool = True
+    findings: list[Finding] = field(default_factory=list)  # of all tries so far
+    surplus: list[Finding] = field(default_factory=list)  # of tries with too many to follow up
+    _refused: bool = False
+
+    def read(self, text: str) -> list[Finding]:
+        """The findings of all tries. Raises `Unreadable` unless this one is a whole review."""
+        listed, words = self.read_findings(text)
+        if all(finding.severity.rank >= Severity.NIT.rank for finding in listed):
+            self._require_reading(words, listed)
+        return self.findings
+
+    def read_findings(self, text: str) -> tuple[list[Finding], str]:
+        """This try's findings and the words around them, or `Unreadable` if any may be missing."""
+        parsed = parse(text, ("findings", "claim"))
+        listed = list(dict.fromkeys(finding_from(it, self.reviewer) for it in _listed(parsed)))
+        words = "\n".join([parsed.rest.replace(CUT_OFF_MARK, ""), *_other_fields(parsed)])
+        strays = _strays(words, self.reviewer)
+        if max(len(listed), len(strays)) > MAX_FINDINGS:
+            self.surplus = list(dict.fromkeys([*self.surplus, *listed, *strays]))
+            raise Unreadable(TOO_MANY)
+        strays = not_in(listed, strays)
+        self.findings = [*listed, *strays, *not_in([*listed, *strays], self.findings)]
+
+        parsed.require_list("findings", _is_finding)
+        if strays:
+            raise Unreadable('a finding stands outside the list of "findings"')
+        if self.needs_place and listed and not any(f.claim and (f.file or f.quote) for f in listed):
+            raise Unreadable('its findings lack "file" or "claim"')
+        if not (self.needs_place or all(finding.claim for finding in listed)):
+            raise Unreadable('its findings lack "claim"')
+        return listed, words
+
+    def _require_reading(self, words: str, listed: Sequence[Finding]) -> None:
+        """Words beside a clean answer must show that the change was read; none at all will do."""
+        if remarks.is_refusal("\n".join([words, *(finding.claim for finding in listed)])):
+            self._refused = True
+            raise Unreadable(f"it says that you gave no review, so {_NOT_READ}")
+        # Asked for the JSON alone, a juror that refused would just leave its refusal out.
+        terse = remarks.says_little(words) and not self._refused
+        if not (listed or terse or remarks.shows_reading(words, self.shown)):
+            raise Unreadable(_NOT_READ)
+
+
+def _is_finding(item: Item) -> bool:
+    placed = not item.keys().isdisjoint(FILE_KEYS)
+    if "claim" in item or ("message" in item and placed):
+        return True
+    rated = any(Severity.meant_by(str(item[key])) for key in SEVERITY_KEYS if key in item)
+    return rated and "findings" not in item and (placed or not item.keys().isdisjoint(CLAIM_KEYS))
+
+
+def _listed(parsed: Parsed) -> Iterator[Item]:
+    """The findings at any depth. One in a group by file or by severity takes that from it."""
+    for item, under in parsed.objects():
+        groups = False
+        for name, value in item.items():
+            for member in value if isinstance(value, list) else [value]:
+                if isinstance(member, dict) and _is_finding(member):
+                    groups = True
+                    _inherit(member, item, name)
+        if _is_finding(item) or (under == "findings" and any(item.values()) and not groups):
+            yield item
+
+
+def _inherit(member: Item, group: Item, name: str) -> None:
+    if member.keys().isdisjoint(FILE_KEYS):
+        member["file"] = name if "." in name else finding_from(group, "").file
+    if member.keys().isdisjoint(SEVERITY_KEYS):
+        member["severity"] = group.get("severity") or name
+
+
+def _other_fields(parsed: Parsed) -> Iterator[str]:
+    """A line for each text and flag in the JSON that is no part of a finding."""
+    inside = {id(part) for item in _listed(parsed) for part, _ in objects_in(item)}
+    for item, _ in parsed.objects():
+        for name, value in item.items() if id(item) not in inside else ():
+            for each in value if isinstance(value, list) else [value]:
+                if isinstance(each, str | bool) and each != "":
+                    yield f"{name}: {each}\n"
+
+
+def _strays(words: str, reviewer: str) -> list[Finding]:
+    """The findings in broken JSON and in prose."""
+    broken = (finding_from(item, reviewer) for item in remarks.stray_items(words))
+    told = (
+        finding_from({"severity": severity, "claim": claim, "evidence": _IN_PROSE}, reviewer)
+        for severity, claim in remarks.prose_findings(words)
+    )
+    return list(dict.fromkeys(finding for finding in (*broken, *told) if finding.claim))
+
+
+def not_in(findings: Sequence[Finding], others: Sequence[Finding]) -> list[Finding]:
+    """Those of `others` that none of `findings` repeats."""
+    return [other for other in others if not any(_repeats(it, other) for it in findings)]
+
+
+def _repeats(finding: Finding, earlier: Finding) -> bool:
+    """Whether `finding` says all that `earlier` does, which may be cut off, or may be prose."""
+    if finding.severity.rank > earlier.severity.rank:
+        return False
+    if earlier.evidence == _IN_PROSE:
+        return finding == earlier or _retells(earlier.claim, finding)
+    same_place = earlier.file in ("", finding.file) and earlier.line in (None, finding.line)
+    same_words = finding.claim.startswith(earlier.claim) and earlier.quote in finding.quote
+    return same_place and same_words and bool(earlier.claim or earlier.line or earlier.quote)
+
+
+def _retells(prose: str, finding: Finding) -> bool:
+    """Whether a passage speaks of a finding, in like words and of no other line."""
+    lines = {int(number) for number in re.findall(r"(?i)(?:line\W{1,4}|\w:|#L)(\d{1,9})", prose)}
+    said = vector(f"{finding.file} {finding.claim} {finding.evidence}")
+    return cosine(said, vector(prose)) >= _SAME_SUBJECT and (not lines or finding.line in lines)
