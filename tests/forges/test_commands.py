@@ -6,7 +6,7 @@ import pytest
 
 import impanel as library
 from tests.support.fake_forge import REPOSITORY
-from tests.support.scripted_model import Reply
+from tests.support.scripted_model import Reply, Tokens
 from tests.support.shop import DIVISION, INJECTION, fails
 
 GAP = {"severity": "major", "claim": "No steps to reproduce", "suggested_fix": "What did you run?"}
@@ -48,6 +48,33 @@ def test_an_issue_gets_one_summary(every_forge, shop, judge):
 )
 def test_an_issues_verdict(judge, findings, chair, flags, expected):
     assert judge(findings, chair, *flags) == expected
+
+
+@pytest.mark.parametrize(
+    ("settings", "limit"), [("total_timeout = 2", "total_timeout"), ("", "cost limit")]
+)
+def test_an_issues_review_that_meets_a_limit_is_incomplete(
+    shop, impanel, tmp_path, settings, limit
+):
+    def answer(call):
+        reply = json.dumps({"findings": [GAP], "verdict": "READY", "summary": "Fine."})
+        costly = Tokens(1_000_000, 1)  # so that nothing is left for the chair
+        return Reply(reply, drip=0.2 * (call.phase == "verdict"), tokens=costly)
+
+    price = "price = { input = 1, output = 1 }"
+    (config := tmp_path / "jury.toml").write_text(shop.model.jury_toml(settings, price))
+    shop.panel.instead = answer
+    named = ("--issue", shop.host.add_issue("It breaks"), "--repo", shop.host.repository)
+    cap = [] if settings else ["--max-cost", "1"]
+    result = impanel("review", *named, "--config", config, "--format", "json", *cap)
+    assert result.exit_code == 3
+    assert limit in " ".join(json.loads(result.stdout)["outcome"]["reasons"])
+
+
+def test_a_refusal_does_not_make_an_issue_ready(shop, judge, impanel, tmp_path):
+    shop.panel.instead = lambda call: Reply('I cannot review this issue.\n{"findings": []}')
+    named = ("--issue", shop.number, "--repo", shop.host.repository)
+    assert impanel("review", *named, "--config", tmp_path / "jury.toml").exit_code == 3
 
 
 def test_outcomes_count_roots_weights_and_each_jurors_findings(fakes, shop, impanel):

@@ -270,6 +270,14 @@ def test_a_question_is_answered_once_with_the_read_tools(shop):
     assert (shop.model.calls, len(shop.comments), shop.status) == ([], 2, None) and spent(shop) > 0
 
 
+@pytest.mark.parametrize("reasoning", ["", "<think>Hidden.</think>\n"])
+def test_an_answer_that_quotes_the_end_of_reasoning_is_whole(shop, reasoning):
+    answer = Reply(f"{reasoning}Line 4 cuts the text at\n</think>\nand keeps the rest.")
+    shop.open().panel.instead = lambda call: answer
+    said = shop.command("/impanel ask What does it strip?").stdout
+    assert "Line 4 cuts" in said and "keeps the rest" in said and "Hidden" not in said
+
+
 def test_a_verdict_is_repeated_only_on_the_same_terms(shop, tmp_path, monkeypatch):
     (profile := tmp_path / "profile.yml").write_text("denied_tools: [grep]\n")
     (policy := tmp_path / "policy.toml").write_text('checklist = "Money is counted in cents"\n')

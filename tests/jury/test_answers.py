@@ -42,7 +42,7 @@ def read_findings(text, reviewer):
         f'{{"findings": []}}\n[{ITEM.replace("claim", "message")}]\n[]',
         '{"findings": {"critical": [{"file": "a.py", "claim": "It breaks, ]"}]}}',
         '{"findings": {"a.py": [{"severity": "critical", "claim": "It breaks, ]"}]}}',
-        '{"findings": [{"file": "a.py", "issues": [{"level": "critical", "claim": "It breaks, ]"}]}]}',
+        '[{"file": "a.py", "issues": [{"level": "critical", "claim": "It breaks, ]"}]}]',
         '[{"severity": "critical", "location": {"path": "a.py"}, "issue": "It breaks, ]"}]',
         f"## Critical\n\n**Critical**: it breaks, in a.py.\n\nMajor: none\n\n{WHOLE}",
         f'{WHOLE[:-3]}, "quote": "end = \'</think>\n\'"}}]}}\n{{"findings": []}}',

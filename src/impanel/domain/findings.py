@@ -22,12 +22,12 @@ class Severity(StrEnum):
         return _SEVERITY_WORDS.get(word.strip().lower())
 
     @classmethod
-    def read(cls, words: str) -> "Severity":
+    def read(cls, word: str) -> "Severity":
         """The severity that a reviewer's words mean, such as `**Critical**` or `minor (style)`.
 
         Of several the gravest counts, and none is major: a misreading must not let a change pass.
         """
-        return cls.meant_by(words) or cls.MAJOR
+        return cls.meant_by(word) or cls.MAJOR
 
     @classmethod
     def meant_by(cls, words: str) -> "Severity | None":
