@@ -1,17 +1,29 @@
 """All that these tests import from outside the public surface. After a rename, mend it here."""
 
 from impanel.config.trust import is_remembered, require_trust, trust
-from impanel.forges.record import read_record, read_thread
-from impanel.journal import Journal, Reply
+from impanel.forges.record import (
+    read_record,
+    read_thread,
+    recover_record,
+    summary_marker,
+    thread_marker,
+)
+from impanel.journal import Journal, JournalError, Reply, dump, load
 from impanel.tools.checking import CheckResult
 
 __all__ = [
     "CheckResult",
     "Journal",
+    "JournalError",
     "Reply",
+    "dump",
     "is_remembered",
+    "load",
     "read_record",
     "read_thread",
+    "recover_record",
     "require_trust",
+    "summary_marker",
+    "thread_marker",
     "trust",
 ]

@@ -97,7 +97,7 @@ def log_command(everything: bool, session: str | None, limit: int, style: str) -
     """Show what was refused, and why."""
     shown = [
         entry
-        for entry in log.entries(os.environ)
+        for entry in log.decisions(os.environ)
         if (everything or entry["decision"] != ALLOW) and session in (None, entry["session"])
     ][-limit:]
     if style == "json":

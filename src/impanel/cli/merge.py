@@ -12,12 +12,13 @@ from impanel import report
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Case, Finding
-from impanel.domain.text import count, printable
+from impanel.domain.text import count, decode, printable
 from impanel.jury import judge, open_cases
 from impanel.jury.merging.reading import MAX_FILE_BYTES, read_review
 from impanel.report import wording
 from impanel.report.escaping import one_line
 from impanel.report.options import is_terminal
+from impanel.report.reading import is_report
 
 _STDIN = "-"
 
@@ -65,7 +66,11 @@ def _named(files: Sequence[str]) -> dict[str, str]:
 def _read(file: str, reviewer: str) -> list[Finding]:
     try:
         with click.open_file(file, "rb") as stream:
-            return read_review(stream.read(MAX_FILE_BYTES + 1), reviewer, Path.cwd().as_posix())
+            data = stream.read(MAX_FILE_BYTES + 1)
+        findings = read_review(data, reviewer, Path.cwd().as_posix())
+        if is_report(text := decode(data)):
+            report.read_report(text)  # other files are read leniently; ours must be understood
+        return findings
     except OSError as error:
         raise InputError(f"cannot read {file}: {error.strerror}") from None
     except InputError as error:

@@ -1,9 +1,10 @@
 """A discovered jury.toml can come from a stranger's clone: what needs the user's say first."""
 
 import hashlib
-import os
 import shlex
+import stat
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -97,13 +98,21 @@ def remember(*answer: str) -> None:
     marker = _marker(answer)
     try:
         marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        marker.touch(mode=0o600)
+        with suppress(FileExistsError):
+            marker.touch(mode=0o600, exist_ok=False)
     except OSError as error:
         raise ConfigError(f"cannot keep your answer in {marker.parent}: {error.strerror}") from None
+    if not is_remembered(*answer):
+        raise ConfigError(f"cannot keep your answer: {marker} is not an empty file; remove it")
 
 
 def is_remembered(*answer: str) -> bool:
-    return os.path.exists(_marker(answer))  # noqa: PTH110 - false too where it is unreadable
+    """Only an empty file is a yes. Anything else is damage, or a later version's answer."""
+    try:
+        found = _marker(answer).stat()
+    except OSError:
+        return False
+    return stat.S_ISREG(found.st_mode) and found.st_size == 0
 
 
 def _marker(answer: tuple[str, ...]) -> Path:

@@ -55,6 +55,10 @@ def carry_over(
             anchor = code.anchor(case.representative)
             findings[case.id] = replace(before, case=case, anchor=anchor, scripted=scripted)
 
+    replaces_lost = bool(earlier.lost) and whole and is_conclusive(review)
+    if replaces_lost:
+        kept = "Only findings and dismissals that have a readable inline comment were carried over."
+        review = replace(review, notes=(*review.notes, f"{earlier.lost}. {kept}"))
     record = replace(
         earlier,
         review=_without_bulk(review),
@@ -62,6 +66,7 @@ def carry_over(
         findings=tuple(findings.values()),
         issued=issued,
         unlisted=0 if is_conclusive(review) else earlier.unlisted,
+        lost="" if replaces_lost else earlier.lost,
     ).charged(review.run_id, review.calls)
     standing = record.standing(ci=review.conduct.ci)
     rejected = (case for case in review.cases if not case.published)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 from impanel.domain.diff import FileChange
 from impanel.domain.findings import Severity
-from impanel.domain.review import Classification, Review
+from impanel.domain.review import Classification, Review, Subject
 from impanel.domain.text import count
 from impanel.forges import bodies, labels
 from impanel.forges.forge import Forge
@@ -26,9 +26,10 @@ from impanel.forges.record import (
     Fate,
     Record,
     Tracked,
-    is_conclusive,
-    read_record,
     read_thread,
+    recover_record,
+    thread_id,
+    unreviewed,
 )
 from impanel.report import exact_block
 
@@ -78,9 +79,25 @@ class Board:
     def posted(self) -> list[tuple[Comment, Tracked]]:
         return [(it, finding) for it in self.threads if (finding := read_thread(it.body))]
 
+    @property
+    def thread_ids(self) -> list[str]:
+        """Of the findings that have a comment, whether or not its marker is understood."""
+        return list(dict.fromkeys(filter(None, (thread_id(it.body) for it in self.threads))))
+
     @cached_property
     def record(self) -> Record | None:
-        return read_record(self.summary.body) if self.summary else None
+        """The summary's. It says what is `lost`, if a marker that counts is not understood."""
+        record = recover_record(self.summary.body) if self.summary else None
+        issued = record.issued if record else 0
+        understood = {finding.case.id for _, finding in self.posted}
+        # The summary has the last word on every finding that it has numbered.
+        unread = [id for id in self.thread_ids if id not in understood and int(id[1:]) > issued]
+        if not unread:
+            return record
+        record = record or Record(unreviewed(Subject("")))
+        lost = f"The marker in the comment on {', '.join(unread[:20])} could not be read"
+        highest = max(int(id[1:]) for id in unread)
+        return replace(record, issued=highest, lost=". ".join(filter(None, (record.lost, lost))))
 
     def remembered(self, review: Review) -> Record:
         """The record, and what only the threads know, as after someone deleted the summary."""
@@ -141,10 +158,12 @@ def plan_posts(
     # Against another branch the same head is another change, for which the record cannot vouch.
     vouched = (record.head, also_check) if record.head and record.target == pull.target else ()
     known = {finding.case.id: finding for finding in record.findings}
+    shown = {thread.id: finding.fate for thread, finding in board.posted}
     settled = tuple(
         (thread, bodies.settled_inline(now))
-        for thread, posted in board.posted
-        if (now := known.get(posted.case.id, posted)).fate not in (posted.fate, Fate.OPEN)
+        for thread in board.threads
+        if (now := known.get(thread_id(thread.body) or "")) and now.fate is not Fate.OPEN
+        if shown.get(thread.id) is not now.fate
     )
     return replace(
         plan,
@@ -153,7 +172,7 @@ def plan_posts(
         if posting.inline
         else None,
         settled=settled,
-        withdraw=record.passes and bool(board.posted),
+        withdraw=record.passes and bool(board.thread_ids),
         checks=tuple(_checks(record, filter(None, vouched))),
     )
 
@@ -182,7 +201,7 @@ def _inline_review(
 ) -> InlineReview | None:
     """The limit counts the comments of earlier runs too, or each run would post the next few."""
     by_path = {file.path: file for file in files}
-    posted = {finding.case.id for _, finding in board.posted}
+    posted = set(board.thread_ids)
     worthy = [
         finding
         for finding in record.findings
@@ -224,7 +243,9 @@ def _checks(record: Record, commits: Iterable[str]) -> Iterator[Check]:
         signal, description = Signal.SUCCESS, f"Overridden by {record.override.by}"[:140]
     elif record.blocking:
         signal, description = Signal.FAILURE, count(record.blocking, "blocking finding")
-    elif is_conclusive(record.review):
+    elif record.lost:
+        signal, description = Signal.ERROR, "The earlier review could not be read"
+    elif record.passes:
         signal, description = Signal.SUCCESS, "No blocking findings"
     elif record.review.outcome.complete:
         signal, description = Signal.ERROR, "No model reviewed this change"

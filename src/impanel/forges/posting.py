@@ -37,6 +37,11 @@ def read_board(forge: Forge, item: Item) -> Board:
     return Board(comments, tuple(threads))
 
 
+def warn_of_loss(board: Board, note: Note) -> None:
+    if board.record and board.record.lost:
+        note(f"{board.record.lost}. Only a whole review or an override can pass the check.")
+
+
 def require_token(forge: Forge, item: Item | None, posting: Posting) -> None:
     if posting.any and not posting.dry_run and forge.api.credential is None:
         raise forge.api.no_token(forge.need_to_comment(item))

@@ -4,19 +4,21 @@ import base64
 import json
 import re
 import zlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from enum import StrEnum
-from functools import cache
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
 from impanel.domain.calls import CallRecord
 from impanel.domain.errors import ExitCode
 from impanel.domain.findings import Case
 from impanel.domain.review import Outcome, Review, SeatKind, Subject, Verdict
+from impanel.domain.stored import NotUnderstood, from_stored, to_stored
 from impanel.domain.text import count
 from impanel.forges.anchors import Anchor
+from impanel.forges.shown import Shown, thread_shows_block
 from impanel.jury import decide
 
 T = TypeVar("T")
@@ -25,7 +27,10 @@ SUMMARY = "<!-- impanel:summary "
 THREAD = "<!-- impanel:finding "
 MAX_MARKER = 35_000
 _MAX_UNPACKED = 20_000_000
-_PACKED = re.compile(r" v1=([A-Za-z0-9+/=]+) -->")
+_EMPTY = f"{SUMMARY}-->"
+_ALL_KEYS = " keys=all"  # the first release's markers lack it, and leave out every default
+_PACKED = re.compile(rf"({_ALL_KEYS})? v1=([A-Za-z0-9+/=]+) -->")
+_ID = re.compile(r"F[0-9]{1,9}")
 
 
 class Fate(StrEnum):
@@ -69,6 +74,7 @@ class Record:
     attribution: bool = True  # whether the summary ends with who reviewed
     issued: int = 0  # the highest id so far
     unlisted: int = 0  # blocking findings for which the marker had no room
+    lost: str = ""  # which earlier marker could not be read, until a whole review has replaced it
 
     @property
     def head(self) -> str:
@@ -89,7 +95,8 @@ class Record:
 
     @property
     def passes(self) -> bool:
-        return self.override is not None or (is_conclusive(self.review) and not self.blocking)
+        clear = is_conclusive(self.review) and not self.blocking and not self.lost
+        return self.override is not None or clear
 
     @property
     def spent(self) -> Decimal:
@@ -121,6 +128,8 @@ class Record:
             shortfalls.append(
                 f"The summary had no room for {count(self.unlisted, 'blocking finding')}"
             )
+        if self.lost:
+            shortfalls.append(f"{self.lost}, so the whole change needs a review")
         outcome = decide(self._verdict(cases), cases, shortfalls, ci=ci)
         if override := self.override:
             why = f"{override.by} overrode the check for this commit: {override.reason}"
@@ -159,21 +168,75 @@ def unreviewed(subject: Subject) -> Review:
 def summary_marker(record: Record | None) -> str:
     """As much of the record as fits. What blocks is the last to go, and is counted if it must."""
     if record is None:
-        return f"{SUMMARY}-->"
+        return _EMPTY
     packed = next(it for it in map(_pack, _smaller(record)) if len(it) <= MAX_MARKER)
-    return f"{SUMMARY}head={record.head} base={record.base} v1={packed} -->"
+    return f"{SUMMARY}head={record.head} base={record.base}{_ALL_KEYS} v1={packed} -->"
 
 
 def thread_marker(finding: Tracked) -> str:
-    return f"{THREAD}{finding.case.id} {finding.fate} v1={_pack(_bare(finding))} -->"
+    return f"{THREAD}{finding.case.id} {finding.fate}{_ALL_KEYS} v1={_pack(_bare(finding))} -->"
 
 
 def read_record(body: str) -> Record | None:
-    return _unpack(Record, body) if body.startswith(SUMMARY) else None
+    """None unless the comment's marker holds a record that is understood."""
+    with suppress(NotUnderstood):
+        return _summary_record(body)
+    return None
+
+
+def recover_record(body: str) -> Record | None:
+    """A summary's record. If that is not understood, one that says so, and vouches for nothing."""
+    try:
+        return _summary_record(body)
+    except NotUnderstood as error:
+        shown = Shown.in_summary(body)
+        lost = (
+            f"The earlier summary's marker could not be read ({error}). Its text showed "
+            f"{count(shown.blocking, 'blocking finding')} and a cost of ${shown.spent:.4f}"
+        )
+        spend = {"earlier": {"unknown": shown.spent}} if shown.spent else {}
+        return Record(unreviewed(Subject("")), spend=spend, issued=shown.issued, lost=lost)
 
 
 def read_thread(body: str) -> Tracked | None:
-    return _unpack(Tracked, body) if body.startswith(THREAD) else None
+    """None unless the comment's marker holds a finding that is understood."""
+    with suppress(NotUnderstood):
+        finding, has_all_keys = _unpack(Tracked, body)
+        is_named = body.startswith(f"{THREAD}{finding.case.id} {finding.fate} ")
+        lost_block = not has_all_keys and thread_shows_block(body) and not finding.blocks
+        if is_named and _ID.fullmatch(finding.case.id) and not lost_block:
+            return finding
+    return None
+
+
+def thread_id(body: str) -> str | None:
+    """The id that a thread's marker gives in the clear, also if the rest is not understood."""
+    found = _ID.match(body, len(THREAD)) if body.startswith(THREAD) else None
+    return found[0] if found else None
+
+
+def _summary_record(body: str) -> Record | None:
+    if not body.startswith(SUMMARY):
+        return None
+    if body.startswith(_EMPTY) and Shown.in_summary(body) == Shown():
+        return None
+    record, has_all_keys = _unpack(Record, body)
+    if not all(_ID.fullmatch(finding.case.id) for finding in record.findings):
+        raise NotUnderstood("a finding's id is malformed")
+    if not has_all_keys and _lacks_something(record, Shown.in_summary(body)):
+        raise NotUnderstood("it holds less than the summary says")
+    return record
+
+
+def _lacks_something(record: Record, shown: Shown) -> bool:
+    """Where defaults are left out, a lost key shows only against what else was written."""
+    was_blocked = record.review.outcome.exit_code is ExitCode.BLOCKED
+    has_cause = record.unlisted or any(finding.case.blocks for finding in record.findings)
+    return (
+        (record.passes and (shown.fails or (was_blocked and not has_cause)))
+        or record.blocking < shown.blocking
+        or Decimal(f"{record.spent:.4f}") < shown.spent
+    )
 
 
 def _smaller(record: Record) -> Iterator[Record]:
@@ -198,7 +261,7 @@ def _smaller(record: Record) -> Iterator[Record]:
         if not kept:
             break
         kept = kept[: len(kept) * 3 // 4]
-    yield Record(unreviewed(Subject("")))
+    yield Record(unreviewed(Subject("")), lost=record.lost)
 
 
 def _bare(finding: Tracked) -> Tracked:
@@ -212,27 +275,21 @@ def _bare(finding: Tracked) -> Tracked:
     )
 
 
-@cache
-def _adapter(kind: Any) -> Any:
-    from pydantic import TypeAdapter
-
-    return TypeAdapter(kind)
-
-
 def _pack(value: object) -> str:
-    plain = _adapter(cast(Hashable, type(value))).dump_python(
-        value, exclude_defaults=True, warnings=False
-    )
-    return base64.b64encode(zlib.compress(json.dumps(plain, default=str).encode(), 9)).decode()
+    text = json.dumps(value, default=to_stored)
+    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
 
 
-def _unpack(kind: type[T], body: str) -> T | None:
-    """None for a damaged marker, or a later version's: that costs a whole review, no more."""
+def _unpack(kind: type[T], body: str) -> tuple[T, bool]:
+    """The marker's value, and whether it was written with all its keys."""
     found = _PACKED.search(body.partition("\n")[0])
     if found is None:
-        return None
+        raise NotUnderstood("it is damaged, or a newer impanel wrote it")
     try:
-        data = zlib.decompressobj().decompress(base64.b64decode(found[1]), _MAX_UNPACKED)
-        return cast(T, _adapter(cast(Hashable, kind)).validate_python(json.loads(data)))
-    except (ValueError, zlib.error):
-        return None
+        unpacker = zlib.decompressobj()
+        data = json.loads(unpacker.decompress(base64.b64decode(found[2]), _MAX_UNPACKED))
+    except (ValueError, RecursionError, zlib.error):
+        raise NotUnderstood("it is damaged") from None
+    if not unpacker.eof:  # so its checksum was not reached
+        raise NotUnderstood("it is cut short")
+    return from_stored(kind, data, allow_missing=not found[1]), bool(found[1])

@@ -12,6 +12,13 @@ from impanel.guard.folders import Environment, open_private, state_folder
 
 _MOST_BYTES = 5_000_000
 _OLDER, _NEWER = "log.1.jsonl", "log.jsonl"
+_UNKNOWN = {
+    **dict.fromkeys(("time", "agent", "session", "tool"), ""),
+    "decision": "unknown",
+    "rule": "error",
+    "reason": "This line of the log is damaged, or a newer impanel wrote it.",
+    "audit": False,
+}
 
 
 def record(env: Environment, **entry: object) -> None:
@@ -25,10 +32,20 @@ def record(env: Environment, **entry: object) -> None:
             path.replace(path.with_name(_OLDER))
 
 
-def entries(env: Environment) -> Iterator[dict[str, Any]]:
-    """The oldest first."""
+def entries(env: Environment) -> Iterator[Any]:
+    """The oldest first. None stands for a line that is not JSON, as after a full disk."""
     for name in (_OLDER, _NEWER):
         with suppress(FileNotFoundError), (state_folder(env) / name).open("rb") as file:
             for line in file:
-                with suppress(ValueError):  # cut short by a full disk
+                try:
                     yield json.loads(line)
+                except (ValueError, RecursionError):
+                    yield None
+
+
+def decisions(env: Environment) -> Iterator[dict[str, Any]]:
+    """The entries. One that is not understood may have been a refusal, so it shows as unknown."""
+    for entry in entries(env):
+        keys = entry if isinstance(entry, dict) else {}
+        is_whole = all(type(keys.get(key)) is type(like) for key, like in _UNKNOWN.items())
+        yield entry if is_whole else _UNKNOWN

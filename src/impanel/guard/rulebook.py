@@ -71,8 +71,7 @@ def rulebook_of(sources: Sources, env: Environment) -> Rulebook:
         return Rulebook()
     cached = state_folder(env) / "rules" / _key(sources, env)
     with suppress(OSError, ValueError, TypeError):  # missing or damaged: compiled anew
-        rules, hosts, servers, *texts = json.loads(cached.read_bytes())
-        return Rulebook(Rules.from_json(rules), tuple(hosts), tuple(servers), *texts)
+        return _from_json(cached.read_bytes())
     from impanel.guard.compiling import compile_rules
 
     book = compile_rules(sources, env)
@@ -82,6 +81,15 @@ def rulebook_of(sources: Sources, env: Environment) -> Rulebook:
     draft.replace(cached)
     prune(cached.parent)
     return book
+
+
+def _from_json(data: bytes) -> Rulebook:
+    match json.loads(data):
+        case [str(rules), list(hosts), list(servers), str(profile_file), str(note)]:
+            if all(isinstance(name, str) for name in (*hosts, *servers)):
+                lists = tuple(hosts), tuple(servers)
+                return Rulebook(Rules.from_json(rules), *lists, profile_file, note)
+    raise ValueError("these are not compiled rules")
 
 
 def _key(sources: Sources, env: Environment) -> str:

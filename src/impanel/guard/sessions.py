@@ -1,4 +1,4 @@
-"""What each conversation has armed: JSON lines, locked while one of its calls is judged."""
+"""What each conversation has armed: a file of JSON, locked while one of its calls is judged."""
 
 import fcntl
 import hashlib
@@ -7,7 +7,10 @@ import os
 from collections.abc import Mapping
 from pathlib import Path
 
+from impanel.gate import ToolRiskProfile
 from impanel.guard.folders import Environment, open_private, prune, state_folder
+
+_FACTS = {"folder", "org", *ToolRiskProfile._fields}
 
 
 class Session:
@@ -17,31 +20,67 @@ class Session:
         self._path = _path(name, env)
 
     def __enter__(self) -> "Session":
-        self._file = os.fdopen(open_private(self._path, os.O_RDWR | os.O_APPEND), "r+b", 0)
+        if not self._path.exists():
+            _create(self._path)
+        self._file = self._path.open("r+b")
         try:
             fcntl.flock(self._file, fcntl.LOCK_EX)
             os.utime(self._file.fileno())  # in use, though this call may add nothing
-            lines = self._file.read().splitlines()
-            self.facts = {
-                key: str(fact) for line in lines for key, fact in json.loads(line).items()
-            }
-        except (ValueError, AttributeError):
+            self.facts = _decoded(self._file.read())
+        except ValueError:
             self._file.close()
             raise ValueError(
-                "this conversation's state is damaged: `impanel guard reset`"
+                "this conversation's state is damaged, or a newer impanel wrote it: "
+                "`impanel guard reset`"
             ) from None
-        if not lines:
-            prune(self._path.parent)
         return self
 
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
     def learn(self, facts: Mapping[str, str]) -> None:
-        """Facts are only ever added, so that no crash can lose one."""
+        """Add facts. A write that is cut short leaves a file that is refused, never fewer facts."""
         if new := {key: fact for key, fact in facts.items() if key not in self.facts}:
-            self._file.write(f"{json.dumps(new)}\n".encode())
+            self._file.seek(0)
+            self._file.write(_encoded(self.facts | new))
+            self._file.truncate()
             self.facts |= new
+
+
+def _create(path: Path) -> None:
+    """The file appears with its content, so that an empty one can only be damage."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    with os.fdopen(open_private(path.parent.with_suffix(".lock"), os.O_WRONLY), "wb") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if path.exists():  # another call was quicker
+            return
+        draft = path.with_suffix(".new")
+        with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+            file.write(_encoded({}))
+        draft.replace(path)
+    prune(path.parent)
+
+
+def _encoded(facts: Mapping[str, str]) -> bytes:
+    return f"{json.dumps({**facts, 'count': len(facts)})}\n".encode()
+
+
+def _decoded(data: bytes) -> dict[str, str]:
+    """The first release wrote a line for each addition, with no count."""
+    if not data.endswith(b"\n"):
+        raise ValueError("it is cut short")
+    facts: dict[str, str] = {}
+    for line in map(json.loads, data.splitlines()):
+        if not isinstance(line, dict) or not line:
+            raise ValueError("a line holds no facts")
+        count = line.pop("count", len(line))
+        is_known = line.keys() <= _FACTS and all(isinstance(it, str) for it in line.values())
+        if count != len(line) or not is_known:
+            raise ValueError("a fact is lost or unknown")
+        facts |= line
+    if facts and "folder" not in facts:
+        raise ValueError("the first fact is lost")
+    return facts
 
 
 def forget(name: str | None, env: Environment) -> int:

@@ -4,46 +4,33 @@ import dataclasses
 import hashlib
 import json
 import zlib
-from collections.abc import Mapping
-from decimal import Decimal
-from functools import cache
-from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import TypeVar
 
+from impanel.domain.stored import from_stored, to_stored
 from impanel.journal.database import JournalError
 
 T = TypeVar("T")
 
 
-def _plain(value: object) -> object:
+def _in_full(value: object) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, Mapping):
-        return dict(value)
-    if isinstance(value, Decimal | Path):
-        return str(value)
-    raise TypeError(f"a {type(value).__name__} cannot be stored")
+    return to_stored(value)
 
 
 def digest(*values: object) -> str:
-    return hashlib.sha256(json.dumps(values, default=_plain, sort_keys=True).encode()).hexdigest()
+    text = json.dumps(values, default=_in_full, sort_keys=True)
+    return hashlib.sha256(text.encode()).hexdigest()
 
 
 def dump(value: object) -> bytes:
-    return zlib.compress(json.dumps(value, default=_plain).encode(), level=1)
-
-
-@cache
-def _adapter(kind: type) -> Any:
-    from pydantic import TypeAdapter  # slow to import, and most runs read nothing back
-
-    return TypeAdapter(kind)
+    return zlib.compress(json.dumps(value, default=to_stored).encode(), level=1)
 
 
 def load(kind: type[T], data: bytes) -> T:
     try:
-        return cast(
-            T, _adapter(cast(type, kind)).validate_python(json.loads(zlib.decompress(data)))
-        )
-    except (ValueError, zlib.error) as error:
-        raise JournalError(f"a stored {kind.__name__} is damaged") from error
+        return from_stored(kind, json.loads(zlib.decompress(data)))
+    except (ValueError, TypeError, RecursionError, zlib.error) as error:
+        raise JournalError(
+            f"a stored {kind.__name__} is damaged, or a newer impanel wrote it ({error})"
+        ) from error

@@ -23,7 +23,7 @@ from impanel.forges import (
 from impanel.forges.carrying import in_doubt
 from impanel.forges.commands import dismissed, overridden
 from impanel.forges.planning import plan_issue
-from impanel.forges.posting import Note, require_token
+from impanel.forges.posting import Note, require_token, warn_of_loss
 from impanel.forges.reading import label_of
 from impanel.forges.record import is_conclusive
 from impanel.pipeline.errand import Delivery, Errand
@@ -43,6 +43,7 @@ def record_decision(forge: Forge, number: int, command: Command, by: str, note: 
     require_write_access(forge, by)
     pull = forge.pull(number)
     board, reason = read_board(forge, pull), redact(command.text)
+    warn_of_loss(board, note)
     record = board.remembered(board.record.review) if board.record else None
     if command.verb is Verb.DISMISS:
         record = dismissed(record, command.finding, by, reason)
@@ -67,6 +68,7 @@ def publish(forge: Forge, number: int, review: Review, errand: Errand) -> Delive
     change = read_pull(forge, pinned, checkout=errand.checkout, clones=errand.clones)
     posting = errand.posting_under(errand.load(merge_base_of(change)).config or detected_config([]))
     board, review = read_board(forge, pull), _about(review, change)
+    warn_of_loss(board, errand.warn)
     earlier, code = board.remembered(review), PullCode(change)
     cleared = _refuted(earlier, review, code)
     record, review = carry_over(earlier, review, code, target=pull.target, cleared=cleared)

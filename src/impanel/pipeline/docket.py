@@ -15,7 +15,7 @@ from impanel.forges import (
     read_board,
     read_pull,
 )
-from impanel.forges.posting import require_token
+from impanel.forges.posting import require_token, warn_of_loss
 from impanel.forges.reading import narrowed
 from impanel.forges.record import is_conclusive
 from impanel.journal import Journal
@@ -59,7 +59,7 @@ class Docket:
     def _builds_on(self, record: Record, on_any_terms: bool) -> bool:
         same_terms = record.review.conduct.terms_hash == self.terms.hash
         same_base = record.base == self.change.subject.base_commit
-        whole = is_conclusive(record.review) and not record.unlisted
+        whole = is_conclusive(record.review) and not (record.unlisted or record.lost)
         return whole and same_base and (same_terms or on_any_terms)
 
 
@@ -68,6 +68,7 @@ def open_docket(forge: Forge, number: int, errand: Errand, *, needs_panel: bool 
     pull = forge.pull(number)
     pull = replace(pull, head=_resumed_head(pull, errand) or pull.head)
     board = _board(forge, pull, errand)
+    warn_of_loss(board, errand.warn)
     change = read_pull(forge, pull, checkout=errand.checkout, clones=errand.clones)
     settings = errand.load(merge_base_of(change))
     notes: list[str] = []

@@ -3,13 +3,16 @@
 import json
 import math
 import re
-from collections.abc import Callable, Iterator
-from functools import cache
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
-from impanel.domain.errors import InputError
+from impanel.domain.calls import Usage
+from impanel.domain.errors import ExitCode, InputError
 from impanel.domain.review import Review, Verdict
-from impanel.report.document import REPORT_VERSION
+from impanel.domain.stored import NotUnderstood, from_stored
+from impanel.report.document import REPORT_VERSION, SCHEMA_VERSION
 from impanel.report.panel import ABSTAIN
 
 MAX_REPORT_BYTES = 50_000_000
@@ -24,8 +27,6 @@ _URL = re.compile(r"https?://[^\s<>\"'`]+")
 
 def read_report(text: str) -> Review:
     """All but the diff, the repository's folder and the times of single calls."""
-    from pydantic import ValidationError
-
     if len(text) > MAX_REPORT_BYTES:
         raise InputError("the report is larger than the limit of 50 MB")
     try:
@@ -36,27 +37,44 @@ def read_report(text: str) -> Review:
         raise _refusal(f"it is not JSON ({error})") from None
     if not isinstance(report, dict) or "report_version" not in report:
         raise _refusal("it was not written by `impanel review --format json`")
-    if report["report_version"] != REPORT_VERSION:
+    if not _is_our_version(report):
         raise _refusal("another version of impanel wrote it")
     try:
-        review = _validator()(_review(report))
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise _refusal(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+        # A report also holds keys that are only for other readers.
+        review = from_stored(Review, _review(report), allow_unknown=True)
+        listed = {(it["id"], it["severity"], it["blocks"]) for it in _list(report["findings"])}
+    except NotUnderstood as error:
+        raise _refusal(str(error)) from None
     except KeyError as error:
         raise _refusal(f"{error} is missing or unknown") from None
     except (TypeError, AttributeError):
         raise _refusal("a value has the wrong type") from None
     if fault := next(_faults(review), None):
         raise _refusal(fault)
+    if not listed <= {(case.id, case.severity, case.blocks) for case in review.cases}:
+        raise _refusal("`findings` and `consensus` disagree")
     return review
 
 
-@cache
-def _validator() -> Callable[[Any], Review]:
-    from pydantic import TypeAdapter
+def is_report(text: str) -> bool:
+    """Whether the text says that it is a report of ours, of any version."""
+    with suppress(ValueError, RecursionError):
+        document = json.loads(text.removeprefix("\ufeff"))
+        return isinstance(document, dict) and "report_version" in document
+    return False
 
-    return TypeAdapter(Review).validate_python
+
+def _is_our_version(report: dict[str, Any]) -> bool:
+    version, schema = report["report_version"], str(report.get("schema_version", SCHEMA_VERSION))
+    same_schema = schema.partition(".")[0] == SCHEMA_VERSION.partition(".")[0]
+    return type(version) is int and version == REPORT_VERSION and same_schema
+
+
+def _list(value: object) -> list[Any]:
+    """An empty string or object must not pass for an empty list."""
+    if not isinstance(value, list):
+        raise TypeError
+    return value
 
 
 def _finite(number: str) -> float:
@@ -75,13 +93,14 @@ def _review(report: dict[str, Any]) -> dict[str, Any]:
         **{key: report[key] for key in (*same, "classification", "governance")},
         "outcome": _outcome(report["outcome"], report["consensus"]),
         "subject": {**report["subject"], "root": None},
-        "ballots": [_ballot(seat) for seat in report["reviewers"] if seat["role"] != "chair"],
+        "ballots": [_ballot(it) for it in _list(report["reviewers"]) if it["role"] != "chair"],
         "cases": [
             {**case, "findings": case["members"], "status": _status(case)}
-            for case in report["consensus"]
+            for case in _list(report["consensus"])
         ],
+        "files": (),
         "transcript": report.get("transcript", ()),
-        "calls": [call for row in report["cost"]["breakdown"] for call in _calls(row)],
+        "calls": [call for row in _list(report["cost"]["breakdown"]) for call in _calls(row)],
         "conduct": _conduct(report["metadata"]),
     }
 
@@ -92,7 +111,8 @@ def _outcome(outcome: dict[str, Any], cases: list[dict[str, Any]]) -> dict[str, 
 
 
 def _status(case: dict[str, Any]) -> Any:
-    return case["verification_status"] or "unverified"
+    status = case["verification_status"]
+    return "unverified" if status is None else status
 
 
 def _ballot(record: dict[str, Any]) -> dict[str, Any]:
@@ -109,9 +129,9 @@ def _calls(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
     call = {"juror": row["juror"], "phase": row["phase"], "started": 0, "seconds": 0}
     if row["calls"] > row["reused"]:
         failed = row["failed"] == row["calls"] - row["reused"]
-        yield {**call, "usage": row, "error": "failed" if failed else None}
+        yield {**call, "usage": row, "error": "failed" if failed else None, "reused": False}
     if row["reused"]:
-        yield {**call, "reused": True}
+        yield {**call, "usage": asdict(Usage()), "error": None, "reused": True}
 
 
 def _conduct(metadata: dict[str, Any]) -> dict[str, Any]:
@@ -119,6 +139,7 @@ def _conduct(metadata: dict[str, Any]) -> dict[str, Any]:
     return {
         **metadata["execution"],
         **{key: metadata[key] for key in (*same, "stop_reason")},
+        "started_at": "",
         "terms_hash": metadata.get("terms_hash", ""),
         "chair": metadata["panel"]["chair"] or None,
         "detected": metadata["panel"]["zero_config_fallback"],
@@ -156,7 +177,7 @@ def _faults(review: Review) -> Iterator[str]:
 
 
 def _contradictions(review: Review) -> Iterator[str]:
-    """The exit code is not among them, since a person's override clears it."""
+    """Exit 0 is never one, since a person's override gives it."""
     outcome = review.outcome
     blocked = any(case.blocks for case in review.cases)
     if outcome.verdict is Verdict.APPROVE and (blocked or not outcome.complete):
@@ -165,6 +186,8 @@ def _contradictions(review: Review) -> Iterator[str]:
         ballot.verdict and ballot.seat in review.models for ballot in review.ballots
     ):
         yield "it approves a change that no model reviewed"
+    if outcome.exit_code is ExitCode.BLOCKED and not blocked and review.conduct.mode != "issue":
+        yield "it is blocked, but holds no finding that blocks"
     if outcome.verdict is Verdict.NO_QUORUM and outcome.complete:
         yield "it calls a review without a quorum complete"
 
