@@ -4,5 +4,6 @@
   entry: impanel review --staged --ci
   language: python
   pass_filenames: false
+  always_run: true # pre-commit lists no deleted file, and skips a hook that has no files
   require_serial: true
   stages: [pre-commit]
