@@ -4,6 +4,7 @@ from dataclasses import replace
 import jsonschema
 import pytest
 
+import impanel
 from impanel.domain.findings import Replacement, Severity, Status
 from impanel.domain.review import Ballot, Seat, SeatKind, Verdict
 from impanel.report import render
@@ -96,3 +97,60 @@ def test_code_quality_keeps_two_defects_on_one_line_apart():
 def test_scripted_findings_are_labelled(format):
     ballot = Ballot(Seat("claude", "mock", kind=SeatKind.SCRIPTED), Verdict.COMMENT)
     assert "Scripted" in render(reviews.review(reviews.case(), ballots=(ballot,)), format)
+
+
+def places(review, format):
+    """Each entry's rule, path and line."""
+    made = report(review, format)
+    if format == "sarif":
+        spots = [
+            (r["ruleId"], r["locations"][0]["physicalLocation"]) for r in made["runs"][0]["results"]
+        ]
+        return [
+            (rule, at["artifactLocation"]["uri"], at["region"]["startLine"]) for rule, at in spots
+        ]
+    if format == "rdjson":
+        spots = [(each["code"]["value"], each["location"]) for each in made["diagnostics"]]
+        return [(rule, at["path"], at["range"]["start"]["line"]) for rule, at in spots]
+    return [(e["check_name"], e["location"]["path"], e["location"]["lines"]["begin"]) for e in made]
+
+
+NUMBERED = "".join(f"line {number}\n" for number in range(1, 31))
+
+
+@pytest.mark.parametrize("format", ["sarif", "rdjson", "codequality"])
+@pytest.mark.parametrize(
+    ("edits", "place"),
+    [
+        ({"b.txt": NUMBERED.replace("line 20", "twenty")}, ("b.txt", 20)),
+        ({"a.txt": None, "b.txt": NUMBERED + "more\n"}, ("b.txt", 31)),
+        ({"a.txt": "", "b.txt": NUMBERED.replace("line 20\n", "")}, ("b.txt", 19)),
+        ({"b.txt": NUMBERED.replace("line 1\n", "")}, ("b.txt", 1)),
+        ({"a.txt": None, "b.txt": ""}, ("b.txt", 1)),
+        ({"a.txt": None}, ("a.txt", 1)),
+    ],
+)
+def test_an_incomplete_review_has_a_place_in_the_diff(court, format, edits, place):
+    court.repo.commit({"a.txt": "other\n", "b.txt": NUMBERED})
+    court.repo.commit(edits)
+    review = impanel.review(commit="HEAD", ci=True)  # with no model
+    assert places(review, format) == [("impanel/incomplete", *place)]
+
+
+@pytest.mark.parametrize("format", ["sarif", "rdjson"])
+@pytest.mark.parametrize(
+    "odd", [{"file": "caller.py"}, {"line": 40}, {"severity": Severity.MINOR}], ids=str
+)
+def test_a_blocking_finding_that_a_filter_would_drop_is_named_in_the_diff(format, odd):
+    found = reviews.finding(**odd)
+    review = reviews.review(reviews.case(found))
+    own, added = places(review, format)
+    assert (own[1:], added) == ((found.file, found.line), ("impanel/blocked", reviews.PATH, 1))
+    assert found.place in render(review, format)
+    assert places(reviews.review(reviews.case(found, blocks=False)), format) == [own]
+
+
+def test_an_incomplete_review_of_the_target_branch_does_not_hide_the_next():
+    review = reviews.incomplete_review()
+    later = replace(review, subject=replace(review.subject, head_tree="d" * 40))
+    assert len({report(it, "codequality")[0]["fingerprint"] for it in (review, later)}) == 2

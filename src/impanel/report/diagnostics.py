@@ -10,6 +10,7 @@ from impanel.domain.findings import Case, Severity, Status
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import split_lines
 from impanel.report import wording
+from impanel.report.alerts import INCOMPLETE, Alert, alerts, incomplete
 from impanel.report.escaping import escape, is_inert, plain_line, to_json, unlinked
 from impanel.report.options import Options
 
@@ -28,9 +29,11 @@ _LEVELS = {  # in SARIF, rdjson and code quality
 def sarif(review: Review, options: Options) -> str:
     from importlib.metadata import version
 
+    added = alerts(review)
+    titles = {*map(_rule, review.findings), *((alert.rule, alert.title) for alert in added)}
     rules = [
         {"id": rule, "shortDescription": {"text": _sarif_text(title)}}
-        for rule, title in sorted({_rule(case) for case in review.findings})
+        for rule, title in sorted(titles)
     ]
     invocation = {
         "executionSuccessful": review.outcome.complete,
@@ -43,7 +46,10 @@ def sarif(review: Review, options: Options) -> str:
     run = {
         "tool": {"driver": {"name": "impanel", "version": version("impanel"), "rules": rules}},
         "invocations": [invocation],
-        "results": [_result(review, case) for case in review.findings],
+        "results": [
+            *(_result(review, case) for case in review.findings),
+            *(_alert_result(review, alert) for alert in added),
+        ],
         "properties": {"verdict": review.outcome.verdict},
     }
     return to_json({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -52,14 +58,15 @@ def sarif(review: Review, options: Options) -> str:
 def rdjson(review: Review, options: Options) -> str:
     """Reviewdog posts the messages as comments, so they are Markdown."""
     diagnostics = [_diagnostic(review, case) for case in review.findings]
-    if not review.outcome.complete:
-        diagnostics.append(
-            {
-                "message": escape(_incomplete(review)),
-                "severity": "ERROR",
-                "code": {"value": "impanel/incomplete"},
-            }
-        )
+    diagnostics += [
+        {
+            "message": escape(_label(review) + alert.text),
+            "location": {"path": alert.path, "range": {"start": {"line": alert.line}}},
+            "severity": "ERROR",
+            "code": {"value": alert.rule},
+        }
+        for alert in alerts(review)
+    ]
     return to_json({"source": {"name": "impanel"}, "diagnostics": diagnostics})
 
 
@@ -80,15 +87,16 @@ def codequality(review: Review, options: Options) -> str:
         seen.add(mark)
         text, level = _label(review) + found.claim, _LEVELS[case.severity][2]
         issues.append(issue(text, _rule(case)[0], mark, level, found.file, found.line or 1))
-    if not review.outcome.complete:  # an empty list would read as a clean review
-        check = "impanel/incomplete"
-        issues.append(issue(_incomplete(review), check, _digest(check), "major", ".", 1))
+    for alert in alerts(review):
+        if alert.rule == INCOMPLETE:  # the widget lists every finding, wherever it is
+            text, mark = _label(review) + alert.text, _alert_fingerprint(review, alert)
+            issues.append(issue(text, alert.rule, mark, "major", alert.path, alert.line))
     return to_json(issues)
 
 
 def _result(review: Review, case: Case) -> dict[str, Any]:
     found = case.representative
-    artifact = {"uri": quote(found.file.lstrip("/"), errors="replace") or "."}
+    artifact = _artifact(found.file)
     start = found.line or 1  # GitHub wants a line even for a whole file
     region = {"startLine": start, "endLine": max(found.end_line or start, start)}
     words = [_label(review) + found.claim]
@@ -114,6 +122,21 @@ def _result(review: Review, case: Case) -> dict[str, Any]:
         change = {"artifactLocation": artifact, "replacements": [replacement]}
         result["fixes"] = [{"artifactChanges": [change]}]
     return result
+
+
+def _alert_result(review: Review, alert: Alert) -> dict[str, Any]:
+    place = {"artifactLocation": _artifact(alert.path), "region": {"startLine": alert.line}}
+    return {
+        "ruleId": alert.rule,
+        "level": "error",
+        "message": {"text": _sarif_text(_label(review) + alert.text)},
+        "locations": [{"physicalLocation": place}],
+        "partialFingerprints": {"impanel/v1": _alert_fingerprint(review, alert)},
+    }
+
+
+def _artifact(path: str) -> dict[str, str]:
+    return {"uri": quote(path.lstrip("/"), errors="replace") or "."}
 
 
 def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
@@ -155,6 +178,11 @@ def _fingerprint(case: Case) -> str:
     return case.fingerprint or _digest(found.file, found.quote or found.claim)
 
 
+def _alert_fingerprint(review: Review, alert: Alert) -> str:
+    """New for each revision, since a viewer hides what the target branch's report has too."""
+    return _digest(alert.rule, review.subject.head_tree or "", review.subject.label)
+
+
 def _digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
@@ -163,15 +191,11 @@ def _label(review: Review) -> str:
     return "Scripted: " if any(seat.kind is SeatKind.SCRIPTED for seat in review.models) else ""
 
 
-def _incomplete(review: Review) -> str:
-    return f"The review is incomplete. {'; '.join(review.outcome.reasons)}".strip()
-
-
 def _notifications(review: Review) -> list[tuple[str, str]]:
     level = "warning" if review.outcome.complete else "error"
     said = [("note", f"{review.outcome.verdict}: {wording.headline(review)}")]
     said += [("warning", caveat) for caveat in wording.caveats(review)]
-    said += [] if review.outcome.complete else [("error", _incomplete(review))]
+    said += [] if review.outcome.complete else [("error", incomplete(review))]
     said += [(level, f"{item.name} {item.text}") for item in wording.failures(review)]
     missed = (entry for entry in review.coverage if entry.status is CoverageStatus.UNREVIEWED)
     return said + [(level, f"Unreviewed: {entry.path}") for entry in missed]
