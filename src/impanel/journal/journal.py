@@ -3,6 +3,7 @@
 import os
 import secrets
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from decimal import ROUND_CEILING, Decimal
 from pathlib import Path
@@ -124,6 +125,21 @@ class Journal:
             rows = execute("SELECT body FROM records WHERE run = ? AND kind = ?", run, kind)
         return load(shape, rows[0][0]) if rows else None
 
+    def swap(self, run: str, kind: str, text: str | None, may_go: Callable[[str], bool]) -> bool:
+        """Replace a record of plain text in one step, unless `may_go` refuses the one there.
+
+        None removes it.
+        """
+        with self._database.transaction() as execute:
+            rows = execute("SELECT body FROM records WHERE run = ? AND kind = ?", run, kind)
+            if rows and not may_go(bytes(rows[0][0]).decode(errors="replace")):
+                return False
+            execute("DELETE FROM records WHERE run = ? AND kind = ?", run, kind)
+            if text is not None:
+                body = text.encode(errors="replace")
+                execute("INSERT INTO records VALUES (?, ?, ?)", run, kind, body)
+        return True
+
     def store_answer(self, run: str, key: str, answer: object) -> None:
         values = (key, run, time.time(), dump(answer))
         with self._database.transaction() as execute:
@@ -161,6 +177,11 @@ class Journal:
             )
             execute("UPDATE total SET nano_usd = ?", total + amount - sum(r[0] for r in earlier))
         return True
+
+    def spent(self, run: str) -> Decimal:
+        with self._database.transaction() as execute:
+            [[nano_usd]] = execute("SELECT SUM(nano_usd) FROM ledger WHERE run = ?", run)
+        return Decimal(nano_usd or 0) / _NANO
 
     def total(self) -> Decimal:
         with self._database.transaction() as execute:

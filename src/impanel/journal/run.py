@@ -1,8 +1,10 @@
 """One run's use of the journal. A journal that fails costs a warning, never the run."""
 
+import asyncio
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import TypeVar
@@ -11,8 +13,10 @@ from impanel.domain.calls import Answer, ToolCall
 from impanel.domain.errors import InputError
 from impanel.journal.database import JournalError
 from impanel.journal.journal import Journal, RunRow, Spend
+from impanel.journal.lease import Lease
 
 T = TypeVar("T")
+_LONGEST_PAUSE = 1.0  # seconds between two tries for the lease
 
 
 @dataclass(frozen=True)
@@ -30,11 +34,28 @@ class Run:
         self._warn = warn
         self._cache = cache
         self._journal: Journal | None = None
+        self._lease: Lease | None = None
         self._essential = False
 
     @property
     def id(self) -> str:
         return self.row.id
+
+    async def wait_for_turn(self, deadline: float, on_wait: Callable[[], None]) -> None:
+        """Wait while another process or thread works on this run, but not past `deadline`.
+
+        The turn lasts until `open_run` ends, so a second call returns at once.
+        """
+        lease, pause = self._lease, 0.0
+        if lease is None or lease.taken:
+            return
+        while self._try(lambda _: lease.take()) is False and time.monotonic() < deadline:
+            if not pause:
+                on_wait()
+            pause = min(pause + 0.05, _LONGEST_PAUSE)
+            await asyncio.sleep(pause)
+        if spent := self._try(lambda journal: journal.spent(self.id)):  # by the other one too
+            self.row = replace(self.row, usd=spent)
 
     def recall(self, key: str) -> Reply | None:
         return self._try(lambda journal: journal.answer(self.id, key, Reply, any_run=self._cache))
@@ -90,6 +111,7 @@ def open_run(
         try:
             run._journal = journal = Journal.open(folder)
             run.row = journal.find(resume) if resume else journal.begin(new)
+            run._lease = Lease(journal, run.id)
         except JournalError as error:
             run._do_without(error)
         if run.row.key != new.key:
@@ -100,5 +122,7 @@ def open_run(
         run.resumed = run.id != new.id
         yield run
     finally:
+        if run._lease:
+            run._lease.release()
         if journal:
             journal.close()

@@ -22,7 +22,7 @@ from impanel.domain.calls import (
     Usage,
 )
 from impanel.domain.errors import ImpanelError
-from impanel.domain.events import CallEnded, CallStarted, Observer
+from impanel.domain.events import CallEnded, CallStarted, Notice, Observer
 from impanel.journal import Budget, Caps, OverBudget, Reply, Run, digest
 from impanel.jurors.juror import Juror
 from impanel.jury.extraction import Unreadable
@@ -63,6 +63,12 @@ class Clerk:
     @property
     def elapsed(self) -> float:
         return time.monotonic() - self._began
+
+    async def wait_for_turn(self) -> None:
+        """Let an identical run end first, so that its answers are reused. That time counts."""
+        words = f"Waiting for run {self._run.id}, which is under way elsewhere with the same calls."
+        await self._run.wait_for_turn(self._end, lambda: self.observe(Notice(words)))
+        self._budget = Budget(self._run, self._budget.caps)  # with what that one spent
 
     def phase_deadline(self) -> float:
         """When a phase that begins now must end."""

@@ -63,7 +63,9 @@ async def sit(
             await asyncio.to_thread(_require_ready, terms)
         if terms.caps.any:
             _require_prices(members)
-        yield Sitting(Clerk(terms.config, run, terms.caps, observe, tree), tuple(members), terms)
+        clerk = Clerk(terms.config, run, terms.caps, observe, tree)
+        await clerk.wait_for_turn()
+        yield Sitting(clerk, tuple(members), terms)
 
 
 def _juror(spec: AgentSpec, number: int, terms: Terms, observe: Observer) -> Juror:
