@@ -12,11 +12,11 @@ from impanel.domain.review import Conduct, Review
 from impanel.journal import Journal, JournalError, Run, RunRow, digest
 from impanel.jurors import warm_up, warmed_up
 from impanel.jury import Hearing, deliberate
-from impanel.jury.chairing import choose_chair
 from impanel.jury.clerk import identity
 from impanel.jury.depth import anchor
 from impanel.jury.spans import span
 from impanel.pipeline.analysis import analyse, analyser_seats
+from impanel.pipeline.chairing import seed_and_chair
 from impanel.pipeline.concluding import analysers_alone, conclude, nothing_to_review
 from impanel.pipeline.material import Material
 from impanel.pipeline.options import Options
@@ -93,7 +93,7 @@ def _awaiting_delivery(run: Run, stamp: str) -> Review | None:
 async def _review(
     change: Change, terms: Terms, material: Material, run: Run, observe: Observer
 ) -> Review:
-    seed = int(_content(material)[:8], 16) if terms.config.seed is None else terms.config.seed
+    seed, chair = seed_and_chair(terms, material)
     planned = _conduct(terms, material, seed)
     subject = replace(change.subject, title=material.clean(change.subject.title))
     if not material.files:
@@ -105,15 +105,15 @@ async def _review(
         benched = [member for member in sitting.members if member.name in terms.benched]
         seats = (*(member.juror.seat for member in reviewers), *analyser_seats(terms))
         shards = len(material.shards)
-        names = [member.name for member in reviewers]
-        opening = replace(planned, chair=choose_chair(terms.config, names, names, seed))
+        opening = replace(planned, chair=chair)
         observe(Seated(run.id, seats, len(material.files), shards, subject.label, opening))
         analysis, surroundings, _ = await asyncio.gather(
             analyse(change, terms),
             material.surroundings() if reviewers else asyncio.sleep(0, []),
             warmed_up(),
         )
-        hearing = Hearing(terms.config, sitting.clerk, material.briefing, material.code, seed)
+        config = replace(terms.config, chair=chair or terms.config.chair)  # drawn only once
+        hearing = Hearing(config, sitting.clerk, material.briefing, material.code, seed)
         for statement in analysis.statements:
             hearing.record(statement)
         if reviewers:

@@ -9,8 +9,8 @@ from impanel.domain.calls import Answer, Phase, Request, Turn
 from impanel.domain.events import Observer
 from impanel.journal import Run, RunRow
 from impanel.jury import Member
-from impanel.jury.chairing import choose_chair
 from impanel.jury.clerk import TOOL_TURNS
+from impanel.pipeline.chairing import seed_and_chair
 from impanel.pipeline.material import Material
 from impanel.pipeline.sitting import sit, warner
 from impanel.pipeline.terms import Terms
@@ -49,8 +49,8 @@ async def estimate(change: Change, terms: Terms, observe: Observer) -> list[Line
 def _plan(
     members: Sequence[Member], reviews: list[Request], material: Material, terms: Terms
 ) -> Iterator[tuple[Member, list[Request]]]:
-    config, names = terms.config, [member.name for member in members]
-    chair = choose_chair(config, names, names, config.seed or 0)
+    config = terms.config
+    _, chair = seed_and_chair(terms, material)
     for member in members:
         if member.name not in terms.benched:
             yield member, reviews
