@@ -1,7 +1,5 @@
 """A jury of AI models for code review, with a verdict that CI can trust."""
 
-from importlib import import_module
-
 TYPE_CHECKING = False  # importing `typing` would slow every start, the guard hook's too
 if TYPE_CHECKING:
     from impanel.domain.errors import ImpanelError
@@ -39,6 +37,8 @@ _HOMES = {
 
 
 def __getattr__(name: str) -> object:
+    from importlib import import_module  # here, as the command cannot catch a Ctrl-C this early
+
     if name == "__version__":
         return import_module("importlib.metadata").version("impanel")
     if name not in _HOMES:

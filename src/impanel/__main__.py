@@ -1,3 +1,6 @@
-from impanel.cli import main
+try:
+    from impanel.cli import main
+except KeyboardInterrupt:
+    raise SystemExit(130) from None
 
 main()

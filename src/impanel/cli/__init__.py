@@ -1,9 +1,28 @@
-"""The `impanel` command: one module for each subcommand, loaded only when it runs."""
+"""The `impanel` command: one module for each subcommand, loaded only when it runs.
+
+Nothing but `sys` is imported before `main` can catch a Ctrl-C.
+"""
+
+import sys
+
+_INTERRUPTED = 130
+_HOOK_BLOCKS = 2  # at any other code, an agent CLI runs the tool
 
 
 def main() -> None:
+    try:
+        sys.unraisablehook = _on_unraisable
+        _leave(_run())
+    except BaseException as error:
+        if was_interrupted(error):
+            _leave(_INTERRUPTED)
+        if isinstance(error, SystemExit):
+            _leave(int(error.code or 0))
+        raise
+
+
+def _run() -> int:
     import gc
-    import sys
 
     gc.set_threshold(50_000)  # imports make objects that all live on; collecting them is waste
     match sys.argv[1:]:  # the hook runs before each of an agent's calls, and cannot wait for click
@@ -11,27 +30,46 @@ def main() -> None:
             if rest in ([], ["--audit"]):
                 from impanel.guard import hook
 
-                _leave(hook.main(agent, audit=bool(rest)))
+                return hook.main(agent, audit=bool(rest))
     from impanel.cli import streams
     from impanel.cli.app import app
+    from impanel.domain import collector
 
+    collector.process_is_ours = True
     streams.prepare()
-    try:
-        app(prog_name="impanel")
-    except SystemExit as stop:
-        _leave(int(stop.code or 0))
+    app(prog_name="impanel")  # ends in SystemExit
+    return 0
+
+
+def was_interrupted(error: BaseException | None) -> bool:
+    """Whether Ctrl-C led to this error. Prompts, imports and class definitions wrap it."""
+    while error and not isinstance(error, KeyboardInterrupt):
+        error = error.__context__
+    return error is not None
+
+
+def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
+    """Python would print a Ctrl-C that lands in a finaliser, as imports have, and go on."""
+    if was_interrupted(unraisable.exc_value):
+        _leave(_INTERRUPTED)
+    sys.__unraisablehook__(unraisable)
 
 
 def _leave(code: int) -> None:
     """Skip the interpreter's teardown: it takes tenths of a second once a provider is loaded,
     and a kill in that time would make a finished run look as if it had to be paid for again."""
-    import atexit
-    import contextlib
     import os
-    import sys
 
-    atexit._run_exitfuncs()
-    for stream in filter(None, (sys.stdout, sys.stderr)):
-        with contextlib.suppress(OSError):
-            stream.flush()
-    os._exit(code)
+    if code == _INTERRUPTED and sys.argv[1:3] == ["guard", "hook"] and "--audit" not in sys.argv:
+        code = _HOOK_BLOCKS
+    try:
+        import atexit
+
+        atexit._run_exitfuncs()
+        for stream in filter(None, (sys.stdout, sys.stderr)):
+            try:  # noqa: SIM105 - importing contextlib would give a second Ctrl-C time to land
+                stream.flush()
+            except OSError:
+                pass
+    finally:
+        os._exit(code)

@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from impanel.cli import was_interrupted
 from impanel.domain.errors import ExitCode, ImpanelError
 from impanel.domain.text import printable
 
@@ -70,6 +71,18 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    """At a Ctrl-C click would exit 1, which means "blocked"."""
+    try:
+        yield
+    except BaseException as error:
+        if not was_interrupted(error):
+            raise
+        click.echo("interrupted", err=True)
+        raise click.exceptions.Exit(ExitCode.INTERRUPTED) from None
+
+
 class App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in COMMANDS.values() for name in section]
@@ -90,11 +103,12 @@ class App(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
             args = ["review", *args]
-        return super().parse_args(ctx, args)
+        with _interruptible():
+            return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _plain_warnings():
+            with _interruptible(), _plain_warnings():
                 return super().invoke(ctx)
         except ImpanelError as error:
             click.echo(f"error: {printable(str(error))}", err=True)
@@ -104,9 +118,6 @@ class App(click.Group):
         except OSError as error:  # such as a full disk; a traceback's exit 1 would mean "blocked"
             click.echo(f"error: {printable(str(error))}", err=True)
             ctx.exit(ExitCode.USAGE)
-        except KeyboardInterrupt:
-            click.echo("interrupted", err=True)
-            ctx.exit(ExitCode.INTERRUPTED)
 
 
 @click.group(cls=App, context_settings={"help_option_names": ["-h", "--help"]})

@@ -1,7 +1,6 @@
 """The providers' libraries take seconds to import: only the seated ones are, in a thread."""
 
 import asyncio
-import gc
 import os
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ from types import ModuleType
 from typing import TypeVar
 
 from impanel.config import AgentSpec
+from impanel.domain.collector import lasting_objects
 from impanel.jurors.api.providers import provider_of
 
 T = TypeVar("T")
@@ -59,14 +59,7 @@ async def warmed_up() -> None:
 
 @cache
 def load(wire: str) -> ModuleType:
-    """Import without the collector, which would spend as long again on objects that all live on."""
-    collecting = gc.isenabled()
-    gc.disable()
-    try:
+    with lasting_objects():
         module = import_module(f"impanel.jurors.api.{wire}")
         import_module("impanel.jurors.api.session")
-        gc.freeze()
-        return module
-    finally:
-        if collecting:
-            gc.enable()
+    return module
