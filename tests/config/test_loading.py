@@ -47,6 +47,7 @@ total_timeout = 900
 phase_timeout = 300
 retries = 1
 seed = 7
+detect = true
 transcript = true
 hints = true
 pre_existing = "ignore"
@@ -298,7 +299,16 @@ def test_the_hash_follows_conduct_alone():
         for name in keys_of(JuryConfig)
         if config_hash(replace(plain, **{name: getattr(other, name)})) == config_hash(plain)
     }
-    assert same == {"seed", "transcript", "decision", "theater", "theater_style", "output", "guard"}
+    assert same == {
+        "seed",
+        "transcript",
+        "decision",
+        "theater",
+        "theater_style",
+        "output",
+        "guard",
+        "detect",
+    }
     spelt_out = f"# comment\n[jury]\nrounds = 2\nchair = 'a'\n{AGENT}timeout = 600"
     assert config_hash(load(AGENT)) == config_hash(load(spelt_out))
     assert config_hash(load(AGENT)) != config_hash(load(f"jury.ci.min_vendors = 2\n{AGENT}"))

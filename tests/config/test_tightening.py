@@ -6,6 +6,7 @@ from impanel.config import ConfigError, ignored_keys, repository_config, tighten
 from impanel.config.parsing import parse
 from impanel.git import Repository, Tree
 from impanel.governance import resolve_safety_profile
+from impanel.jury.depth import auto_depth
 
 AGENTS = [{"name": name, "vendor": "local", "model": "m"} for name in "abc"]
 
@@ -117,3 +118,19 @@ def test_what_is_stricter_is_taken(repo):
     assert (config.safety.max_cost_per_plan, config.safety.require_human_approval) == (9, True)
     with pytest.raises(ConfigError, match="rounds"):
         tighten(ceiling, {"jury": {"rounds": "x"}})
+
+
+@given(
+    some(rounds=SMALL, max_rounds=st.integers(1, 5), early_stop=st.booleans()),
+    st.booleans(),
+    st.integers(1, 5),
+    st.sampled_from(["low", "medium", "high"]),
+)
+def test_a_repositorys_rounds_bound_the_debate(ours, auto, asked, risk):
+    def most_rounds(config):
+        return (auto_depth(config, risk) if config.auto_depth else config).last_round
+
+    ceiling = operator(jury=ours | {"auto_depth": auto})
+    config = tighten(ceiling, {"jury": {"rounds": asked}})
+    assert most_rounds(config) == min(asked, most_rounds(ceiling))
+    assert config.early_stop == (ceiling.early_stop and asked > 1)

@@ -7,8 +7,9 @@ from pathlib import Path
 import click
 
 from impanel.cli.settings import config_option, warn
-from impanel.config import config_hash, detected_config
+from impanel.config import config_hash
 from impanel.config.files import SettingsFiles
+from impanel.config.loading import with_detected
 from impanel.config.settings import find_config, read_configs
 from impanel.config.writing import as_tables, masked, to_toml
 from impanel.domain.text import printable
@@ -36,8 +37,10 @@ def command(action: str, config_file: Path | None, strict_config: bool, as_json:
         return
     user, project = read_configs(files, config_file, strict=strict_config)
     warn(warning for file in (user, project) if file for warning in file.warnings)
-    used = project or (user if user and user.config.agents else None)
-    config = used.config if used else detected_config([each.spec for each in detect(os.environ)])
+    used = project or (user if user and user.seats_jurors else None)
+    config = used.config if used else None
+    if config is None or config.detect:
+        config = with_detected(config, [each.spec for each in detect(os.environ)])
     tables = as_tables(masked(config))
     if user:  # the global level is in force where the project sets none
         tables["safety"] = tables["safety"] or as_tables(user.config)["safety"]

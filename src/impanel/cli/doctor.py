@@ -12,7 +12,8 @@ from typing import Any
 import click
 
 from impanel.cli.settings import config_option, current_settings
-from impanel.config import Settings, detected_config
+from impanel.config import Settings
+from impanel.config.loading import with_detected
 from impanel.domain.errors import InputError
 from impanel.domain.text import printable
 from impanel.guard.checking import examine as examine_guard
@@ -24,10 +25,12 @@ Sections = dict[str, list[Check]]
 
 
 def _jury(settings: Settings, env: Mapping[str, str]) -> Sections:
-    config = settings.config or detected_config([found.spec for found in detect(env)])
+    config = settings.config
+    if config is None or config.detect:
+        config = with_detected(config, [found.spec for found in detect(env)])
     jurors = check_jurors(config.enabled_agents, env)
-    panel = check_panel(config, jurors, from_file=settings.config is not None)
-    if settings.config is None:  # show what else could sit
+    panel = check_panel(config, jurors, without_model=settings.why_a_model_is_needed)
+    if settings.detects:  # show what else could sit
         seated = {agent.company for agent in config.agents}
         others = [
             replace(agent, endpoint=ollama_endpoint(env)) if agent is LOCAL else agent

@@ -11,7 +11,8 @@ import click
 from impanel.cli.settings import warn
 from impanel.config import AgentSpec, JuryConfig, detected_config, load_config, validate_config
 from impanel.config.keys import suggestion
-from impanel.config.loading import FILE_NAME, parse_toml
+from impanel.config.loading import FILE_NAME, parse_toml, with_detected
+from impanel.config.overriding import override
 from impanel.config.starter import PRESETS, cautions, starter_text
 from impanel.config.trust import trust
 from impanel.domain.errors import ConfigError
@@ -83,7 +84,7 @@ def command(
         raise click.UsageError("--install-from goes with --ci")
     chosen = any((preset, agents, local_model, local_endpoint, interactive))
     if ci and not chosen:
-        # A runner has no signed-in CLI, and analysers alone would pass without any model.
+        # A runner has no signed-in CLI, so only the keys count.
         agents = "" if os.path.lexists(output) else _with_api_keys()
         if not agents:
             _write_workflow(ci, install_from, output, force)
@@ -92,7 +93,7 @@ def command(
         raise ConfigError(f"{output} already exists; pass --force to overwrite it")
 
     detected = [] if preset == "offline" else detect(os.environ)
-    names = [found.spec.name for found in detected]
+    names = [found.spec.name for found in detected if found.spec.is_model]
     if local_model or local_endpoint:
         names.append(LOCAL.name)
     elif preset == "offline":
@@ -101,9 +102,12 @@ def command(
     if interactive:
         agents = click.prompt(f"Agents, of {', '.join(KNOWN)}", agents, err=True)
     given = {name: value for name, value in choices.items() if value is not None}
-    config = detected_config(_named(agents.split(","), local))
-    config = replace(config, **{**PRESETS.get(preset or "", {}), **given})
-    about = {found.spec.name: str(found) for found in detected if found.spec in config.agents}
+    words = [word.strip().lower() for word in agents.split(",") if word.strip()]
+    # The analysers sit alone only where a person named them.
+    seated = _named(words, local)
+    config = replace(detected_config(seated), detect=not words)
+    config = override(config, {**PRESETS.get(preset or "", {}), **given})
+    about = {found.spec.name: str(found) for found in detected if found.spec in seated}
     _write(_asked(config) if interactive else config, about, output)
     if ci:
         _write_workflow(ci, install_from, output, force)
@@ -116,7 +120,10 @@ def _with_api_keys() -> str:
 def _write_workflow(forge: str, source: str | None, settings: Path, force: bool) -> None:
     from impanel.cli.ci_setup import workflow
 
-    seated = load_config(settings).enabled_agents if settings.exists() else _API_AGENTS
+    config = load_config(settings) if settings.exists() else None
+    if config is None or config.detect:
+        config = with_detected(config, _API_AGENTS)
+    seated = config.enabled_agents
     keys = dict.fromkeys(key for agent in seated for key in agent.key_variables[:1])
     made = workflow(forge, source, list(keys), force=force)
     made.write()
@@ -127,7 +134,7 @@ def _write_workflow(forge: str, source: str | None, settings: Path, force: bool)
 def _named(words: Sequence[str], local: AgentSpec) -> list[AgentSpec]:
     """The analysers always sit, and come last."""
     seated = {}
-    for word in filter(None, (word.strip().lower() for word in words)):
+    for word in words:
         name = _ALSO_CALLED.get(word, word)
         if name not in KNOWN:
             hint = suggestion(word, KNOWN)
@@ -173,12 +180,12 @@ def _agent_lines(local: AgentSpec) -> list[str]:
 
 
 def _asked(config: JuryConfig) -> JuryConfig:
-    return replace(
-        config,
-        rounds=click.prompt("Rounds", config.rounds, type=click.IntRange(min=1), err=True),
-        chair=click.prompt("Chair", config.chair, err=True),
-        verify=click.confirm("Verify each finding?", config.verify, err=True),
-    )
+    answers = {
+        "rounds": click.prompt("Rounds", config.rounds, type=click.IntRange(min=1), err=True),
+        "chair": click.prompt("Chair", config.chair, err=True),
+        "verify": click.confirm("Verify each finding?", config.verify, err=True),
+    }
+    return override(config, {**answers, "early_stop": config.early_stop})  # the preset's stays
 
 
 def _write(config: JuryConfig, about: Mapping[str, str], output: Path) -> None:

@@ -14,9 +14,9 @@ from impanel.config import (
     MergeBase,
     Settings,
     TrustRequest,
-    detected_config,
     load_settings,
 )
+from impanel.config.loading import has_room_for, with_detected
 from impanel.domain.text import printable
 
 F = TypeVar("F", bound=Callable[..., object])
@@ -100,16 +100,20 @@ def current_settings(
 
 
 def seated_config(settings: Settings) -> JuryConfig:
-    """The file's settings, or else the detected jurors, who are announced on standard error.
+    """The file's settings with the detected jurors, if any, who are announced on standard error.
 
     At a terminal, code goes to a new place only after a yes, which is remembered.
     """
-    if settings.config:
+    if settings.config and not settings.detects:
         return settings.config
     from impanel.jurors.detection import detect  # here, as not every command seats anyone
 
     seated = detect(os.environ)
-    heading = "No jury.toml, so these jurors sit (`impanel init` writes them to a file):"
+    if settings.config:
+        seated = [found for found in seated if has_room_for(settings.config, found.spec)]
+        heading = f"jury.toml has `detect = true`, which adds{':' if seated else ' no juror here.'}"
+    else:
+        heading = "No jury.toml, so these jurors sit (`impanel init` writes them to a file):"
     click.echo(printable("\n  ".join([heading, *map(str, seated)])), err=True)
     if new := [found for found in seated if not found.has_consent]:
         names = ", ".join(found.spec.name for found in new)
@@ -120,4 +124,4 @@ def seated_config(settings: Settings) -> JuryConfig:
         elif answer is not None:
             seated = [found for found in seated if found not in new]
             click.echo(f"Going on without {names}.", err=True)
-    return detected_config([found.spec for found in seated])
+    return with_detected(settings.config, [found.spec for found in seated])

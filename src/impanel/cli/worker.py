@@ -52,6 +52,8 @@ def command(config_file: Path | None, concurrency: int, grace: int, metrics: str
     operator = current_settings(config_file)
     if operator.config is None:
         raise ConfigError(f"{config_file} seats no juror: add an [[agent]] table")
+    if operator.detects:
+        raise ConfigError(f"a worker detects no jurors: remove `detect` from {config_file}")
     from impanel.fleet import work
 
     log_to_stderr()

@@ -65,6 +65,7 @@ class Key:
     name: str = ""  # in the file, where that is not the field's name
     top_level: bool = False  # stands beside [jury], not in it
     hashed: bool = True  # changes how a run is conducted
+    file_only: bool = False  # an override would come too late, or go unread
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:

@@ -5,8 +5,8 @@ import hashlib
 import json
 import re
 import tomllib
-from collections.abc import Mapping
-from dataclasses import is_dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -86,6 +86,21 @@ def detected_config(agents: list[AgentSpec]) -> JuryConfig:
         context=ContextConfig(mode="repo"),
         diff=DiffConfig(chunk=True),
     )
+
+
+def with_detected(config: JuryConfig | None, found: Sequence[AgentSpec]) -> JuryConfig:
+    """The file's settings, or those for no file, with the jurors that were found."""
+    if config is None:
+        return detected_config(list(found))
+    added = [replace(it, timeout=config.timeout) for it in found if has_room_for(config, it)]
+    agents = sorted([*config.agents, *added], key=lambda agent: not agent.is_model)
+    unnamed = config.chair == first_chair(config.agents)
+    return replace(config, agents=agents, chair=first_chair(agents) if unnamed else config.chair)
+
+
+def has_room_for(config: JuryConfig, found: AgentSpec) -> bool:
+    """Detection adds no name or vendor that the file has, not even one that it disables."""
+    return not any(a.name == found.name or a.company == found.company for a in config.agents)
 
 
 def as_plain(value: Any, *, hashed_only: bool = False) -> Any:

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 DEFAULT_MIN_VENDORS = 2
 ROTATE = "rotate"
+_FileFlag = Annotated[bool, Key(values.flag, hashed=False, file_only=True)]
 
 
 def _severities(words: Iterable[str]) -> frozenset[Severity]:
@@ -128,10 +129,12 @@ class JuryConfig:
     max_rounds: Limit = None
     early_stop: Flag = False  # debate only while jurors disagree, up to `effective_max_rounds`
     auto_depth: Flag = False
-    transcript: Annotated[bool, Key(values.flag, hashed=False)] = False
+    transcript: _FileFlag = False
     decision: Annotated[str, Key(one_of("chair", "vote"), hashed=False)] = "chair"
-    theater: Annotated[bool, Key(values.flag, hashed=False)] = False
-    theater_style: Annotated[str, Key(one_of("flat", "pixel"), hashed=False)] = "flat"
+    theater: _FileFlag = False
+    theater_style: Annotated[str, Key(one_of("flat", "pixel"), hashed=False, file_only=True)] = (
+        "flat"
+    )
     # "tiered": unless the change is high-risk, only the economical jurors and one frontier juror
     # review it. A critical or major finding brings the others into the debate.
     routing: Annotated[str, Key(one_of("standard", "tiered"))] = "standard"
@@ -151,6 +154,8 @@ class JuryConfig:
     guard: Annotated[GuardConfig, Key(table_of(GuardConfig), top_level=True, hashed=False)] = field(
         default_factory=GuardConfig
     )
+    detect: _FileFlag = False  # also seat the jurors that are ready, as where there is no file
+    own_timeouts: frozenset[str] = field(default=frozenset(), compare=False)  # agents, by name
 
     @property
     def enabled_agents(self) -> list[AgentSpec]:

@@ -1,32 +1,70 @@
-"""Flags take the place of the file's keys, and pass the same checks."""
+"""The one way to change a setting: for flags, `overrides`, presets and a fleet's repositories."""
 
 from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from impanel.config.keys import At, Problems, keys_of, read_values
+from impanel.config.agent import AgentSpec
+from impanel.config.keys import At, Problems, keys_of, read_values, suggestion
 from impanel.config.model import JuryConfig
 
 
 def override(config: JuryConfig, values: Mapping[str, object]) -> JuryConfig:
-    """`values` holds keys of the [jury] table, such as "rounds" or "ci.fail_on"."""
-    problems = Problems()
+    """Set keys of the [jury] table, such as "rounds" or "ci.fail_on", with the file's checks.
+
+    None unsets a key that has no value by default.
+    """
+    problems, changed = Problems(), config
     for name, value in values.items():
-        config = _with(config, name, value, At("", problems))
+        changed = _with(changed, str(name), value, At("", problems))
     problems.raise_errors("options", strict=True)
     if "rounds" in values and "early_stop" not in values:
-        config = replace(config, early_stop=False)
+        changed = replace(changed, early_stop=False)
     if "ci.min_vendors" in values:
-        config = replace(config, ci=replace(config.ci, min_vendors_explicit=True))
-    return config
+        changed = replace(changed, ci=replace(changed.ci, min_vendors_explicit=True))
+    if "timeout" in values:
+        agents = [
+            agent if _has_own_timeout(agent, config) else replace(agent, timeout=changed.timeout)
+            for agent in config.agents
+        ]
+        changed = replace(changed, agents=agents)
+    return changed
+
+
+def limit_rounds(config: JuryConfig, most: int) -> JuryConfig:
+    """Hold no more than `most` rounds, whatever `early_stop` and `auto_depth` would add."""
+    values: dict[str, object] = {"rounds": min(config.rounds, most)}
+    if config.max_rounds:
+        values["max_rounds"] = min(config.max_rounds, most)
+    if most == 1:
+        values["auto_depth"] = False  # it holds two rounds on a risky change
+    else:
+        values["early_stop"] = config.early_stop  # without it, a limit could add a round
+    return override(config, values)
+
+
+def _has_own_timeout(agent: AgentSpec, config: JuryConfig) -> bool:
+    inherited = (config.timeout, AgentSpec.timeout)  # from a file, or from the class
+    return agent.name in config.own_timeouts or agent.timeout not in inherited
 
 
 def _with(table: Any, dotted: str, value: object, at: At) -> Any:
-    keys = {name: key for name, key in keys_of(table).items() if not key.top_level}
+    keys = keys_of(table)
     name, _, rest = dotted.partition(".")
-    if name not in keys or bool(rest) != is_dataclass(getattr(table, name)):
-        at.warn_of_unknown_keys([dotted if name in keys else name], set(keys) - {name})
-        return table
-    if rest:
+    is_table = name in keys and is_dataclass(getattr(table, name))
+    if name in keys and (keys[name].top_level or keys[name].file_only):
+        (at / name).error("cannot be overridden: set it in jury.toml")
+    elif is_table and rest:
         return replace(table, **{name: _with(getattr(table, name), rest, value, at / name)})
-    return replace(table, **read_values({name: value}, keys, at))
+    elif is_table:
+        first = next(iter(keys_of(getattr(table, name))))
+        (at / name).error(f"is a table: name one of its keys, such as '{name}.{first}'")
+    elif name not in keys or rest:
+        (at / dotted).error(f"is an unknown key{suggestion(name, keys.keys() - {name})}")
+    elif value is not None:
+        return replace(table, **read_values({name: value}, keys, at))
+    elif getattr(type(table), name, ...) is None:
+        return replace(table, **{name: None})
+    else:
+        (at / name).error("needs a value, not None")
+    return table

@@ -34,11 +34,13 @@ def parse(data: object, *, needs_agents: bool = True) -> tuple[JuryConfig, Probl
     values = read_values(jury, _JURY_KEYS, root / "jury") | read_values(top, _TOP_KEYS, root)
     config = JuryConfig(**values)
     agents = [replace(each, timeout=each.timeout or config.timeout) for each in config.agents]
-    config = replace(config, agents=agents, chair=values.get("chair") or first_chair(agents))
-    if needs_agents and top.get("agent") in (None, []):
+    own_timeouts = frozenset(agent.name for agent in config.agents if agent.timeout)
+    chair = values.get("chair") or first_chair(agents)
+    config = replace(config, agents=agents, chair=chair, own_timeouts=own_timeouts)
+    if needs_agents and not config.detect and top.get("agent") in (None, []):
         problems.errors.append("no agents are configured: add at least one [[agent]] table")
     _check_agents(agents, problems)
-    if values.get("chair"):
+    if values.get("chair") and not config.detect:
         _check_chair(config, root / "jury" / "chair")
     return config, problems
 

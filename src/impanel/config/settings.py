@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from impanel.governance import IntentPolicy, SafetyProfile
 
 _NEED_NO_AGENTS = {"safety", "guard"}  # a user's file with only these leaves the panel to detection
+_EARLIER_INIT = "# No model is seated: the analysers review alone, and `--ci` passes on their word."
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,29 @@ class Settings:
     intent_policy: "IntentPolicy"  # it carries its own errors and warnings
     warnings: tuple[str, ...]  # for standard error
     notes: tuple[str, ...]  # for the report: which files differ from the merge base
+    from_earlier_init: bool = False  # the file is what 0.1.0's `init` wrote with no model ready
+
+    @property
+    def detects(self) -> bool:
+        """Whether the jurors that are ready on this machine are seated."""
+        return self.config is None or self.config.detect
+
+    @property
+    def why_a_model_is_needed(self) -> str | None:
+        """What to do where no model sits. None if a person chose the analysers alone."""
+        if self.config and any(agent.is_model for agent in self.config.agents):
+            return "enable one, or remove their [[agent]] tables to pass on the analysers alone"
+        if self.detects:
+            return (
+                "set a vendor's API key (`impanel doctor` lists them), "
+                "or choose the analysers alone with `impanel init --force --agents analysers`"
+            )
+        if self.from_earlier_init and self.path:
+            return (
+                f"none was ready when `impanel init` wrote {self.path.name}. Run `impanel init "
+                "--force`, and add `--agents analysers` to choose the analysers alone"
+            )
+        return None
 
     def action_safety(self, action: str) -> "SafetyProfile | None":
         """The profile of the action "review" or "fix", where it has its own."""
@@ -45,6 +69,10 @@ class ConfigFile:
     text: str
     config: JuryConfig
     warnings: tuple[str, ...]
+
+    @property
+    def seats_jurors(self) -> bool:
+        return bool(self.config.agents) or self.config.detect
 
     def trust_request(self, ceiling: "SafetyProfile | None") -> TrustRequest:
         return TrustRequest(self.path, self.text, tuple(reasons_for_trust(self.config, ceiling)))
@@ -78,7 +106,7 @@ def load_settings(
     if project and named is None:
         request = replace(project.trust_request(global_safety), at_base=bool(base and base.tree))
         require_trust(request, confirm, env)
-    used = project or (user if user and user.config.agents else None)
+    used = project or (user if user and user.seats_jurors else None)
     present = [file for file in (user, project) if file]
     guidance, warnings = _guidance(files, policy_file, strict)
     intent_policy = find_intent_policy(lambda name: _optional(files, files.root / name))
@@ -101,6 +129,7 @@ def load_settings(
             *unread_variables(env),
         ),
         notes=tuple(files.notes),
+        from_earlier_init=bool(used and _EARLIER_INIT in used.text),
     )
 
 

@@ -20,11 +20,13 @@ UNMEASURED = (
 )
 UNCONFINED = "A command juror is not confined: it can read and do whatever you can."
 NO_MODEL = (
-    "No model is seated: the analysers review alone, and `--ci` passes on their word.\n"
-    "`impanel doctor` says how to get a model ready; then run `impanel init --force`."
+    "No model is seated yet. Each review seats those that are ready, and `--ci` exits 3 until\n"
+    "one is. Set a vendor's API key: `impanel doctor` lists them."
 )
+ANALYSERS_ALONE = "The analysers review alone, as you chose, and `--ci` passes on their word."
 _HEADING = "# impanel's settings. `impanel config show` prints them with the defaults filled in."
 _COMMENTS = {
+    "jury.detect": "also seat the models that are ready when a review starts",
     "jury.rounds": "1 is the review alone; each further round is a debate",
     "jury.chair": 'writes the summary: an agent\'s name, or "rotate"',
     "jury.verify": "check each finding against the code before it may block",
@@ -40,6 +42,7 @@ _COMMENTS = {
 def starter_text(config: JuryConfig, about: Mapping[str, str]) -> str:
     """`about` holds a comment for each agent, by name."""
     jury = {
+        "detect": config.detect or None,
         "rounds": config.rounds,
         "chair": config.chair,
         "verify": config.verify,
@@ -50,7 +53,7 @@ def starter_text(config: JuryConfig, about: Mapping[str, str]) -> str:
         "context": {"mode": config.context.mode},
         "diff": {"chunk": config.diff.chunk},
     }
-    if not any(agent.is_model for agent in config.agents):
+    if config.chair in (agent.name for agent in config.agents if not agent.is_model):
         del jury["chair"]  # so that a model which is added later takes it
     heading = "\n".join([_HEADING, *map(_comment, cautions(config))])
     agents = [_agent(agent, about.get(agent.name, "")) for agent in config.agents]
@@ -60,7 +63,7 @@ def starter_text(config: JuryConfig, about: Mapping[str, str]) -> str:
 def cautions(config: JuryConfig) -> list[str]:
     kinds = {agent.kind for agent in config.agents}
     if kinds == {VendorKind.ANALYSER}:
-        return [NO_MODEL]
+        return [NO_MODEL if config.detect else ANALYSERS_ALONE]
     notes = {VendorKind.EMBEDDED: UNMEASURED, VendorKind.COMMAND: UNCONFINED}
     return [note for kind, note in notes.items() if kind in kinds]
 

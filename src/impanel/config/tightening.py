@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from impanel.config.files import text_at
 from impanel.config.loading import FILE_NAME, parse_toml
 from impanel.config.model import ActionConfig, JuryConfig, PathConfig
+from impanel.config.overriding import limit_rounds, override
 from impanel.config.parsing import parse
 from impanel.config.writing import as_tables
 from impanel.domain.findings import Severity
@@ -34,7 +35,6 @@ def _first_of(*words: str) -> Callable[[str, str], str]:
 
 # The stricter of two values: a gate that blocks more, or a run that sends and spends less.
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
-    "rounds": min,
     "retries": min,
     "total_timeout": _lower,
     "phase_timeout": _lower,
@@ -60,15 +60,17 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
     """Take from the repository's tables only what is stricter; never an agent or a command."""
     asked = _asked(repository)
     given = set(_dotted(repository.get("jury", {})))
-    config = operator
+    values = {}
     for key in given & _STRICTER.keys():
         get = op.attrgetter(key)
-        config = _with(config, key, _STRICTER[key](get(operator), get(asked)))
+        values[key] = _STRICTER[key](get(operator), get(asked))
     if "ci.min_vendors" in given and asked.ci.min_vendors > operator.required_vendors:
-        ci = replace(config.ci, min_vendors=asked.ci.min_vendors, min_vendors_explicit=True)
-        config = replace(config, ci=ci)
+        values["ci.min_vendors"] = asked.ci.min_vendors
     if (asked.ci.quorum or 0) > _quorum(operator):
-        config = _with(config, "ci.quorum", asked.ci.quorum)
+        values["ci.quorum"] = asked.ci.quorum
+    config = override(operator, values)
+    if "rounds" in given:
+        config = limit_rounds(config, asked.rounds)
     added = [word for word in config.ci.fail_on if word not in operator.ci.fail_on]
     return replace(
         config,
@@ -85,6 +87,7 @@ def ignored_keys(operator: JuryConfig, repository: Mapping[str, Any]) -> list[st
     """The repository's keys that `tighten` leaves aside, in whole or in part, by dotted name."""
     asked, config = _asked(repository), tighten(operator, repository)
     wanted, held = as_tables(asked), as_tables(config)
+    held["jury"]["rounds"] = max(config.rounds, config.last_round)
     if asked.ci.quorum and not config.ci.quorum:
         held["jury"]["ci"]["quorum"] = _quorum(config)
     read = {name: repository[name] for name in ("jury", "safety", "action") if name in repository}
@@ -122,11 +125,6 @@ def _at(tables: Any, key: str) -> Any:
 def _same(one: Any, other: Any) -> bool:
     both_lists = isinstance(one, list) and isinstance(other, list)
     return bool(set(one) == set(other) if both_lists else one == other)
-
-
-def _with(values: Any, key: str, value: Any) -> Any:
-    name, _, rest = key.partition(".")
-    return replace(values, **{name: _with(getattr(values, name), rest, value) if rest else value})
 
 
 def _failing_too(path: PathConfig, words: list[str]) -> PathConfig:

@@ -6,6 +6,7 @@ from enum import StrEnum
 from functools import partial
 
 from impanel.config import JuryConfig, MergeBase, Settings
+from impanel.config.overriding import limit_rounds
 from impanel.config.settings import repository_settings
 from impanel.domain.errors import InputError
 from impanel.domain.events import Event, Notice
@@ -138,9 +139,9 @@ def _settings(operator: Settings, base: MergeBase | None) -> Settings:
 def _as_asked(errand: Errand, command: Command, base: MergeBase | None) -> Settings:
     """A comment, like a repository, can ask for fewer rounds and not for more."""
     settings = errand.load(base)
-    config = _panel(settings)
-    rounds = min(config.rounds, command.rounds or config.rounds)
-    return replace(settings, config=replace(config, rounds=rounds))
+    if command.rounds is None:
+        return settings
+    return replace(settings, config=limit_rounds(_panel(settings), command.rounds))
 
 
 def _panel(settings: Settings) -> JuryConfig:

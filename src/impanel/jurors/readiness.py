@@ -49,13 +49,18 @@ def check_jurors(
         return list(pool.map(check, agents))
 
 
-def check_panel(config: JuryConfig, jurors: Sequence[Check], *, from_file: bool) -> list[Check]:
-    """Whether the jurors that are ready could complete a review."""
+def check_panel(
+    config: JuryConfig, jurors: Sequence[Check], *, without_model: str | None
+) -> list[Check]:
+    """Whether the jurors that are ready could complete a review.
+
+    `without_model` is what to do if no model is seated; None where that was chosen.
+    """
     models = [agent for agent in config.enabled_agents if agent.is_model]
     if not models:
         detail = "no model is seated: the analysers review alone, and never approve"
-        fix = "" if from_file and config.enabled_agents else "make one of the jurors above ready"
-        return [Check("quorum", detail, fix if config.enabled_agents else "enable an agent")]
+        fix = (without_model or "") if config.enabled_agents else "enable an agent"
+        return [Check("quorum", detail, fix)]
     names = {check.name for check in jurors if check.ready}
     ready = [agent for agent in models if agent.name in names]
     needed = max(config.ci.quorum_of(len(models)), config.ci.min_reviews)

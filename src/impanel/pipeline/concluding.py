@@ -96,11 +96,10 @@ def _no_model(terms: Terms) -> Iterator[str]:
         return
     if terms.options.mock:
         yield "Scripted jurors are no review, so they cannot pass a CI gate"
-    elif terms.settings.config is None and not any(a.is_model for a in terms.config.agents):
-        yield (
-            "No model is seated: set a vendor's API key (`impanel doctor` lists them), "
-            "or seat the analysers alone in jury.toml"
-        )
+    elif not any(agent.is_model for agent in terms.config.enabled_agents) and (
+        advice := terms.settings.why_a_model_is_needed
+    ):
+        yield f"No model is seated: {advice}"
 
 
 def _coverage(

@@ -17,6 +17,7 @@ from impanel.config import (
     config_hash,
     detected_config,
 )
+from impanel.config.loading import with_detected
 from impanel.config.overriding import override
 from impanel.config.remarks import idle_settings
 from impanel.domain.diff import FileChange
@@ -84,11 +85,13 @@ def settle(
     action: str = "review",
     needs_panel: bool = False,
 ) -> Terms:
-    """`detect` seats a panel where no file does; it is not called if there is nothing to read."""
+    """`detect` finds the jurors that are ready; it is not called if there is nothing to read."""
     config = _with_flags(settings.config or detected_config([]), options)
     selection = select(change, config.diff)
-    if settings.config is None and (selection.files or needs_panel):
+    if settings.detects and (selection.files or needs_panel):
         seated = detected_config([*_SCRIPTED, ANALYSERS]) if options.mock else detect(settings)
+        if settings.config:
+            seated = with_detected(settings.config, seated.agents)
         config = _with_flags(seated, options)
     if options.mock and not any(agent.is_model for agent in config.enabled_agents):
         config = replace(config, agents=[*_SCRIPTED, *config.agents])
