@@ -115,3 +115,19 @@ def test_an_edit_is_written_in_the_encoding_of_its_file(encoding):
     comment, message = WORDS[encoding]
     after = replaced(source(encoding).encode(encoding), "a.py", f'"{message}"', f'"{comment}"')
     assert after == source(encoding).replace(message, comment).encode(encoding)
+
+
+def test_a_diff_of_utf_8_that_was_saved_as_latin_1(repo):
+    repo.commit({"a.py": "# café\nx = 1\n"})
+    repo.write({"a.py": "# café\nx = 'Zoë'\n"})
+    diff = git(repo, "diff").decode().encode("latin-1")
+    repo.git("checkout", ".")
+    change = read_change(repo.path, diff=diff)
+    assert change.head.read("a.py").decode() == "# café\nx = 'Zoë'\n"
+    assert " # café\n-x = 1\n+x = 'Zoë'" in render(change.files)
+
+
+def test_a_false_byte_order_mark_does_not_hide_code(repo):
+    repo.commit({"b.sh": b"\xff\xfe; run it"})
+    change = read_change(repo.path, commit="HEAD")
+    assert "; run it" in render(change.files)

@@ -7,7 +7,7 @@ from impanel.change.kinds import is_binary_kind, reads_as_text
 from impanel.change.parsing import MAX_DIFF_BYTES, VISIBLE_NUL, parse_diff
 from impanel.change.recoding import with_heading
 from impanel.domain.diff import ChangeKind, FileChange
-from impanel.domain.text import decode, encoding_of, is_utf_8, split_lines
+from impanel.domain.text import WIDE, decode, encoding_of, is_utf_8, split_lines
 from impanel.git import Tree
 from impanel.git.diffs import diff_trees
 from impanel.git.snapshots import Blob, edited_tree, empty_tree
@@ -46,15 +46,17 @@ def _with_contents(
 def _decoded(file: FileChange, old: bytes, new: bytes) -> FileChange:
     if is_utf_8(old) and is_utf_8(new):
         return file
+    latest = old if file.kind is ChangeKind.DELETED else new
+    file = replace(file, recoded=not is_utf_8(latest))
     before, after = encoding_of(old), encoding_of(new)
-    sides = _lines(old, before), _lines(new, after)
-    raw = {} if after.startswith("utf") else dict(enumerate(new.split(b"\n"), 1))
+    if before in WIDE or after in WIDE:  # read by `_as_text`, or else ASCII behind a false mark
+        return file
+    sides, raw = (_lines(old, before), _lines(new, after)), dict(enumerate(new.split(b"\n"), 1))
     try:
         hunks = tuple(with_heading(hunk.with_text(*sides), raw) for hunk in file.hunks)
-    except KeyError:  # a side is a link or is binary, so git's lines are not those of a text
-        hunks = file.hunks
-    latest = old if file.kind is ChangeKind.DELETED else new
-    return replace(file, hunks=hunks, recoded=not is_utf_8(latest))
+    except KeyError:  # a side is a link, which has no lines here
+        return file
+    return replace(file, hunks=hunks)
 
 
 def _lines(content: bytes, encoding: str) -> dict[int, str]:

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
 from impanel.change.paths import stays_inside
-from impanel.change.recoding import is_escaped
+from impanel.change.recoding import decode_hunks, is_escaped
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
-from impanel.domain.text import decode, encoding_of
+from impanel.domain.text import decode, encoding_of, is_utf_8
 from impanel.git import Tree
 from impanel.git.snapshots import Blob, edited_tree, working_tree
 
@@ -70,13 +70,21 @@ def _apply(files: Sequence[FileChange], tree: Tree) -> Tree | None:
     }
     for file in files:
         source = file.old_path or file.path
-        content = _patched(contents.get(source, b""), file.hunks)
+        before = contents.get(source, b"")
+        content = _patched(before, _hunks_for(before, file))
         if content is None:
             return None
         mode = tree.entries[source].mode if source in tree.entries else "100644"
         mode = file.new_mode if file.new_mode in ("100644", "100755") else mode
         edits[file.path] = None if file.kind is ChangeKind.DELETED else Blob(content, mode)
     return edited_tree(tree, edits)
+
+
+def _hunks_for(content: bytes, file: FileChange) -> Sequence[Hunk]:
+    """Old lines that are not UTF-8, of a file that is, mean that the diff was saved as such."""
+    old_lines = (line.text for line in file.lines() if line.mark != "+")
+    converted = is_utf_8(content) and any(map(is_escaped, old_lines))
+    return (decode_hunks(file) if converted else file).hunks
 
 
 def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
@@ -121,12 +129,11 @@ def _encoded(text: str, encoding: str) -> bytes:
 
 
 def _same(line: bytes, shown: str, encoding: str) -> bool:
-    """The same bytes, or the same text in a diff that was saved in another encoding."""
-    given = shown.encode(errors="surrogateescape")
-    if line.rstrip() == given.rstrip():
+    """The same bytes, or the same text in a diff that was converted when it was saved."""
+    if line.rstrip() == shown.encode(errors="surrogateescape").rstrip():
         return True
-    texts = decode(line, encoding), decode(given)
-    return len({text.replace("\0", VISIBLE_NUL).rstrip() for text in texts}) == 1
+    text = decode(line, encoding).replace("\0", VISIBLE_NUL)
+    return text.rstrip() == shown.replace("\0", VISIBLE_NUL).removeprefix("\ufeff").rstrip()
 
 
 def _reaches_end(hunk: Hunk) -> bool:

@@ -17,7 +17,7 @@ _LEGACY = (
     *("cp1251", "koi8-r", "koi8-u", "cp866", "cp1253", "cp1255", "cp1256", "cp874"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
-_WIDE = ("utf-16", "utf-32")
+WIDE = ("utf-16", "utf-32")
 _TELLING_LINE = re.compile(rb"[\x80-\xff].?[\x80-\xff]|^\s*[#<].{0,80}(?:coding|charset)[:=]")
 _LEAST_EVIDENCE = 4  # bytes outside ASCII
 _ASCII = bytes(range(128))
@@ -49,7 +49,7 @@ def decode_output(data: bytes) -> str:
 def decode_diff(data: bytes) -> str:
     """A saved diff. Bytes that are not UTF-8 stay escaped: each file has its own encoding."""
     encoding = json.detect_encoding(data)  # tells the UTFs apart in text that starts with ASCII
-    return data.decode(encoding, "replace" if encoding.startswith(_WIDE) else "surrogateescape")
+    return data.decode(encoding, "replace" if encoding.startswith(WIDE) else "surrogateescape")
 
 
 def is_utf_8(data: bytes) -> bool:
@@ -64,7 +64,7 @@ def encoding_of(data: bytes) -> str:
 
     guess = chardet.detect(
         _evidence(data),
-        include_encodings=("utf-8", *_WIDE, *_LEGACY),
+        include_encodings=("utf-8", *WIDE, *_LEGACY),
         empty_input_encoding="cp1252",
         prefer_superset=True,
         compat_names=False,
@@ -86,7 +86,7 @@ def rewrite(data: bytes, text: str) -> bytes:
     Only the part that differs is encoded, since some encodings have two codes for one character.
     """
     encoding = encoding_of(data)
-    if encoding in _WIDE:
+    if encoding in WIDE:
         encoding += "-le" if data[0] == 0xFF else "-be"
     old = data.decode(encoding, _OR_LATIN_1)
     new = "\ufeff" + text if old.startswith("\ufeff") else text
