@@ -1,6 +1,6 @@
 """Commits and branches, made from objects alone: no working tree, index or hook takes part."""
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output
 from impanel.git.remotes import Remote
 from impanel.git.repository import GitError, Repository
 from impanel.git.tree import Tree
@@ -46,7 +46,7 @@ def remote_branches(repository: Repository, remote: Remote) -> tuple[dict[str, s
         timeout=_SECONDS,
     )
     tips, default = {}, None
-    for value, _, ref in (row.partition("\t") for row in decode(listing).split("\n")):
+    for value, _, ref in (row.partition("\t") for row in decode_output(listing).split("\n")):
         if not value.startswith("ref: ") and ref.startswith(_HEADS):
             tips[ref.removeprefix(_HEADS)] = value
         elif ref == "HEAD" and value.startswith("ref: "):
