@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import Field, field_validator
 
 from impanel.governance.execution import SAFEST_POLICY, ExecutionPolicy
-from impanel.governance.globs import matches
+from impanel.governance.globs import check_globs, matches
 from impanel.governance.intent import IntentRecord, folded, resolve_risk
 from impanel.governance.values import Names, Value, Word
 
@@ -39,7 +39,7 @@ class PolicyCondition(Value):
     @field_validator("paths")
     @classmethod
     def _well_formed(cls, globs: tuple[str, ...] | None) -> tuple[str, ...] | None:
-        matches(globs or (), "")
+        check_globs(globs or ())
         return globs
 
     def holds_for(self, intent: IntentRecord, org: str | None) -> bool:
