@@ -2,16 +2,21 @@ import subprocess
 
 import pytest
 
-from impanel.change import from_diff, path_filter, read_change, select
+from impanel.change import from_diff, path_filter, read_change, render, select
 from impanel.config import DiffConfig
+from impanel.domain.errors import ConfigError
+from tests.support.court import raised_by
+from tests.support.scripted_model import Reply
 
 NOISE = bytes(range(256)) * 4
+TEXT = "".join(f"line{number} = {number}\n" for number in range(20))
 
 
 def fates(change, **settings):
     chosen = select(change, DiffConfig(**settings))
     left_out = {entry.path: f"{entry.status}: {entry.reason}" for entry in chosen.excluded}
-    assert len(chosen.files) + len(left_out) == len(change.files)
+    named = {name for file in change.files for name in (file.path, file.old_path)}
+    assert named - {None} <= {*left_out, *(n for f in chosen.files for n in (f.path, f.old_path))}
     return {file.path: "kept" for file in chosen.files} | left_out
 
 
@@ -52,6 +57,143 @@ def test_source_that_a_bare_diff_withholds_is_unreviewed(repo, flags):
 
 
 def test_source_that_moves_into_a_vendored_folder_is_kept(repo):
-    repo.commit({"auth.py": "check()\n"})
+    repo.commit({"auth.py": "check()\n", "vendor/modules.txt": "#\n"})
     repo.write({"auth.py": None, "vendor/auth.py": "check()\n"})
-    assert fates(read_change(repo.path)) == {"vendor/auth.py": "kept"}
+    change = read_change(repo.path)
+    assert fates(change) == {"vendor/auth.py": "kept"}
+    shown = path_filter(DiffConfig(), change)
+    assert (shown("vendor/auth.py"), shown("vendor/modules.txt")) == (True, False)
+
+
+def test_a_teams_own_code_is_kept_whatever_its_folder_is_called(repo):
+    repo.commit(dict.fromkeys(["package.json", "go.mod", "Gemfile", "stats/package.json"], "{}"))
+    own = [
+        "src/com/acme/vendor/Pay.java",
+        "vendor/models.py",
+        "internal/vendor/api/client.go",
+        "stats/dist/normal.py",
+        "dist/install.sh",
+        "lib/dist/normal.js",
+        "third_party/stripe/client.py",
+        "app/Pods/List.swift",
+        "src/node_modules/util.js",
+        ".yarn/patches/a.patch",
+        "deploy.lock",
+        "scripts/make.snap",
+        "__pycache__/run.py",
+    ]
+    repo.write({path: path for path in own})
+    assert fates(read_change(repo.path)) == dict.fromkeys(own, "kept")
+
+
+LAYOUTS = [
+    ("api/go.mod", "api/vendor/github.com/x/y/LICENSE", "vendored"),
+    ("api/vendor/modules.txt", "api/vendor/x/y.go", "vendored"),
+    ("composer.json", "vendor/acme/lib/A.php", "vendored"),
+    ("Gemfile", "vendor/bundle/a.rb", "vendored"),
+    ("rs/Cargo.toml", "rs/vendor/serde/lib.rs", "vendored"),
+    ("third_party/zlib/LICENSE", "third_party/zlib/src/a.c", "vendored"),
+    ("web/package.json", "web/node_modules/a/index.js", "vendored"),
+    ("ios/Podfile", "ios/Pods/A/a.m", "vendored"),
+    ("ui/package.json", "ui/dist/app.js", "generated"),
+    ("tool.toml", "tool.lock", "lock file"),
+]
+
+
+@pytest.mark.parametrize("is_older", [True, False])
+def test_a_folder_is_known_by_a_file_that_is_older_than_the_change(repo, is_older):
+    signs = {sign: sign for sign, _, _ in LAYOUTS}
+    repo.commit(signs if is_older else {})
+    repo.commit({name: f"new {name}\n" for row in LAYOUTS for name in row[:2]})
+    expected = {path: f"excluded: {why}" if is_older else "kept" for _, path, why in LAYOUTS}
+    diff = subprocess.check_output(["git", "show"], cwd=repo.path)
+    in_git = read_change(repo.path, commit="HEAD")
+    for change in (in_git, from_diff(diff), read_change(repo.path, diff=diff)):
+        assert expected.items() <= fates(change).items()
+        shown = path_filter(DiffConfig(), change)
+        assert {shown(path) for path in expected} == {not is_older}
+    assert set(fates(in_git, include=["**"]).values()) == {"kept"}
+
+
+def test_a_jurors_tools_serve_what_would_be_selected(court):
+    own, copied = "com/acme/vendor/pay.py", "web/node_modules/a/index.js"
+    court.repo.commit({own: "own_text\n", copied: "copied_text\n", "web/package.json": "{}"})
+    court.repo.commit({"a.py": "a = 1\n"})
+    reads = Reply(tool_calls=tuple(("read_file", {"path": path}) for path in (own, copied)))
+    court.seat(
+        lambda call: reads if call.tools and not call.tool_results else raised_by("")(call),
+        'context.mode = "repo"',
+    )
+    assert court.exit_code() == 0
+    assert ("own_text" in court.sent(), "copied_text" in court.sent()) == (True, False)
+
+
+def moved(repo, old, new, edit=("line5 = 5", "line5 = 'new'")):
+    repo.commit({old: TEXT})
+    repo.write({old: None, new: TEXT.replace(*edit)})
+    return read_change(repo.path)
+
+
+def test_a_move_out_of_include_is_read(repo):
+    change, config = moved(repo, "src/a.py", "lib/a.py"), DiffConfig(include=["src/**"])
+    assert select(change, config).files == change.files
+    assert path_filter(config, change)("lib/a.py")
+
+
+def test_of_a_move_into_exclude_only_the_names_are_read(repo):
+    change, config = moved(repo, "a.py", "private/a.py"), DiffConfig(exclude=["private/"])
+    chosen = select(change, config)
+    assert "rename from a.py" in render(chosen.files)
+    assert "line" not in render(chosen.files)
+    assert "only its move from a.py was read" in chosen.excluded[0].reason
+    assert not path_filter(config, change)("private/a.py")
+
+
+def test_a_move_out_of_exclude_shows_no_line_that_stayed_behind(repo):
+    chosen = select(moved(repo, "private/a.py", "a.py"), DiffConfig(exclude=["private/"]))
+    assert "+line5 = 'new'" in render(chosen.files)
+    assert "line5 = 5" not in render(chosen.files)
+    assert [entry.path for entry in chosen.excluded] == ["private/a.py"]
+
+
+def test_a_move_between_excluded_names_lists_both(repo):
+    assert fates(moved(repo, "docs/a.py", "node_modules/a.py"), exclude=["docs/"]) == {
+        "docs/a.py": "excluded: matches jury.diff.exclude",
+        "node_modules/a.py": "excluded: vendored",
+    }
+
+
+def test_source_that_is_renamed_to_a_binary_file_is_kept(repo):
+    assert fates(moved(repo, "a.py", "a.png", ("line5", "\0"))) == {"a.png": "kept"}
+
+
+def test_a_binary_document_among_tests_is_excluded_but_no_program(repo):
+    data = ["src/test/resources/a.html", "pkg/testdata/b.json", "tests/fixtures/public/c.xml"]
+    others = ["tests/fixtures/conftest.py", "test/data/a.js", "public/test/index.html"]
+    others += ["index.html", "ab-test/index.html", "tests/CMakeLists.txt", "tests/run.txt"]
+    repo.write({path: NOISE + path.encode() for path in data + others})
+    (repo.path / "tests/run.txt").chmod(0o755)
+    found = fates(read_change(repo.path))
+    assert {found[path] for path in data} == {"excluded: binary test data"}
+    assert {found[path].partition(":")[0] for path in others} == {"unreviewed"}
+
+
+@pytest.mark.parametrize("key", ["include", "exclude"])
+def test_a_filter_that_can_match_nothing_is_an_error(repo, key):
+    repo.write({"src/a.py": "a\n"})
+    for glob in (f"{repo.path}/src/**", "!docs/**", "*.py,*.js"):
+        with pytest.raises(ConfigError, match=r"absolute path|not a valid glob"):
+            fates(read_change(repo.path), **{key: [glob]})
+
+
+@pytest.mark.parametrize("globs", [[".py", ".js"], ["src/.*"], [".*.py"]])
+def test_an_include_of_dot_files_alone_is_taken_for_a_mistake(globs):
+    with pytest.raises(ConfigError, match="only files that start with a dot"):
+        path_filter(DiffConfig(include=globs))
+    assert path_filter(DiffConfig(include=[*globs, ".github"], exclude=globs))(".github/ci.yml")
+
+
+def test_globs_with_alternatives_gate_a_review(court):
+    court.seat(raised_by("abc"), 'diff.include = ["**/*.{py,js}"]')
+    assert court.exit_code() == 1
+    assert court.run("--exclude", "*.md,*.txt").exit_code == 2

@@ -24,26 +24,31 @@ _SOURCE_NAMES = """
     brewfile build containerfile dockerfile gemfile gitattributes gitmodules gnumakefile
     jenkinsfile justfile makefile podfile procfile rakefile vagrantfile workspace
 """
-_LOCK_NAMES = """
-    .terraform.lock.hcl bun.lock bun.lockb cargo.lock cartfile.resolved composer.lock
-    conan.lock deno.lock flake.lock gemfile.lock go.sum go.work.sum gradle.lockfile mix.lock
-    npm-shrinkwrap.json package-lock.json package.resolved packages.lock.json pdm.lock
-    pipfile.lock pixi.lock pnpm-lock.yaml podfile.lock poetry.lock pubspec.lock pylock.toml
-    uv.lock yarn.lock
-"""
-_VENDORED = re.compile(
-    r"(?:^|/)(?:vendor|node_modules|bower_components|third_party|Pods|\.yarn|\.venv)/"
-)
-_GENERATED = re.compile(
-    r"(?:^|/)(?:dist|__pycache__)/"
-    r"|(?:\.min\.(?:js|mjs|css)|\.(?:js|mjs|css|ts)\.map|\.snap|_pb2(?:_grpc)?\.pyi?"
-    r"|\.pb\.(?:gw\.go|go|cc|h|swift|dart)|\.(?:g|freezed)\.dart|\.[Dd]esigner\.cs)$"
-)
 _TEST = re.compile(
     r"(?:^|/)_*(?:tests?|testing|test[-_]?data|testsuite|specs?|fixtures?|mocks?|e2e)_*/"
     r"|[-_.]tests?/|(?:^|/)(?:test_[^/]*|conftest\.py|tests?\.\w+)$"
     r"|(?:[-_.](?:test|spec)|Tests?)\.\w+$"
 )
+_TEST_FOLDER = re.compile(
+    r"(?:^|/)_*(?:[Tt]ests?|[Tt]est[-_]?(?:[Dd]ata|[Rr]esources|[Ff]iles|suite)|[Ff]ixtures?"
+    r"|spec|\w+Tests?|[\w.]+\.Tests?)_*/"
+)
+_SERVED = re.compile(r"^(?:(?!test|fixture)[^/]+/)*(?:public|static|www|wwwroot|templates)/")
+_DOCUMENTS = (
+    "css",
+    "htm",
+    "html",
+    "json",
+    "json5",
+    "jsonc",
+    "md",
+    "rst",
+    "txt",
+    "xml",
+    "yaml",
+    "yml",
+)
+_RUN_BY_NAME = re.compile(r"cmakelists\.txt|.*requirements.*\.txt|package\.json|pom\.xml")
 _CONTROLS = bytes([*range(8), *range(14, 27), *range(28, 32)])
 _SAMPLE = 65_536
 
@@ -56,7 +61,6 @@ _SETTINGS_SUFFIXES = _words(_SETTINGS)
 _SOURCE_SUFFIXES = _words(_SOURCE, _SETTINGS)
 _BINARY_SUFFIXES = _words(_BINARY)
 _SOURCE_STEMS = _words(_SOURCE_NAMES)
-_LOCKS = _words(_LOCK_NAMES)
 
 
 def _name(path: str) -> str:
@@ -90,13 +94,11 @@ def is_test(path: str) -> bool:
     return _TEST.search(path) is not None
 
 
-def machine_made(path: str) -> str | None:
-    """Why nobody wrote this file by hand, if its path says so."""
-    if _name(path) in _LOCKS or suffix(path) == "lock":
-        return "lock file"
-    if _VENDORED.search(path):
-        return "vendored"
-    return "generated" if _GENERATED.search(path) else None
+def is_test_data(path: str) -> bool:
+    """A document in a folder for tests: a kind of file that is read there, and never run."""
+    folders = path.rpartition("/")[0] + "/"
+    is_document = suffix(path) in _DOCUMENTS and not _RUN_BY_NAME.fullmatch(_name(path))
+    return is_document and bool(_TEST_FOLDER.search(folders)) and not _SERVED.search(folders)
 
 
 def reads_as_text(content: bytes) -> bool:

@@ -17,3 +17,4 @@ class Change:
     base: Tree | None = None
     head: Tree | None = None
     bare: bool = False  # any trees were worked out from a diff, whose author could shape them
+    notes: tuple[str, ...] = ()  # for the report: what was left out, and why

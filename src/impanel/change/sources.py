@@ -1,21 +1,28 @@
 """The ways to name a change."""
 
+import os
 import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
+from impanel.change.bases import DEEPEN, Base, already_accepted, default_base, named_base
 from impanel.change.comparing import compare
 from impanel.change.messages import summarise
 from impanel.change.model import Change
 from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch
 from impanel.change.placing import place
-from impanel.domain.errors import InputError, ShallowError
+from impanel.domain.diff import FileChange
+from impanel.domain.errors import IncompleteError, InputError, ShallowError
 from impanel.domain.review import Subject
+from impanel.domain.text import decode_output
 from impanel.git import GitError, Repository, Tree
-from impanel.git.diffs import current_branch, default_branches, messages, read_commit
-from impanel.git.snapshots import empty_tree, staged_tree, working_tree
+from impanel.git.diffs import count_changed, current_branch, messages, read_commit
+from impanel.git.merges import automatic_merge, merge_heads
+from impanel.git.snapshots import edited_tree, empty_tree, snapshot, staged_tree, untracked_outputs
 
-_DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
+Outputs = Collection[Path | int]  # paths, or open descriptors
 
 
 def read_change(
@@ -26,8 +33,14 @@ def read_change(
     commit: str | None = None,
     commits: str | None = None,
     diff: bytes | Path | BinaryIO | None = None,
+    ci: bool = False,
+    outputs: Outputs = (),
 ) -> Change:
-    """The change that one of these names; with none, this branch and its uncommitted work."""
+    """The change that one of these names; with none, this branch and its uncommitted work.
+
+    With `ci`, a base that cannot be established is an error rather than a note. `outputs` are the
+    files that the caller writes, which are no part of the change unless git tracks them.
+    """
     named = {
         "--base": base,
         "--staged": staged or None,
@@ -39,42 +52,52 @@ def read_change(
     if len(given) > 1:
         raise InputError(f"{' and '.join(given)} each name a change: give only one")
     if diff is not None:
-        return from_diff(_read_diff(diff), _repository_if_any(folder))
-    repository = Repository.containing(folder)
-    if repository is None:
-        raise InputError(
-            f"{folder} is not in a git repository: go to one, or give a diff with --diff-file"
-        )
+        return from_diff(_read_diff(diff), _repository_if_any(folder), outputs=outputs)
+    repository = _repository(folder, needs_files=commit is None and commits is None)
     if commit is not None:
         return from_commit(repository, commit)
     if commits is not None:
-        return from_range(repository, commits)
-    return from_staged(repository) if staged else from_worktree(repository, base)
+        return from_range(repository, commits, ci=ci)
+    if staged:
+        return from_staged(repository)
+    return from_worktree(repository, base, ci=ci, outputs=outputs)
 
 
-def from_worktree(repository: Repository, base: str | None = None) -> Change:
+def from_worktree(
+    repository: Repository, base: str | None = None, *, ci: bool = False, outputs: Outputs = ()
+) -> Change:
     """This branch, with its uncommitted and new files, against its merge base."""
     head = repository.find_commit("HEAD")
-    if base is not None:
-        start = repository.commit(base)
-        start = _merge_base(repository, start, head, f"{base} and HEAD") if head else start
-        return _uncommitted(f"changes since {base}", start, head, working_tree(repository))
-    if head and (fork := _fork_point(repository, head)):
-        label = "uncommitted changes" if fork[1] == head else f"changes since {fork[0]}"
-        return _uncommitted(label, fork[1], head, working_tree(repository))
-    change = _uncommitted("uncommitted changes", head, head, working_tree(repository))
-    if head and not change.files and (repository.is_shallow() or not current_branch(repository)):
-        # Such is a CI checkout. Saying that there is nothing to review would pass its commits.
-        raise InputError(
-            "this checkout has no default branch to compare with: fetch it and name it with "
-            "--base, or name the change with --commit or --commits"
-        )
-    return change
+    heads = [head, *merge_heads(repository)] if head else []
+    committed = _tree(repository, head)
+    if ci and not repository.git_path("index").exists() and committed.entries:
+        raise InputError("no files are checked out: run `git checkout`, or name --commits")
+    tree, left_out = snapshot(repository, outputs)
+    if base is None:
+        start = default_base(repository, heads, edited=_is_edited(committed, tree))
+    else:
+        start = named_base(repository, base, heads, "HEAD")
+    notes = (*_doubts(start, head, ci=ci), *_left_out(left_out))
+    only_uncommitted = base is None and start.commit == head
+    label = "uncommitted changes" if only_uncommitted else f"changes since {start.name}"
+    change = _uncommitted(label, start.commit, head, tree)
+    if head and start.doubt and not (start.name or change.files) and _is_ci_checkout(repository):
+        raise start.doubt  # to say that there is nothing to review would pass its commits
+    return replace(change, notes=notes)
 
 
 def from_staged(repository: Repository) -> Change:
-    head = repository.find_commit("HEAD")
-    return _uncommitted("staged changes", head, head, staged_tree(repository))
+    """What the next commit would hold. In a merge, only what was not accepted before."""
+    head, tree = repository.find_commit("HEAD"), staged_tree(repository)
+    merging = merge_heads(repository) if head else []
+    if head and merging and (accepted := already_accepted(repository, merging)):
+        merge = automatic_merge(repository, head, accepted)
+        subject = Subject("staged merge", "", None, str(repository.root), head, None, tree.id)
+        names = ", ".join(commit[:7] for commit in accepted)
+        note = f"Only what differs from git's own merge of {names} was read."
+        # Settings and analysers cannot read conflict markers, so the base has none.
+        return Change(subject, _files(merge.marked, tree), "", merge.clean, tree, notes=(note,))
+    return _uncommitted("staged changes", head, head, tree)
 
 
 def from_commit(repository: Repository, revision: str) -> Change:
@@ -83,28 +106,33 @@ def from_commit(repository: Repository, revision: str) -> Change:
     commit = read_commit(repository, head)
     parent = commit.parents[0] if commit.parents else None
     if parent and repository.find_commit(parent) is None:
-        raise ShallowError(f"this shallow clone lacks the parent of commit {head[:7]}: {_DEEPEN}")
+        raise ShallowError(f"this shallow clone lacks the parent of commit {head[:7]}: {DEEPEN}")
     tree = Tree(repository, commit.tree)
     return _between(f"commit {head[:7]}", parent, head, tree, [commit.message])
 
 
-def from_range(repository: Repository, revisions: str) -> Change:
+def from_range(repository: Repository, revisions: str, *, ci: bool = False) -> Change:
     """`A..B` and `A...B` alike: what B adds since it parted from A. A missing end is HEAD."""
     ends = re.split(r"\.\.\.?", revisions)
     if len(ends) != 2 or not any(ends):
         raise InputError(f"{revisions!r} is not a range: write it as BASE..HEAD, like main..topic")
-    return from_revisions(repository, ends[0] or "HEAD", ends[1] or "HEAD")
+    return from_revisions(repository, ends[0] or "HEAD", ends[1] or "HEAD", ci=ci)
 
 
-def from_revisions(repository: Repository, base_commit: str, head_commit: str) -> Change:
+def from_revisions(
+    repository: Repository, base_commit: str, head_commit: str, *, ci: bool = False
+) -> Change:
     """From the merge base of the two to the head, so that the base's later commits stay out."""
-    base, head = repository.commit(base_commit), repository.commit(head_commit)
-    base = _merge_base(repository, base, head, f"{base_commit} and {head_commit}")
-    said = messages(repository, base, head)
-    return _between(f"commits {base[:7]}..{head[:7]}", base, head, Tree.of(repository, head), said)
+    head = repository.commit(head_commit)
+    start = named_base(repository, base_commit, [head], head_commit)
+    notes, base = _doubts(start, None, ci=ci), start.commit or head
+    said, tree = messages(repository, base, head), Tree.of(repository, head)
+    return replace(_between(f"commits {base[:7]}..{head[:7]}", base, head, tree, said), notes=notes)
 
 
-def from_diff(data: bytes, repository: Repository | None = None) -> Change:
+def from_diff(
+    data: bytes, repository: Repository | None = None, *, outputs: Outputs = ()
+) -> Change:
     """With trees where the diff belongs to the repository. `base_commit` is HEAD if it applies."""
     patch = parse_patch(data)
     if repository is None:
@@ -113,6 +141,9 @@ def from_diff(data: bytes, repository: Repository | None = None) -> Change:
     committed = _tree(repository, commit)
     try:
         base, head = place(patch.files, committed) or (None, None)
+        if base and head and committed not in (base, head):  # they came from the working tree
+            own = {*untracked_outputs(repository, outputs)} - _names(patch.files)
+            base, head = (edited_tree(tree, dict.fromkeys(own)) for tree in (base, head))
     except GitError:  # such as a repository that cannot be written to: the diff stands alone
         base = head = None
     subject = Subject(
@@ -146,28 +177,43 @@ def _repository_if_any(folder: Path) -> Repository | None:
         return None
 
 
-def _fork_point(repository: Repository, head: str) -> tuple[str, str] | None:
-    """The default branch's name, and the commit at which `head` left it."""
-    for branch in default_branches(repository):
-        name = branch.split("/", 2)[2]
-        if start := repository.merge_base(branch, head):
-            return name, start
-        if repository.is_shallow():
-            raise _unrelated(repository, f"{name} and HEAD")
-    return None
+def _repository(folder: Path, *, needs_files: bool) -> Repository:
+    if repository := Repository.containing(folder):
+        return repository
+    if (repository := Repository.of_git_dir(folder)) is None:
+        raise InputError(
+            f"{folder} is not in a git repository: go to one, or give a diff with --diff-file"
+        )
+    if needs_files:
+        raise InputError(
+            f"{repository.root} is a bare repository or a .git folder, which has no working "
+            "tree: name the change with --commit or --commits"
+        )
+    return repository
 
 
-def _merge_base(repository: Repository, base: str, head: str, names: str) -> str:
-    found = repository.merge_base(base, head)
-    if found is None:
-        raise _unrelated(repository, names)
-    return found
+def _doubts(base: Base, head: str | None, *, ci: bool) -> tuple[str, ...]:
+    """A base that may be wrong is an error for a gate, and otherwise a note."""
+    if base.doubt is None:
+        return ()
+    if ci:
+        raise base.doubt
+    read = "Only uncommitted work was read" if base.commit == head else "Commits may be missing"
+    return (f"{read}: {base.doubt}.",)
 
 
-def _unrelated(repository: Repository, names: str) -> InputError:
-    if repository.is_shallow():
-        return ShallowError(f"this shallow clone lacks the merge base of {names}: {_DEEPEN}")
-    return InputError(f"{names} share no history, so there is no change between them")
+def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
+    for path, why in reasons.items():
+        yield f"Left out: {decode_output(os.fsencode(path))} ({why})."
+
+
+def _is_edited(committed: Tree, tree: Tree) -> bool:
+    """Whether a committed file has changed. A CI job leaves only new ones, such as logs."""
+    return count_changed(committed, tree, new=False) > 0
+
+
+def _is_ci_checkout(repository: Repository) -> bool:
+    return repository.is_shallow() or not current_branch(repository)
 
 
 def _uncommitted(label: str, base: str | None, head: str | None, tree: Tree) -> Change:
@@ -181,7 +227,22 @@ def _between(label: str, base: str | None, head: str | None, tree: Tree, said: l
     title, description = summarise(said)
     root, start = str(tree.repository.root), _tree(tree.repository, base)
     subject = Subject(label, title, None, root, base, head, tree.id)
-    return Change(subject, compare(start, tree), description, start, tree)
+    return Change(subject, _files(start, tree), description, start, tree)
+
+
+def _files(base: Tree, head: Tree) -> tuple[FileChange, ...]:
+    """The patch's files, checked against git's own count, so that none is lost in parsing."""
+    files = compare(base, head)
+    if len(_names(files)) < count_changed(base, head):
+        raise IncompleteError(
+            "the patch accounts for fewer files than git says have changed, as when two names "
+            "differ only in their encoding: rename one of them"
+        )
+    return files
+
+
+def _names(files: Iterable[FileChange]) -> set[str]:
+    return {name for file in files for name in (file.path, file.old_path) if name}
 
 
 def _tree(repository: Repository, commit: str | None) -> Tree:

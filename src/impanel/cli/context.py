@@ -103,7 +103,7 @@ def _gather(source: Source, settings: ContextConfig, limits: DiffConfig) -> Cont
         change,
         [redact_file(file) for file in files] if settings.redact_secrets else files,
         settings.budget,
-        visible=path_filter(limits),
+        visible=path_filter(limits, change),
         redact=redact if settings.redact_secrets else None,
     )
 

@@ -67,6 +67,11 @@ class Output:
     events_file: Path | None = None
     quiet: bool = False
 
+    @property
+    def files(self) -> list[Path]:
+        named = (self.output, self.patches_out, self.metadata_json, self.events_file)
+        return [file for file in named if file]
+
     def check(self) -> None:
         """Find out before anything is paid for that a file cannot be written."""
         for file in filter(None, (self.output, self.patches_out, self.metadata_json)):

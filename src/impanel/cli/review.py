@@ -21,6 +21,7 @@ from impanel.git import Repository
 from impanel.journal import Journal
 from impanel.pipeline import Options, Terms, merge_base_of, settle
 from impanel.pipeline.conducting import COMMAND
+from impanel.pipeline.reading import noted, own_files
 
 _SOURCES = ("base", "staged", "commit", "commits", "diff_file", "pr", "issue")
 _ARGUMENTS = "impanel.arguments"
@@ -108,16 +109,16 @@ def command(
             _show_estimate(*to_estimate(forge_flags, load, options, output), output)
         else:
             ctx.exit(review_on_forge(forge_flags, load, options, output))
-    elif options.mock and not (source.given or estimate or Repository.containing(Path.cwd())):
+    elif options.mock and not (source.given or estimate or Repository.of_git_dir(Path.cwd())):
         from impanel.cli.demo import demonstrate
 
         settings = current_settings(config_file, policy_file, strict_config)
         ctx.exit(demonstrate(settings, options, output))
     else:
-        change = source.read()
+        change = source.read(ci=options.ci, outputs=[*output.files, *own_files(options)])
         base = merge_base_of(change) if options.ci else None
         settings = current_settings(config_file, policy_file, strict_config, base=base)
-        terms = settle(change, settings, options, seated_config)
+        terms = settle(change, noted(settings, change), options, seated_config)
         if estimate:
             _show_estimate(change, terms, output)
         else:

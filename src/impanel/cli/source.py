@@ -9,6 +9,7 @@ from typing import BinaryIO
 import click
 
 from impanel.change import Change, read_change
+from impanel.change.sources import Outputs
 from impanel.cli.bundling import bundle, take
 from impanel.domain.errors import InputError
 
@@ -36,7 +37,7 @@ class Source:
         """Whether any of the options was used, for a command that has other ways besides."""
         return self != Source()
 
-    def read(self) -> Change:
+    def read(self, *, ci: bool = False, outputs: Outputs = ()) -> Change:
         return read_change(
             Path.cwd(),
             base=self.base,
@@ -44,6 +45,8 @@ class Source:
             commit=self.commit,
             commits=self.commits,
             diff=self._diff(),
+            ci=ci,
+            outputs=outputs,
         )
 
     def _diff(self) -> Path | BinaryIO | None:

@@ -1,6 +1,5 @@
 """Patches and commit facts, the same whatever the user's settings and attributes say."""
 
-import os
 import subprocess
 import tempfile
 from pathlib import Path
@@ -15,7 +14,6 @@ _FORM = (
     *("-r", "--patch", "--unified=3", "--find-renames", "-l2000", "--indent-heuristic"),
     *("--diff-algorithm=myers", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),
 )
-_USUAL_BRANCHES = ("main", "master", "trunk", "develop")
 
 
 class Commit(NamedTuple):
@@ -26,7 +24,7 @@ class Commit(NamedTuple):
 
 def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> bytes:
     """The patch from `base` to `head`. git is stopped one byte past `limit`."""
-    git_dir = _git_dir(head.repository)
+    git_dir = str(head.repository.git_dir())
     # git takes attributes from the working tree and the index, so it is given empty ones.
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as errors:
         where = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
@@ -48,6 +46,13 @@ def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> 
     return patch
 
 
+def count_changed(base: Tree, head: Tree, *, new: bool = True) -> int:
+    """How many paths differ between the trees. A rename counts as two."""
+    form = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
+    kinds = () if new else ("--diff-filter=a",)
+    return head.repository.run("diff-tree", *form, *kinds, base.id, head.id).count(b"\0")
+
+
 def read_commit(repository: Repository, commit: str) -> Commit:
     headers, _, message = decode(repository.run("cat-file", "commit", commit)).partition("\n\n")
     tree, *others = headers.split("\n")
@@ -64,26 +69,6 @@ def messages(repository: Repository, base: str, head: str, most: int = 50) -> li
     return [message.strip() for message in decode(listing).split("\0")[1::2]]
 
 
-def default_branches(repository: Repository) -> list[str]:
-    """The branches that work here is likely to be merged into, the likeliest first."""
-    own = repository.line("config", "--get", "init.defaultBranch", ok=(0, 1))
-    names = [*_USUAL_BRANCHES, own] if own else list(_USUAL_BRANCHES)
-    wanted = [
-        *(
-            f"refs/remotes/{remote}/{name}"
-            for remote in ("origin", "upstream")
-            for name in ("HEAD", *names)
-        ),
-        *(f"refs/heads/{name}" for name in names),
-    ]
-    listing = repository.line("for-each-ref", "--format=%(refname) %(symref)", *wanted)
-    targets = {line.split()[0]: line.split()[-1] for line in listing.split("\n") if line}
-    return list(dict.fromkeys(targets[ref] for ref in wanted if ref in targets))
-
-
 def current_branch(repository: Repository) -> str | None:
-    return repository.line("symbolic-ref", "--quiet", "--short", "HEAD", ok=(0, 1)) or None
-
-
-def _git_dir(repository: Repository) -> str:
-    return os.fsdecode(repository.run("rev-parse", "--absolute-git-dir").removesuffix(b"\n"))
+    ref = repository.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    return ref.removeprefix("refs/heads/") or None

@@ -17,8 +17,16 @@ _SETTINGS = (
     "log.showSignature=false",
     "i18n.logOutputEncoding=UTF-8",
     "gc.auto=0",
+    "core.useReplaceRefs=false",
 )
-_ENVIRONMENT = {"LC_ALL": "C", "GIT_OPTIONAL_LOCKS": "0", "GIT_TERMINAL_PROMPT": "0"}
+_ENVIRONMENT = {
+    "LC_ALL": "C",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    # Replacements and grafts would show other commits and files than those that get pushed.
+    "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_GRAFT_FILE": "/dev/null/none",
+}
 # A git hook inherits these for its own repository; they would redirect every other one too.
 _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_DIFF_OPTS")
 
@@ -33,6 +41,7 @@ class Repository:
 
     @classmethod
     def containing(cls, folder: Path) -> "Repository | None":
+        """The repository whose working tree holds `folder`."""
         try:
             top = cls(folder).run("rev-parse", "--show-toplevel")
         except GitError as error:
@@ -40,6 +49,16 @@ class Repository:
                 raise
             return None
         return cls(Path(os.fsdecode(top.removesuffix(b"\n"))))
+
+    @classmethod
+    def of_git_dir(cls, folder: Path) -> "Repository | None":
+        """The repository around `folder`, by git's own folder, which a bare one has too."""
+        try:
+            return cls(cls(folder).git_dir())
+        except GitError as error:
+            if "not a git repository" in str(error):
+                return None
+            raise
 
     def command(self, *args: str) -> list[str]:
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -59,6 +78,17 @@ class Repository:
         timeout: float | None = None,
     ) -> bytes:
         """For this package alone: others call functions that are named for their purpose."""
+        return self.complete(*args, stdin=stdin, env=env, ok=ok, timeout=timeout).stdout
+
+    def complete(
+        self,
+        *args: str,
+        stdin: bytes = b"",
+        env: Mapping[str, str] | None = None,
+        ok: Collection[int] = (0,),
+        timeout: float | None = None,
+    ) -> subprocess.CompletedProcess[bytes]:
+        """As `run`, for a caller that needs git's warnings or exit code."""
         try:
             done = subprocess.run(
                 self.command(*args),
@@ -73,7 +103,7 @@ class Repository:
             raise GitError(f"git {args[0]} took longer than {timeout} s") from None
         if done.returncode not in ok:
             raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
-        return done.stdout
+        return done
 
     def line(self, *args: str, ok: Collection[int] = (0,)) -> str:
         return self.run(*args, ok=ok).decode(errors="replace").strip()
@@ -93,8 +123,17 @@ class Repository:
             raise GitError(f"{revision!r} is not a commit of the repository at {self.root}")
         return found
 
-    def merge_base(self, one: str, other: str) -> str | None:
-        return self.line("merge-base", "--end-of-options", one, other, ok=(0, 1)) or None
+    def merge_base(self, one: str, other: str, *merged: str) -> str | None:
+        """The merge base of `one` and `other`, as it will be once `other` has merged `merged`."""
+        return self.line("merge-base", "--end-of-options", one, other, *merged, ok=(0, 1)) or None
+
+    def git_dir(self) -> Path:
+        return Path(os.fsdecode(self.run("rev-parse", "--absolute-git-dir").removesuffix(b"\n")))
+
+    def git_path(self, name: str) -> Path:
+        """Where git keeps a file such as `index`, also for a linked working tree."""
+        path = self.run("rev-parse", "--git-path", name).removesuffix(b"\n")
+        return self.root / os.fsdecode(path)
 
     def is_shallow(self) -> bool:
         return self.line("rev-parse", "--is-shallow-repository") == "true"

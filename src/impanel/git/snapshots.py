@@ -5,15 +5,28 @@ git keeps them until it prunes loose objects, by default after two weeks.
 """
 
 import os
+import re
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 from impanel.git.repository import GitError, Repository
 from impanel.git.tree import Tree
+
+_TURNED_OFF = (
+    "core.splitIndex",  # would leave a shared part in the repository
+    "core.safecrlf",  # would refuse files
+    "core.sparseCheckout",  # would pass over files outside the cone
+    "index.sparse",
+)
+_DENIED = re.compile(
+    rb"""^(?:error: \w+\("(.*)"\)|warning: could not open directory '(.*)'|(?!warning: )(.*))"""
+    rb": Permission denied$",
+    re.MULTILINE,
+)
 
 
 class Blob(NamedTuple):
@@ -26,22 +39,54 @@ def empty_tree(repository: Repository) -> Tree:
     return Tree(repository, repository.line("hash-object", "-t", "tree", "--stdin"))
 
 
+class Snapshot(NamedTuple):
+    tree: Tree
+    left_out: Mapping[str, str]  # untracked paths that the tree lacks, each with the reason
+
+
 def working_tree(repository: Repository) -> Tree:
-    """What `git add --all` would stage."""
-    with _own_index(_index_of(repository)) as env:
-        repository.run("add", "--all", env=env)
-        return _write(repository, env)
+    return snapshot(repository).tree
+
+
+def snapshot(repository: Repository, outputs: Collection[Path | int] = ()) -> Snapshot:
+    """The tracked files as they are on disk, and the untracked ones that git does not ignore.
+
+    `outputs` are the paths or descriptors of files that we write. They count only if tracked.
+    """
+    with _own_index(repository.git_path("index")) as env:
+        _update_tracked(repository, env)
+        listing = repository.complete("ls-files", "-z", "--others", "--exclude-standard", env=env)
+        names = list(map(os.fsdecode, listing.stdout.split(b"\0")[:-1]))
+        left_out = dict.fromkeys(_denied(listing.stderr), "a folder that cannot be read")
+        left_out |= dict.fromkeys(_among(repository, names, outputs), "written by this review")
+        for name in names:  # git lists a nested repository as a folder, and adds only its commit
+            if name.endswith("/") and not Repository(repository.root / name).find_commit("HEAD"):
+                left_out[name] = "a nested git repository with no commit"
+        new = (os.fsencode(name.removesuffix("/")) for name in names if name not in left_out)
+        adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        _read_files(repository, *adding, stdin=_rows(new), env=env)
+        return Snapshot(_write(repository, env), left_out)
+
+
+def untracked_outputs(repository: Repository, outputs: Collection[Path | int]) -> list[str]:
+    """The paths that `snapshot` leaves out for being among `outputs`."""
+    listing = repository.run("ls-files", "-z", "--others", "--exclude-standard")
+    return _among(repository, map(os.fsdecode, listing.split(b"\0")[:-1]), outputs)
 
 
 def staged_tree(repository: Repository) -> Tree:
     """What `git commit` would commit, also from inside its hooks."""
     # `git commit -a` and `git commit PATH` stage into another index, and name it to their hooks.
-    named = os.environ.get("GIT_INDEX_FILE")
-    inside = Path.cwd().resolve().is_relative_to(repository.root.resolve())
-    with _own_index(repository.root / named if named and inside else _index_of(repository)) as env:
+    named = hook_environment(repository).get("GIT_INDEX_FILE")
+    with _own_index(repository.root / named if named else repository.git_path("index")) as env:
         if repository.run("ls-files", "--unmerged", env=env):
             raise GitError("the index has unresolved conflicts: resolve them and `git add` them")
         return _write(repository, env)
+
+
+def hook_environment(repository: Repository) -> Mapping[str, str]:
+    """What git may have told a hook. That holds only for the repository in which we run."""
+    return os.environ if Path.cwd().resolve().is_relative_to(repository.root.resolve()) else {}
 
 
 def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
@@ -63,9 +108,85 @@ def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
         return _write(repository, env)
 
 
-def _index_of(repository: Repository) -> Path:
-    path = repository.run("rev-parse", "--git-path", "index").removesuffix(b"\n")
-    return repository.root / os.fsdecode(path)
+def merged_by_file(repository: Repository, base: str, ours: str, theirs: str) -> Tree:
+    """The merge of two commits, in which a file that both changed stays as `ours` has it."""
+    with _own_index(None) as env:
+        repository.run("read-tree", "-i", "-m", "--aggressive", base, ours, theirs, env=env)
+        unmerged = repository.run("ls-files", "-z", "--unmerged", env=env).split(b"\0")[:-1]
+        return _with_our_side(repository, unmerged, env)
+
+
+def with_our_side(tree: Tree, unmerged: Sequence[bytes]) -> Tree:
+    """`tree` with our version of each conflict. The rows are those of `git ls-files -u`."""
+    with _own_index(None) as env:
+        tree.repository.run("read-tree", tree.id, env=env)
+        return _with_our_side(tree.repository, unmerged, env)
+
+
+def _with_our_side(
+    repository: Repository, unmerged: Sequence[bytes], env: Mapping[str, str]
+) -> Tree:
+    removed, ours = [], []
+    for row in unmerged:
+        facts, _, path = row.partition(b"\t")
+        mode, blob, stage = facts.split()
+        removed.append(b"0 %s\t%s" % (b"0" * len(blob), path))
+        if stage == b"2":
+            ours.append(b"%s %s\t%s" % (mode, blob, path))
+    repository.run("update-index", "-z", "--index-info", stdin=_rows(removed + ours), env=env)
+    return _write(repository, env)
+
+
+def _update_tracked(repository: Repository, env: Mapping[str, str]) -> None:
+    """Also the files that git was told not to look at, but those a sparse checkout leaves out."""
+    rows = repository.run("ls-files", "-z", "-v", env=env).split(b"\0")[:-1]
+    root = os.fsencode(repository.root)
+    assumed = [row[2:] for row in rows if row[:1].islower()]
+    skipped = [row[2:] for row in rows if row[:1] in b"Ss"]
+    present = [path for path in skipped if os.path.lexists(root + b"/" + path)]
+    for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", present)):
+        if paths:
+            repository.run("update-index", flag, "-z", "--stdin", stdin=_rows(paths), env=env)
+    if rows:
+        _read_files(repository, "add", "--update", env=env)
+
+
+def _read_files(
+    repository: Repository, *args: str, stdin: bytes = b"", env: Mapping[str, str]
+) -> None:
+    """Run a git command that reads files. It may only warn of one that it cannot reach."""
+    done = repository.complete(*args, stdin=stdin, env=env, ok=(0, 128))
+    if denied := _denied(done.stderr):
+        raise GitError(
+            f"cannot read {denied[0]}: permission denied. Make it readable, list it in "
+            ".gitignore if it is untracked, or name the change with --staged or --commit"
+        )
+    if done.returncode or b"Ignoring path" in done.stderr:  # a name that git forbids
+        raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
+
+
+def _denied(errors: bytes) -> list[str]:
+    return [os.fsdecode(b"".join(names)) for names in _DENIED.findall(errors)]
+
+
+def _among(
+    repository: Repository, names: Iterable[str], outputs: Collection[Path | int]
+) -> list[str]:
+    """Files are told by their inode, however a path to them is spelt."""
+    written = {_inode(output, follow=True) for output in outputs} - {None}
+    return [name for name in names if written and _inode(repository.root / name) in written]
+
+
+def _inode(file: Path | int, *, follow: bool = False) -> tuple[int, int] | None:
+    try:
+        found = os.stat(file, follow_symlinks=follow)  # noqa: PTH116 - it may be a descriptor
+    except OSError:
+        return None
+    return found.st_dev, found.st_ino
+
+
+def _rows(rows: Iterable[bytes]) -> bytes:
+    return b"".join(row + b"\0" for row in rows)
 
 
 @contextmanager
@@ -75,9 +196,8 @@ def _own_index(original: Path | None) -> Iterator[dict[str, str]]:
         index = Path(folder, "index")
         if original is not None and original.exists():
             shutil.copy2(original, index)  # git compares its time with the files' times
-        # A split index would leave a shared part in the repository; safecrlf would refuse files.
         inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
-        settings = f"{inherited} 'core.splitIndex=false' 'core.safecrlf=false'".strip()
+        settings = " ".join([inherited, *(f"'{name}=false'" for name in _TURNED_OFF)]).strip()
         yield {"GIT_INDEX_FILE": str(index), "GIT_CONFIG_PARAMETERS": settings}
 
 

@@ -58,6 +58,6 @@ async def _run(spec: AgentSpec, change: Change, terms: Terms) -> Statement:
     except Exception as error:  # noqa: BLE001 - reported as this analyser's failure
         failure = error if isinstance(error, CallFailure) else CallFailure.unexpected(error)
         return Statement(spec.name, Phase.REVIEW, error=redact(str(failure)), failure=failure.kind)
-    visible, changed = path_filter(config.diff), {file.path for file in change.files}
+    visible, changed = path_filter(config.diff, change), {file.path for file in change.files}
     shown = (finding for finding in findings if finding.file in changed or visible(finding.file))
     return Statement(spec.name, Phase.REVIEW, findings=tuple(shown))

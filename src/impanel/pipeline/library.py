@@ -21,6 +21,7 @@ from impanel.jurors.detection import detect
 from impanel.jury.spans import span
 from impanel.pipeline.conducting import conduct, delivered
 from impanel.pipeline.options import Options
+from impanel.pipeline.reading import noted, own_files
 from impanel.pipeline.terms import merge_base_of, settle
 from impanel.tools import Tool
 
@@ -102,9 +103,16 @@ def review(
         raise InputError("`repo` and `post` go with `pr` or `issue`")
     data = diff.encode(errors="replace") if isinstance(diff, str) else diff
     change = read_change(
-        folder, base=base, staged=staged, commit=commit, commits=commits, diff=data
+        folder,
+        base=base,
+        staged=staged,
+        commit=commit,
+        commits=commits,
+        diff=data,
+        ci=ci,
+        outputs=own_files(options),
     )
-    settings = load(merge_base_of(change) if ci else None)
+    settings = noted(load(merge_base_of(change) if ci else None), change)
     result = _run(conduct(change, settle(change, settings, options, announce), observe))
     delivered(result, options)
     return result

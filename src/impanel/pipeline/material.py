@@ -57,7 +57,7 @@ class Material:
         self._change = change
         self._terms = terms
         self._config = terms.config
-        self._visible: Callable[[str], bool] = path_filter(terms.config.diff)
+        self._visible: Callable[[str], bool] = path_filter(terms.config.diff, change)
         self._redacting = terms.config.context.redact_secrets
         chosen = leave_out_data(terms.selection.files, change.base, change.head)
         pairs = zip(chosen, terms.selection.files, strict=True)
