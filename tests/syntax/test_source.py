@@ -132,3 +132,13 @@ def test_damaged_code_still_gives_ranges_within_the_file(path, start, length, no
         assert each.start_line <= each.end_line <= last
     for each in (*source.references(), *source.faults):
         assert 1 <= each.line <= last
+
+
+@pytest.mark.parametrize("text", ["[" * 10_000, "a" + ".a" * 1_000, "//\n" * 60_000], ids=len)
+def test_a_tree_that_is_slow_to_search_is_not_kept(text):
+    assert parse("a.js", text) is None
+
+
+def test_each_module_of_one_import_has_only_its_own_names():
+    imports = parse("a.py", "import a, b.c as d").imports
+    assert [(each.module, each.names) for each in imports] == [("a", ()), ("b.c", ("d",))]

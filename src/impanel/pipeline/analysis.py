@@ -1,6 +1,7 @@
 """The analysers' turn, which comes before the models' so that it can serve them as evidence."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from impanel.change import Change, path_filter, redact
@@ -18,6 +19,7 @@ from impanel.pipeline.terms import Terms
 class Analysis:
     statements: tuple[Statement, ...]  # one for each seated analyser
     hints: tuple[Finding, ...]  # from the built-in checks, where they have no seat
+    notes: tuple[str, ...] = ()  # the files that those checks had to skip
 
     @property
     def findings(self) -> list[Finding]:
@@ -32,22 +34,26 @@ async def analyse(change: Change, terms: Terms) -> Analysis:
     seated = _seated(terms)
     hinting = [ANALYSERS] if terms.config.hints and all(spec.command for spec in seated) else []
     selected = replace(change, files=terms.selection.files)
+    notes: list[str] = []
     with span("analyse"):
-        said = await asyncio.gather(*(_run(spec, selected, terms) for spec in seated + hinting))
+        runs = (_run(spec, selected, terms, notes.append) for spec in seated + hinting)
+        said = await asyncio.gather(*runs)
     hints = (finding for statement in said[len(seated) :] for finding in statement.findings)
-    return Analysis(tuple(said[: len(seated)]), tuple(hints))
+    return Analysis(tuple(said[: len(seated)]), tuple(hints), tuple(notes))
 
 
 def _seated(terms: Terms) -> list[AgentSpec]:
     return [agent for agent in terms.config.enabled_agents if not agent.is_model]
 
 
-async def _run(spec: AgentSpec, change: Change, terms: Terms) -> Statement:
+async def _run(
+    spec: AgentSpec, change: Change, terms: Terms, note: Callable[[str], None]
+) -> Statement:
     config = terms.config
     seconds = min(filter(None, (spec.timeout, config.phase_timeout, config.total_timeout)))
     try:
         async with asyncio.timeout(seconds):
-            findings = await make_analyser(spec).analyse(change)
+            findings = await make_analyser(spec, note=note).analyse(change)
     except TimeoutError:
         return Statement(
             spec.name,

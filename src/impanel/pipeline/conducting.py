@@ -128,7 +128,9 @@ async def _review(
         transcript=hearing.transcript(),
         calls=tuple(sitting.clerk.calls),
         governance=sitting.governance(),
-        notes=tuple(dict.fromkeys((*terms.settings.notes, *material.notes, *skipped))),
+        notes=tuple(
+            dict.fromkeys((*terms.settings.notes, *material.notes, *analysis.notes, *skipped))
+        ),
         conduct=replace(
             planned,
             chair=result.chair,

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
+from impanel.syntax.limits import Deadline
 from impanel.syntax.symbols import Definition, Kind
 
 if TYPE_CHECKING:
@@ -36,16 +37,19 @@ def span(node: "Node") -> tuple[int, int]:
     return first, max(first, last + (column > 0))
 
 
-def read_definitions(matches: Sequence[Captures], data: bytes) -> dict[int, Definition]:
+def read_definitions(
+    root: "Node", matches: Sequence[Captures], data: bytes, deadline: Deadline
+) -> dict[int, Definition]:
     """Each definition under the offset of its name."""
     found = {}
     around: list[tuple[int, Definition]] = []
     ordered = sorted(_named(matches), key=lambda row: (row[0].start_byte, row[1].start_byte))
     for node, name, kind, owner in ordered:
+        deadline.check()
         around = [(end, outer) for end, outer in around if end > node.start_byte]
         outer = around[-1][1] if around else None
         local = bool(outer and (outer.local or outer.kind in _CALLABLE))
-        if kind is Kind.VARIABLE and (local or _within_body(node)):
+        if kind is Kind.VARIABLE and (local or _within_body(root, node)):
             continue
         parent = _type_name(text_of(owner, data)) if owner else outer.name if outer else None
         if owner or (outer and outer.kind in _OWNERS):
@@ -83,12 +87,15 @@ def _named(matches: Sequence[Captures]) -> Iterator[tuple["Node", "Node", Kind, 
         yield node, name, kind, owner
 
 
-def _within_body(node: "Node") -> bool:
+def _within_body(root: "Node", node: "Node") -> bool:
     """Whether an anonymous function or a block holds the node."""
-    outer = node.parent
-    while outer and outer.type not in _BODIES:
-        outer = outer.parent
-    return bool(outer and outer.parent and outer.parent.type != "internal_module")
+    within, outer = False, root
+    # Downwards, since tree-sitter finds each parent by starting again at the root.
+    while (inner := outer.child_with_descendant(node)) and inner != node:
+        if inner.type in _BODIES:
+            within = outer.type != "internal_module"
+        outer = inner
+    return within
 
 
 def _wrapped(node: "Node") -> "Node":

@@ -1,5 +1,6 @@
 """Which grammar reads which file. A grammar is loaded when its first file is parsed."""
 
+import re
 from functools import cache
 from importlib import import_module
 from pathlib import Path
@@ -33,6 +34,7 @@ _GRAMMARS = {
     "ruby": _Grammar(".rb .rake .gemspec", "ruby", ("ruby",)),
 }
 _BY_SUFFIX = {suffix: name for name, row in _GRAMMARS.items() for suffix in row.suffixes.split()}
+_EXPORT_TYPE_STAR = re.compile(rb"\bexport type(?= \*)")
 
 
 def language_of(path: str) -> str | None:
@@ -45,6 +47,15 @@ def family_of(path: str) -> str | None:
     return _GRAMMARS[language].queries[0] if language else None
 
 
+def respelt(language: str, data: bytes) -> bytes:
+    """Valid code that the grammar rejects, put as it accepts it. Every offset stays the same."""
+    if language in ("javascript", "tsx"):
+        data = data.replace(b"&", b"|")  # `&` fails in JSX text; in code, `|` fits where it does
+    if language in ("typescript", "tsx"):
+        data = _EXPORT_TYPE_STAR.sub(b"export     ", data)
+    return data
+
+
 @cache
 def grammar(language: str) -> "Language":
     from tree_sitter import Language
@@ -55,7 +66,10 @@ def grammar(language: str) -> "Language":
 
 @cache
 def query(language: str) -> "Query":
-    """Captures a definition as its `Kind`, with `@name`, and an `@import` with its `@from`."""
+    """Captures a definition as its `Kind`, with `@name`, and an `@import` with its `@from`.
+
+    Where one statement imports several modules, `@clause` is the part that concerns this one.
+    """
     from tree_sitter import Query
 
     folder = Path(__file__).with_name("queries")

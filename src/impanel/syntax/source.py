@@ -1,22 +1,24 @@
 """One parsed file, and the questions that it answers."""
 
+import math
 import re
-import time
-from collections.abc import Collection, Iterator
+from bisect import bisect_right
+from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from impanel.syntax.definitions import Captures, read_definitions, span, text_of
-from impanel.syntax.languages import grammar, language_of, query
+from impanel.syntax.languages import grammar, language_of, query, respelt
+from impanel.syntax.limits import Deadline, TooComplex, check_shape, check_size
 from impanel.syntax.symbols import Definition, Import, Kind, Reference, SyntaxFault
 from impanel.syntax.trimming import Trimmer
 
 if TYPE_CHECKING:
-    from tree_sitter import Node, Tree
+    from tree_sitter import Node
 
-MAX_BYTES = 2_000_000
-MAX_CPU_SECONDS = 2.0
-
+_SURELY_QUICK = 20_000  # bytes, whose definitions can wait until they are asked for
+_PARSE_SECONDS = 1.0  # also bounds memory, of which an ambiguous text takes 300 MB a second
+_OUTLINE_SECONDS = 2.0
 _CHUNK = 4096
 _WORD = re.compile(rb"[\w\x80-\xff]+")
 _QUALIFIER = re.compile(rb"([\w$\x80-\xff]*)\s*(?:(?<!\.)[?&!]?\.|::|->)\s*\Z")
@@ -26,34 +28,35 @@ _REQUIRES = ("require", "require_relative")
 _OTHER_IDENTIFIERS = ("constant", "simple_symbol", "shorthand_property_identifier_pattern")
 
 
+class _Outline(NamedTuple):
+    defined: dict[int, Definition]  # by the offset of the name
+    imports: Sequence[Captures]
+
+
 def parse(path: str, text: str) -> "Source | None":
     """None for a language that has no grammar here, and for text too large or slow to parse."""
     language = language_of(path)
-    data = text.encode(errors="replace")
-    if language is None or len(data) > MAX_BYTES:
+    try:
+        return Source(language, text) if language else None
+    except TooComplex:
         return None
-    from tree_sitter import Parser
-
-    deadline = time.thread_time() + MAX_CPU_SECONDS
-
-    # Error recovery can take quadratic time. Feeding chunks lets us end it, and other threads run.
-    def read(offset: int, _: object) -> bytes:
-        return data[offset : offset + _CHUNK] if time.thread_time() < deadline else b""
-
-    tree = Parser(grammar(language)).parse(read)
-    return Source(language, data, tree) if time.thread_time() < deadline else None
 
 
 class Source:
-    def __init__(self, language: str, data: bytes, tree: "Tree") -> None:
+    def __init__(self, language: str, text: str) -> None:
+        """Raises `TooComplex` for a text that would take too much time or memory."""
         self.language = language
-        self._data = data
-        self._root = tree.root_node
+        self._data = text.encode(errors="replace")
+        check_size(self._data)
+        self._root = _parse(language, respelt(language, self._data))
+        check_shape(self._root)
+        if len(self._data) > _SURELY_QUICK:
+            self._outline = self._read_outline(Deadline(_OUTLINE_SECONDS))
 
     @cached_property
     def definitions(self) -> tuple[Definition, ...]:
         """In the order of the file, each before those that it contains."""
-        return tuple(self._defined.values())
+        return tuple(self._outline.defined.values())
 
     def enclosing(self, line: int) -> tuple[Definition, ...]:
         """The definitions around a line, outermost first."""
@@ -61,29 +64,28 @@ class Source:
 
     def references(self, names: Collection[str] | None = None) -> list[Reference]:
         """Identifiers outside comments and strings: all of them, or far faster those in `names`."""
-        imports = [match["import"][0].byte_range for match in self._imports]
+        imports = sorted(match["import"][0].byte_range for match in self._outline.imports)
         found = []
         for name, node in self._identifiers(0, len(self._data), names):
-            defined = self._defined.get(node.start_byte)
+            defined = self._outline.defined.get(node.start_byte)
             if defined and defined.kind is not Kind.IMPLEMENTATION:
                 continue
             called = _CALL.match(self._data, node.end_byte) is not None
-            imported = any(start <= node.start_byte < end for start, end in imports)
+            begun = bisect_right(imports, node.start_byte, key=lambda each: each[0])
+            imported = begun > 0 and node.start_byte < imports[begun - 1][1]
             found.append(Reference(name, span(node)[0], self._qualifier(node), called, imported))
         return found
 
     @cached_property
     def imports(self) -> tuple[Import, ...]:
         found = []
-        for match in self._imports:
+        for match in self._outline.imports:
             statement, module = match["import"][0], match["from"][0]
-            around = (
-                (statement.start_byte, module.start_byte),
-                (module.end_byte, statement.end_byte),
-            )
+            clause = match.get("clause", [statement])[0]
+            around = ((clause.start_byte, module.start_byte), (module.end_byte, clause.end_byte))
             names = [name for start, end in around for name, _ in self._identifiers(start, end)]
             names = [name for name in names if "by" not in match or name not in _REQUIRES]
-            if b"*" in self._data[statement.start_byte : statement.end_byte].replace(b"* as", b""):
+            if b"*" in self._data[clause.start_byte : clause.end_byte].replace(b"* as", b""):
                 names.append("*")
             written = text_of(module, self._data).strip("\"'`<>")
             found.append(Import(written, tuple(names), *span(statement)))
@@ -111,23 +113,23 @@ class Source:
         return Trimmer(self._root, self._data)
 
     @cached_property
-    def _matches(self) -> list[Captures]:
+    def _outline(self) -> _Outline:
+        return self._read_outline(Deadline(math.inf))
+
+    def _read_outline(self, deadline: Deadline) -> _Outline:
         from tree_sitter import QueryCursor
 
-        return [match for _, match in QueryCursor(query(self.language)).matches(self._root)]
-
-    @cached_property
-    def _imports(self) -> list[Captures]:
-        return [
+        cursor = QueryCursor(query(self.language))
+        found = cursor.matches(self._root, progress_callback=lambda _: deadline.passed())
+        deadline.check()
+        named = [match for _, match in found if "name" in match]
+        imports = [
             match
-            for match in self._matches
+            for _, match in found
             if "import" in match
             and all(text_of(call, self._data) in _REQUIRES for call in match.get("by", ()))
         ]
-
-    @cached_property
-    def _defined(self) -> dict[int, Definition]:
-        return read_definitions([match for match in self._matches if "name" in match], self._data)
+        return _Outline(read_definitions(self._root, named, self._data, deadline), imports)
 
     def _identifiers(
         self, start: int, end: int, names: Collection[str] | None = None
@@ -156,3 +158,17 @@ class Source:
             return None
         relative = mark.parent is not None and mark.parent.type == "import_prefix"
         return None if relative else found[1].decode(errors="replace")
+
+
+def _parse(language: str, data: bytes) -> "Node":
+    from tree_sitter import Parser
+
+    parser, deadline = Parser(grammar(language)), Deadline(_PARSE_SECONDS)
+
+    # Error recovery can take quadratic time. Feeding chunks lets us end it, and other threads run.
+    def read(offset: int, _: object) -> bytes:
+        return b"" if deadline.passed() else data[offset : offset + _CHUNK]
+
+    tree = parser.parse(read)
+    deadline.check()
+    return tree.root_node

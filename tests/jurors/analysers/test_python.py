@@ -47,3 +47,27 @@ def test_tests_may_do_unsafe_things(flags):
     assert flags({"tests/test_a.py": "eval(input())\n1 == 2\n"}) == [
         "minor ruff/B015 tests/test_a.py:2"
     ]
+
+
+def test_a_name_that_may_be_there_at_run_time_waits_for_a_verifier(weights):
+    files = {
+        "two.py": "try:\n    pass\nexcept OSError, error:\n    print(error)\n",
+        "builtin.py": "execfile('a')\n",
+        "made.py": "globals()['made'] = 1\nprint(made)\n",
+        "docs/part.py": "app.run()\n",
+        "user.py": "shared()\n",
+    }
+    assert weights(
+        files, {"start.py": "import builtins\nbuiltins.shared = print\n"}
+    ) == dict.fromkeys(files, "doubtful")
+
+
+def test_a_fixture_may_use_names_that_it_does_not_define(weights):
+    assert weights({"tests/fixtures/a.py": "missing()\n"}) == {"tests/fixtures/a.py": "minor"}
+
+
+def test_a_verifier_may_agree_with_a_new_waiver(analyse):
+    found = analyse({"a.py": BUGS, "waived.py": "missing()  # noqa: F821\n"})
+    assert [(each.file, each.confidence) for each in found if each.heuristic] == [
+        ("waived.py", "high")
+    ]

@@ -57,6 +57,10 @@ def test_the_forgotten_caller_is_named(analyse, home, path, caller, severity):
     assert (found.severity, found.rule, found.file) == (severity, "removed-name", path)
     assert (found.line, found.quote) == (caller.count("\n"), caller.splitlines()[-1].strip())
     assert "renamed it to `amount`" in found.claim.lower()
+    assert (found.heuristic, found.confidence) == (
+        True,
+        "high" if severity == "major" else "medium",
+    )
 
 
 @pytest.mark.parametrize(
@@ -73,6 +77,20 @@ def test_the_forgotten_caller_is_named(analyse, home, path, caller, severity):
         (GO, "prices/a.go", "package prices\nfunc a(Total int) int { return Total }\n"),
         (GO, "prices/a.go", "package prices\nvar a = b{Total: 1}.Total\n"),
         (GO, "a.go", 'package a\nimport "example.com/other/prices"\nvar a = prices.Total(1)\n'),
+        (
+            GO,
+            "prices/a.go",
+            "package prices\nfunc a() {\n\tvar (\n\t\tTotal int\n\t)\n\tb(Total)\n}\n",
+        ),
+        (PYTHON, "a.py", "from shop import prices\nprices.total = sum\n"),
+        (PYTHON, "a.py", "from shop import prices\ndef a(b):\n    return b.prices.total\n"),
+        (
+            PYTHON,
+            "a.py",
+            "try:\n    import os\n    from shop.prices import total\nfinally:\n    pass\n",
+        ),
+        (RUST, "src/a.rs", "use crate::other::prices::total;\n"),
+        (RUST, "src/bin/a/main.rs", "use crate::prices::total;\n"),
         (TYPESCRIPT, "src/a.ts", "import { total } from 'library'\ntotal(1)\n"),
         (TYPESCRIPT, "src/a.ts", "import total from './prices'\ntotal(1)\n"),
         (METHOD, "a.py", "import numbers\nnumbers.total()\n"),
@@ -128,3 +146,18 @@ def test_a_name_that_a_package_no_longer_passes_on(flags):
     assert flags(renamed(package), package | {"a.py": "import shop\nshop.total([])\n"}) == [
         "major removed-name a.py:2"
     ]
+
+
+def test_the_evidence_says_how_the_use_leads_to_the_file(analyse):
+    caller = {"app.py": "from shop.prices import total\ntotal([])\n"}
+    (found,) = analyse(renamed(PYTHON), PYTHON | caller)
+    assert found.evidence == (
+        "Before the change, src/shop/prices.py offered `total` at line 1. "
+        "Line 1 imports `shop.prices`, which leads to src/shop/prices.py. "
+        "So this fails to import, compile or run. Lines that use it: 1, 2."
+    )
+
+
+def test_a_caller_that_is_not_utf_8_does_not_block(weights):
+    caller = "# Привет, мир\nfrom shop.prices import total\n".encode("cp1251")
+    assert weights(renamed(PYTHON), PYTHON | {"a.py": caller}) == {"a.py": "minor"}

@@ -1,7 +1,7 @@
 """A changed file together with its whole text on each side, where that is known."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,10 +11,12 @@ from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
 from impanel.domain.diff import ChangeKind, DiffLine, FileChange
 from impanel.domain.text import decode
 from impanel.git import Tree
-from impanel.syntax import language_of
+from impanel.syntax import MAX_BYTES, language_of
 
 _READ_WHOLE = ("json", "jsonc", "toml", "yaml", "yml", "md", "markdown", "mdx")
-_LARGEST = 2_000_000
+
+# Takes the path of a file that a check had to leave out, and the reason.
+Skip = Callable[[str, str], object]
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,7 @@ class Edit:
     file: FileChange
     old: str | None
     new: str | None
+    oversized: bool = False
 
     @property
     def path(self) -> str:
@@ -39,6 +42,10 @@ class Edit:
     def added(self) -> frozenset[int]:
         return frozenset(line.new for line in self.file.added())
 
+    @cached_property
+    def added_text(self) -> str:
+        return _joined(self.file.added())
+
     def nearest_change(self, line: int) -> int:
         """A parser may notice a fault long after its cause, which the change must hold."""
         last = (self.new or "").removesuffix("\n").count("\n") + 1
@@ -49,17 +56,21 @@ class Edit:
 
 def read_edits(change: Change) -> list[Edit]:
     files = [file for file in change.files if _is_read_whole(file)]
-    old = _texts(change.base, (file.old_path or file.path for file in files))
-    new = _texts(change.head, (file.path for file in files))
+    small = [file for file in files if sum(len(hunk.body) for hunk in file.hunks) <= 2 * MAX_BYTES]
+    old = _texts(change.base, (file.old_path or file.path for file in small))
+    new = _texts(change.head, (file.path for file in small))
     if change.head is None:
-        new = {file.path: text for file in files if (text := text_of_added(file)) is not None}
+        new = {file.path: text for file in small if (text := text_of_added(file)) is not None}
+    oversized = {file.path for file in files} - {file.path for file in small}
+    oversized |= {path for texts in (old, new) for path, text in texts.items() if text is None}
     return [
-        Edit(file, old.get(file.old_path or file.path), new.get(file.path)) for file in change.files
+        Edit(file, old.get(file.old_path or file.path), new.get(file.path), file.path in oversized)
+        for file in change.files
     ]
 
 
 def text_of_added(file: FileChange) -> str | None:
-    """A new file is whole in its diff."""
+    """A new file is whole in its diff, which also shows its byte order mark."""
     if file.kind is not ChangeKind.ADDED or len(file.hunks) > 1:
         return None
     return _joined(file.added()).removeprefix("\ufeff").replace(VISIBLE_NUL, "\0")
@@ -72,14 +83,13 @@ def _joined(lines: Iterable[DiffLine]) -> str:
 def _is_read_whole(file: FileChange) -> bool:
     if file.binary or file.new_mode in (SYMLINK, SUBMODULE):
         return False
-    small = sum(len(hunk.body) for hunk in file.hunks) <= 2 * _LARGEST
-    return small and (language_of(file.path) is not None or suffix(file.path) in _READ_WHOLE)
+    return language_of(file.path) is not None or suffix(file.path) in _READ_WHOLE
 
 
-def _texts(tree: Tree | None, paths: Iterable[str]) -> dict[str, str]:
+def _texts(tree: Tree | None, paths: Iterable[str]) -> dict[str, str | None]:
+    """None for a file that is too large."""
     contents = tree.read_many(paths) if tree else {}
     return {
-        path: decode(content).replace("\r\n", "\n")
+        path: decode(content).replace("\r\n", "\n") if len(content) <= MAX_BYTES else None
         for path, content in contents.items()
-        if len(content) <= _LARGEST
     }

@@ -4,33 +4,49 @@ import posixpath
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from typing import NamedTuple
 
 from impanel.domain.diff import ChangeKind
+from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.jurors.analysers.edits import Edit
 from impanel.jurors.analysers.scopes import File, Gone, module_of
-from impanel.syntax import Definition, Kind, family_of, parse
+from impanel.syntax import Definition, Kind, Source, family_of, language_of
 
 # Whoever drops a helper of such a name has begun to use the language's own.
-_GO_BUILT_IN = ("any", "clear", "comparable", "max", "min", "init", "main")
+_GO_BUILT_IN = ("any", "clear", "comparable", "copy", "delete", "error", "max", "min", "new")
+_GO_ENTRIES = ("init", "main")
 
 
-def read_file(path: str, text: str | None) -> File | None:
-    source = None if text is None else parse(path, text)
-    return File(path, text, source) if text is not None and source else None
+class GoModule(NamedTuple):
+    folder: str
+    address: str
+
+    def address_of(self, folder: str) -> str:
+        """The path by which the package in `folder` is imported."""
+        return posixpath.normpath(f"{self.address}/{folder.removeprefix(self.folder)}")
+
+
+def read_file(path: str, text: str | None, *, recoded: bool = False) -> File | None:
+    """Raises `TooComplex`."""
+    language = language_of(path)
+    if text is None or language is None:
+        return None
+    return File(path, text, Source(language, text), recoded)
 
 
 def gone_names(edit: Edit, base: Tree) -> Iterator[Gone]:
+    """Raises `TooComplex`."""
     file = edit.file
     old_path = file.old_path or file.path
     left = file.kind is ChangeKind.DELETED or (
         file.kind is ChangeKind.RENAMED and module_of(old_path) != module_of(file.path)
     )
     removed = {line.old for line in file.removed()}
-    old = read_file(old_path, edit.old) if left or removed else None
+    old = read_file(old_path, edit.old, recoded=file.recoded) if left or removed else None
     if old is None or file.kind is ChangeKind.COPIED or old_path.endswith((".d.ts", ".pyi")):
         return  # a copy removes nothing, and a stub only describes what stands elsewhere
-    new = read_file(file.path, "" if left else edit.new)
+    new = read_file(old_path, "") if left else read_file(file.path, edit.new)
     if new is None or (new.source.faults and not old.source.faults):
         return  # a broken file hides its definitions
     before, after = _definitions(old), _definitions(new)
@@ -55,7 +71,7 @@ def _is_own(definition: Definition, home: File) -> bool:
     name = definition.name
     if name == "_" or name.startswith("__") or not re.fullmatch(r"[\w$]+[?!]?", name):
         return False
-    if family_of(home.path) == "go" and name in _GO_BUILT_IN:
+    if family_of(home.path) == "go" and name in (*_GO_BUILT_IN, *_GO_ENTRIES):
         return False
     heading = "\n".join(home.lines[definition.start_line - 1 : definition.line])
     return not re.search(r"@Override|\boverride\b", heading)
@@ -86,16 +102,15 @@ def _successor(
 
 
 def _go_address(path: str, tree: Tree) -> str:
-    if family_of(path) != "go":
-        return ""
-    return _package_address(posixpath.dirname(path), tree)
+    folder = posixpath.dirname(path)
+    module = go_module(folder, tree) if family_of(path) == "go" else None
+    return module.address_of(folder) if module else ""
 
 
 @lru_cache(maxsize=256)
-def _package_address(folder: str, tree: Tree) -> str:
-    if declared := re.search(
-        rb"^module\s+(\S+)", tree.read(f"{folder}/go.mod".lstrip("/")) or b"", re.M
-    ):
-        return declared[1].decode(errors="replace")
-    above = folder and _package_address(posixpath.dirname(folder), tree)
-    return above and f"{above}/{posixpath.basename(folder)}"
+def go_module(folder: str, tree: Tree) -> GoModule | None:
+    """From the nearest `go.mod`."""
+    text = decode(tree.read(posixpath.join(folder, "go.mod")) or b"")
+    if declared := re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE):
+        return GoModule(folder, declared[1])
+    return go_module(posixpath.dirname(folder), tree) if folder else None

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from impanel.change.kinds import is_settings, is_source, is_test, suffix
 from impanel.domain.findings import Finding, Severity
 from impanel.jurors.analysers.edits import Edit
+from impanel.jurors.analysers.purpose import is_sample
 from impanel.syntax import parse
 
 CONFLICT = "conflict-marker"
@@ -29,21 +30,27 @@ def find_conflicts(edit: Edit) -> Iterator[Finding]:
     if not (labelled or paired):
         return  # a rule under a heading
     first = markers[0].new
+    quoted = _may_be_quoted(edit, [line.new for line in markers])
     yield Finding(
-        Severity.MINOR if _may_be_quoted(edit, first) else Severity.MAJOR,
+        Severity.MINOR if quoted else Severity.MAJOR,
         edit.path,
         "A merge's conflict marker is left in the file",
         first,
         evidence=f"git wrote the marker at line {first}; it is no part of either side's text.",
         suggested_fix="Finish the merge: keep the right lines and delete the markers.",
+        confidence="medium" if quoted else "high",
         rule=CONFLICT,
+        heuristic=True,  # no rule tells a marker that was left from one that is shown
     )
 
 
-def _may_be_quoted(edit: Edit, line: int) -> bool:
-    """Whether the marker may be the file's subject: in a string, an example or test data."""
+def _may_be_quoted(edit: Edit, markers: list[int]) -> bool:
+    """Whether the markers may be the file's subject: in a string, an example or test data."""
+    line = markers[0]
+    if is_sample(edit.path):
+        return True
     if source := edit.new and parse(edit.path, edit.new):
-        return not source.faults
+        return not any(each.line <= markers[-1] and line <= each.end_line for each in source.faults)
     if suffix(edit.path) in _PROSE:
         shown = (each.text for each in edit.file.lines() if each.mark != "-" and each.new < line)
         before = edit.new.split("\n")[: line - 1] if edit.new else shown
@@ -62,14 +69,16 @@ def find_bidi(edit: Edit) -> Iterator[Finding]:
         if not controls or (_closed(controls) and (not is_code or _right_to_left(line.text))):
             continue
         names = ", ".join(dict.fromkeys(f"U+{ord(control):04X}" for control in controls))
+        in_prose = not is_code and _right_to_left(line.text)
         yield Finding(
-            Severity.MAJOR if is_code or not _right_to_left(line.text) else Severity.MINOR,
+            Severity.MINOR if in_prose else Severity.MAJOR,
             path,
             "Hidden bidirectional characters make this line read differently from how it runs",
             line.new,
             evidence=f"It holds {names}, which editors obey by reordering what they display.",
             suggested_fix="Delete the characters, or write them as escapes.",
             rule="bidi",
+            heuristic=in_prose,
         )
 
 

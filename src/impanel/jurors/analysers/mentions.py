@@ -5,11 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from functools import cache, cached_property
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode, is_utf_8
 from impanel.git import Tree
 from impanel.jurors.analysers.gone_names import read_file
-from impanel.jurors.analysers.scopes import File, Gone, module_of
-from impanel.syntax import Reference, family_of
+from impanel.jurors.analysers.scopes import File, Gone, ends_with, module_of
+from impanel.syntax import Reference, TooComplex, family_of
 
 _MOST_FOR_GREP = 8  # git searches once for each word, so for more it is faster to read every file
 _FILES_AT_ONCE = 500
@@ -20,9 +20,10 @@ class Mentions:
     """Files are parsed when first asked for."""
 
     def __init__(self, tree: Tree, gone: Sequence[Gone]) -> None:
-        self._tree = tree
+        self.tree = tree
         self._holding: dict[str, list[str]] = defaultdict(list)
         self.texts: dict[str, str] = {}
+        self._recoded: set[str] = set()
         self.file = cache(self._parse)
         self._references = cache(self._read_references)
         self._names = {each.name for each in gone}
@@ -36,6 +37,8 @@ class Mentions:
         for start in range(0, len(paths), _FILES_AT_ONCE):
             for path, content in tree.read_many(paths[start : start + _FILES_AT_ONCE]).items():
                 text = decode(content)
+                if not is_utf_8(content):
+                    self._recoded.add(path)
                 for word in words.intersection(_WORD.findall(text)):
                     self._holding[word].append(path)
                     self.texts[path] = text
@@ -44,13 +47,24 @@ class Mentions:
         family = family_of(gone.home.path)
         return [path for path in self._holding[_word(gone)] if family_of(path) == family]
 
+    def has(self, path: str) -> bool:
+        return self.tree.has_file(path)
+
+    def has_namesake(self, gone: Gone, ending: str) -> bool:
+        """Whether the path of another module of the same language ends in the same way."""
+        family = family_of(gone.home.path)
+        return any(
+            module != gone.module and ends_with(module, ending) and family in map(family_of, paths)
+            for module, paths in self.modules.items()
+        )
+
     def uses(self, file: File, name: str) -> list[Reference]:
         return self._references(file).get(name, [])
 
     @cached_property
     def modules(self) -> dict[str, list[str]]:
         modules = defaultdict(list)
-        for path in self._tree.entries:
+        for path in self.tree.entries:
             if family_of(path):
                 modules[module_of(path)].append(path)
         return dict(modules)
@@ -62,7 +76,14 @@ class Mentions:
         return dict(by_name)
 
     def _parse(self, path: str) -> File | None:
-        return read_file(path, self.texts.get(path) or decode(self._tree.read(path) or b""))
+        """None for a file that is not there, or is too complex to parse."""
+        text = self.texts.get(path)
+        if text is None and (content := self.tree.read(path)) is not None:
+            text = decode(content)
+        try:
+            return read_file(path, text, recoded=path in self._recoded)
+        except TooComplex:
+            return None
 
 
 def _word(gone: Gone) -> str:

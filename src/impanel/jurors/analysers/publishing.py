@@ -92,6 +92,7 @@ def _capped(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _finished(finding: Finding, line: str, reviewer: str) -> Finding:
+    by_severity = "high" if finding.severity.rank <= Severity.MAJOR.rank else "medium"
     return replace(
         finding,
         reviewer=reviewer,
@@ -99,5 +100,5 @@ def _finished(finding: Finding, line: str, reviewer: str) -> Finding:
         claim=redact(finding.claim),
         evidence=redact(finding.evidence),
         suggested_fix=redact(finding.suggested_fix),
-        confidence="high" if finding.severity.rank <= Severity.MAJOR.rank else "medium",
+        confidence=finding.confidence if finding.heuristic else by_severity,
     )

@@ -1,31 +1,21 @@
-"""The likely bugs and security faults that ruff finds, with none of the repository's settings."""
+"""The likely bugs and security faults that ruff finds in what a change brings in."""
 
-import json
 import re
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
-from tempfile import TemporaryDirectory
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
 
 from impanel.change.kinds import is_test
-from impanel.domain.calls import CallFailure
 from impanel.domain.findings import Finding, Severity
-from impanel.jurors import process
+from impanel.git import Tree
 from impanel.jurors.analysers.data_files import Fault
-from impanel.jurors.analysers.edits import Edit
+from impanel.jurors.analysers.edits import Edit, Skip
 from impanel.jurors.analysers.publishing import lines_marked_on_base
+from impanel.jurors.analysers.purpose import doubt_from_path, is_sample, is_template, stands_in
 from impanel.jurors.analysers.ruff_rules import CERTAIN, CONSEQUENCES, UNDEFINED_NAME
-from impanel.jurors.analysers.syntax_errors import syntax_finding
+from impanel.jurors.analysers.ruff_run import SYNTAX, Report, run_ruff
+from impanel.jurors.analysers.syntax_errors import RECODED, syntax_finding
+from impanel.jurors.threads import abandonable
 from impanel.syntax import language_of
 
-_FLAGS = (
-    *("check", "--isolated", "--no-cache", "--no-fix", "--no-respect-gitignore", "--ignore-noqa"),
-    *("--exit-zero", "--output-format=json-lines", "--target-version=py315"),
-    f"--select={','.join(CONSEQUENCES)}",
-)
-_MOST_OUTPUT = 200_000_000
-_SYNTAX = "invalid-syntax"
 _WAIVER = re.compile(r"#\s*(?:noqa|nosec|type: ?ignore|ruff: ?ignore)", re.IGNORECASE)
 # A shell command that is a constant, and a debugger that is imported but not called.
 _HARMLESS = re.compile("seems safe|^Import for")
@@ -34,39 +24,60 @@ _INJECTED = re.compile(
     r"`(?:_|ngettext|get_ipython|display|spark|dbutils|tags|c|get_config|profile|snakemake"
     r"|WindowsError|unicode|basestring|long|xrange)`"
 )
+_MAY_BE_PYTHON_2 = "Python 2 accepts it, if that is what runs this file."
+_PYTHON_2 = re.compile(
+    r"(?:^|[:;])\s*+(?:(?:print|exec) ++[^(=]|print>>|raise [\w.\[\]]++ *+,|except .*, *\w+ *:)"
+    r"|<>|\bur[\"']|\b0[0-7]+\b|\b\d+L\b|`[\w.]++`"
+)
+_PYTHON_2_NAMES = "execfile|reload|raw_input|unichr|intern|StandardError|cmp|buffer|apply"
+_IPYTHON = re.compile(r"\s*+(?:\w+ *= *)?(?:%%?[a-z]|![\w./])")
+_BLANK = re.compile(r"\{\{ ?[\w.]+ ?(?:\}\}|\|)|\$\{\w+\}|@\w+@")
+_MAKES_NAMES = re.compile(
+    r"\b(?:globals|locals|vars)\(\)(?:\[|\.update)|\bexec(?:file)?\(|setattr\(sys\.modules"
+    r"|^\s*+# *(?:MAGIC )?%run |^Import\(",  # notebooks, and SCons
+    re.MULTILINE,
+)
+_ADDS_BUILT_IN = re.compile(r"builtins?_*(?:\.\w+ *=|\.__dict__|\[| *=)|setattr\(_*builtin")
 
 
-class _Report(NamedTuple):
-    code: str
-    line: int
-    message: str
-
-
-async def lint_python(edits: Sequence[Edit]) -> list[Finding]:
-    """At most two runs: the new texts, and the old texts of those files that have findings."""
+async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> list[Finding]:
+    """Runs ruff on the new texts, and on the old texts of those files that have findings."""
     python = {
         edit.path: edit for edit in edits if edit.comparable and language_of(edit.path) == "python"
     }
-    now = await _ruff({path: edit.new or "" for path, edit in python.items()})
-    before = await _ruff({path: old for path in now if (old := python[path].old)})
+    now = await run_ruff({path: edit.new or "" for path, edit in python.items()}, skip)
+    before = await run_ruff({path: python[path].old or "" for path in now if now[path]}, skip)
     moved = {line.text.strip() for edit in python.values() for line in edit.file.removed()}
+    undefined = any(report.code == UNDEFINED_NAME for path in before for report in now[path])
+    built_in = await abandonable(_made_built_in, python.values(), base) if undefined else set()
     return [
         finding
-        for path, reports in now.items()
-        for finding in _introduced(python[path], reports, before.get(path, []), moved)
+        for path in sorted(before)
+        for finding in _introduced(python[path], now[path], before[path], moved, built_in)
     ]
 
 
+def _made_built_in(edits: Iterable[Edit], base: Tree | None) -> set[str]:
+    """The words of each line that adds to Python's built-in names, or tells a linter of some."""
+    lines = [line.text for edit in edits for line in edit.file.added()]
+    lines += [match.text for match in base.grep(["builtin"])] if base else []
+    return {
+        word for line in filter(_ADDS_BUILT_IN.search, lines) for word in re.findall(r"\w+", line)
+    }
+
+
 def _introduced(
-    edit: Edit, now: list[_Report], before: list[_Report], moved: set[str]
+    edit: Edit, now: list[Report], before: list[Report], moved: set[str], built_in: set[str]
 ) -> Iterator[Finding]:
-    if broken := next((report for report in now if report.code == _SYNTAX), None):
-        if not any(report.code == _SYNTAX for report in before):
-            yield from syntax_finding(edit, "Python", Fault(broken.line, broken.message))
-        return
     lines = (edit.new or "").split("\n")
+    if broken := next((report for report in now if report.code == SYNTAX), None):
+        if not any(report.code == SYNTAX for report in before):
+            yield from syntax_finding(edit, "Python", _fault(broken, lines))
+        return
+    if stands_in(edit.new or ""):
+        return
     waived = lines_marked_on_base(edit.file, _WAIVER)
-    was_sound = not any(report.code == _SYNTAX for report in before)
+    was_sound = not any(report.code == SYNTAX for report in before)
     undefined = {report.message for report in before if report.code == UNDEFINED_NAME}
     for report in now:
         text = "".join(lines[report.line - 1 : report.line])
@@ -82,59 +93,58 @@ def _introduced(
                 report.code in CERTAIN or _is_worth_doubt(edit, report, text, moved)
             )
         if stands and not (report.line in waived or (not is_new and _WAIVER.search(text))):
-            yield _finding(edit.path, report)
+            yield _finding(edit, report, text, _doubt_about_name(edit, report, lines, built_in))
 
 
-def _is_worth_doubt(edit: Edit, report: _Report, text: str, moved: set[str]) -> bool:
+def _is_worth_doubt(edit: Edit, report: Report, text: str, moved: set[str]) -> bool:
     """Tests do odd things on purpose, and an author's waiver answers a mere suspicion."""
     on_purpose = is_test(edit.path) and not report.code.startswith(("F", "B015"))
     harmless = _HARMLESS.search(report.message)
     return not (on_purpose or harmless or _WAIVER.search(text) or text.strip() in moved)
 
 
-def _finding(path: str, report: _Report) -> Finding:
-    certain = report.code in CERTAIN and (report.code == UNDEFINED_NAME or not is_test(path))
+def _fault(report: Report, lines: list[str]) -> Fault:
+    text = "".join(lines[report.line - 1 : report.line])
+    doubt = _MAY_BE_PYTHON_2 if _PYTHON_2.search(text) else ""
+    if _BLANK.search(text):
+        doubt = "It may be a template, which is filled in before it is read."
+    return Fault(report.line, report.message, _IPYTHON.match(text) is not None, doubt)
+
+
+def _finding(edit: Edit, report: Report, text: str, doubt: str) -> Finding:
+    path, undefined = edit.path, report.code == UNDEFINED_NAME
+    fails = report.code in CERTAIN and (undefined or not is_test(path))
+    excused = edit.file.recoded or is_sample(path) or is_template(path)
+    doubt = RECODED if edit.file.recoded else doubt
     return Finding(
-        Severity.MAJOR if certain else Severity.MINOR,
+        Severity.MAJOR if fails and not excused else Severity.MINOR,
         path,
         report.message,
         report.line,
-        evidence=CONSEQUENCES[report.code],
+        evidence=f"{CONSEQUENCES[report.code]} {doubt}".rstrip(),
+        confidence="medium" if doubt or excused else "high",
         rule=f"ruff/{report.code}",
+        # A waiver that the change itself writes dismisses nothing, but a verifier may agree.
+        heuristic=bool(doubt or excused or _WAIVER.search(text)),
     )
 
 
-async def _ruff(texts: Mapping[str, str]) -> dict[str, list[_Report]]:
-    if not texts:
-        return {}
-    with TemporaryDirectory(prefix="impanel-") as folder:
-        paths = {_copy_name(number, path): path for number, path in enumerate(texts)}
-        for name, path in paths.items():
-            copy = Path(folder, name)
-            copy.parent.mkdir(exist_ok=True)
-            # Python ends a line at a lone carriage return; git, whose numbers we give, does not.
-            copy.write_bytes(texts[path].replace("\r", " ").encode(errors="replace"))
-        done = await process.run([_program(), *_FLAGS, "."], env={}, cwd=folder, limit=_MOST_OUTPUT)
-    if done.code:
-        raise CallFailure(f"ruff exited with {done.code}: {done.complaint}")
-    reports = defaultdict(list)
-    for row in map(json.loads, done.stdout.splitlines()):
-        path = paths["/".join(Path(row["filename"]).parts[-2:])]
-        code = row["code"] if row["code"] in CONSEQUENCES else _SYNTAX
-        reports[path].append(_Report(code, row["location"]["row"], row["message"]))
-    return {path: sorted(reports[path], key=lambda each: each.line) for path in sorted(reports)}
+def _doubt_about_name(edit: Edit, report: Report, lines: list[str], built_in: set[str]) -> str:
+    """Why a name that the file does not define may be there when it runs, as a sentence."""
+    if report.code != UNDEFINED_NAME:
+        return ""
+    text, name = edit.new or "", re.escape(report.message.split("`")[1])
+    if re.fullmatch(_PYTHON_2_NAMES, name) or re.search(rf"except .*, *{name} *:", text):
+        return _MAY_BE_PYTHON_2
+    if name in built_in:
+        return "The repository may make it a built-in name."
+    if _MAKES_NAMES.search(text):
+        return "The file may make names while it runs."
+    if _is_expected(lines, report.line):
+        return "The code around it seems to expect that."
+    return "" if edit.old or is_test(edit.path) else doubt_from_path(edit.path)
 
 
-def _copy_name(number: int, path: str) -> str:
-    """Only the names that change ruff's rules are kept, so that no path leads out of the folder."""
-    ending = ".pyi" if path.endswith(".pyi") else ".py"
-    return f"{number}/__init__{ending}" if Path(path).stem == "__init__" else f"m/m{number}{ending}"
-
-
-def _program() -> str:
-    from ruff import find_ruff_bin  # type: ignore[import-untyped]
-
-    try:
-        return str(find_ruff_bin())
-    except FileNotFoundError:
-        raise CallFailure("ruff is missing from impanel's environment: reinstall impanel") from None
+def _is_expected(lines: list[str], number: int) -> bool:
+    """Whether a `NameError` is awaited just before or after the line."""
+    return any("NameError" in line for line in lines[max(number - 3, 0) : number + 3])
