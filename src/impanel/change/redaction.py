@@ -1,36 +1,82 @@
 """Taking secrets out of text. Lines, quotes and everything around a secret stay as they are."""
 
-from collections.abc import Iterable
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from impanel.change.secrets import PLACEHOLDER, find_secrets
+from impanel.change.secrets import PLACEHOLDER, Secret, find_secrets
+from impanel.change.secrets.hunks import HunkSecret, find_in_hunk
 from impanel.domain.diff import FileChange, Hunk
 
+# Stands on a removed line for a secret that was replaced. It says nothing about either value.
+OLD_PLACEHOLDER = f"{PLACEHOLDER}_OLD_VALUE"
 _CUT_HEADING_BYTES = 78
 
 
 def redact(text: str, path: str = "") -> str:
     """Give the file's path where there is one: bare values in settings files are found by it."""
-    parts, position = [], 0
-    for secret in find_secrets(text, path):
-        parts += [text[position : secret.start], PLACEHOLDER]
-        position = secret.end
-    return "".join([*parts, text[position:]]) if parts else text
+    return _replaced(text, find_secrets(text, path))
 
 
 def redact_file(file: FileChange) -> FileChange:
-    return replace(file, hunks=tuple(_redact_hunk(hunk, file.path) for hunk in file.hunks))
+    """Redact its hunks. A secret that was replaced reads differently from one that was kept."""
+    found = [(hunk, find_in_hunk(hunk, file.path)) for hunk in file.hunks]
+    added = {value for hunk, secrets in found for value in _added_values(hunk, secrets)}
+    hunks = (
+        replace(
+            hunk,
+            body=_replaced(hunk.body, [it.secret for it in secrets], set(_changed(secrets, added))),
+            heading=_redact_heading(hunk.heading, file.path),
+        )
+        for hunk, secrets in found
+    )
+    return replace(file, hunks=tuple(hunks))
 
 
 def count_redactions(original: Iterable[FileChange], redacted: Iterable[FileChange]) -> int:
     return _placeholders(redacted) - _placeholders(original)
 
 
-def _redact_hunk(hunk: Hunk, path: str) -> Hunk:
-    heading = hunk.heading
+def _replaced(text: str, secrets: Sequence[Secret], changed: Collection[Secret] = ()) -> str:
+    parts, position = [], 0
+    for secret in secrets:
+        word = OLD_PLACEHOLDER if secret in changed else PLACEHOLDER
+        parts += [text[position : secret.start], word]
+        position = secret.end
+    return "".join([*parts, text[position:]]) if parts else text
+
+
+def _added_values(hunk: Hunk, secrets: Sequence[HunkSecret]) -> Iterator[str]:
+    """What reads as the placeholder on added lines. A change may write that word itself."""
+    yield from (each.value for each in secrets if each.line.mark == "+")
+    if PLACEHOLDER in hunk.body:
+        yield from (PLACEHOLDER for it in hunk.lines() if it.mark == "+" and PLACEHOLDER in it.text)
+
+
+def _changed(secrets: Sequence[HunkSecret], added: Collection[str]) -> Iterator[Secret]:
+    """The removed secrets that could be mistaken for an added one, but differ from it.
+
+    Where as many secrets follow the same text on both sides of an edit, they are compared in
+    order, so two that changed places show. Any other is unchanged if the file adds it again.
+    """
+    sides: dict[tuple[int, str, str], list[HunkSecret]] = defaultdict(list)
+    for each in secrets:
+        sides[each.edit, each.lead, each.line.mark].append(each)
+    for (edit, lead, mark), removed in sides.items():
+        if mark != "-":
+            continue
+        successors = sides.get((edit, lead, "+"), [])
+        if len(successors) == len(removed):
+            pairs = zip(removed, successors, strict=True)
+            yield from (old.secret for old, new in pairs if old.value != new.value)
+        elif added:
+            yield from (old.secret for old in removed if old.value not in added)
+
+
+def _redact_heading(heading: str, path: str) -> str:
     if len(heading.encode()) >= _CUT_HEADING_BYTES:  # git cut it, perhaps in the midst of a secret
         heading = heading.rpartition(" ")[0]
-    return replace(hunk, body=redact(hunk.body, path), heading=redact(heading, path))
+    return redact(heading, path)
 
 
 def _placeholders(files: Iterable[FileChange]) -> int:

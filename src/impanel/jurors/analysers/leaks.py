@@ -3,65 +3,76 @@
 import re
 from collections.abc import Iterator
 
-from impanel.change import Secret, find_secrets
+from impanel.change import Secret
 from impanel.change.kinds import is_test, suffix
-from impanel.change.secrets import KEY_MATERIAL, PRIVATE_KEY, looks_random
+from impanel.change.secrets.hunks import HunkSecret, find_in_hunk
+from impanel.change.secrets.randomness import looks_random
+from impanel.change.secrets.secret import KEY_MATERIAL, PRIVATE_KEY
 from impanel.domain.diff import Hunk
 from impanel.domain.findings import Finding, Severity
 from impanel.jurors.analysers.edits import Edit
-
-_FAKE = re.compile(
-    r"example|sample|dummy|fake|placeholder|redacted|change.?me|your[-_]|not.?a?.?real|x{5}"
-    r"|(\w)\1{7}|abcdefg|1234567",
-    re.IGNORECASE,
+from impanel.jurors.analysers.harmless_keys import (
+    is_made_up,
+    is_public,
+    is_sketch_of_key,
+    is_too_regular,
 )
-_SAMPLE_PATH = re.compile(r"(?:^|[/.])(?:docs?|examples?|samples?|demos?)(?:[/.]|$)")
+
+_SAMPLE_PATH = re.compile(r"(?:^|[/.])(?:docs?|examples?|samples?|demos?|template)(?:[/.]|$)")
 _PROSE = ("md", "mdx", "rst", "adoc")
-_SHORTEST_KEY_LINE = 40
+_NEAR = 400
+_REMOVED_LINE = re.compile(r"\n-.*")
 
 
 def find_leaks(edit: Edit) -> Iterator[Finding]:
     removed: str | None = None
     for hunk in edit.file.hunks:
-        for line, secret, value in _added_secrets(hunk, edit.path):
-            severity = _severity(secret, value, edit.path)
+        for found in _added_secrets(hunk, edit.path):
+            severity = _severity(found, hunk, edit.path)
             if severity is None:
                 continue
             if removed is None:
                 removed = "\n".join(each.text for each in edit.file.removed())
-            if value not in removed:  # else it only moved
-                yield _finding(edit.path, line, secret, severity)
+            if found.value not in removed:  # else it only moved
+                yield _finding(edit.path, found.line.new, found.secret, severity)
 
 
-def _added_secrets(hunk: Hunk, path: str) -> Iterator[tuple[int, Secret, str]]:
+def _added_secrets(hunk: Hunk, path: str) -> Iterator[HunkSecret]:
     """A private key counts once, at its first added line."""
-    secrets = find_secrets(hunk.body, path)
-    lines, end, line = hunk.lines(), 0, None
     key_end: int | None = None
-    for secret in secrets:
-        while line is None or end <= secret.start:
-            line = next(lines)
-            end += len(line.text) + 2
-        if line.mark != "+":
+    for found in find_in_hunk(hunk, path):
+        secret = found.secret
+        if found.line.mark != "+":
             continue
         goes_on = key_end is not None and "BEGIN" not in hunk.body[key_end : secret.start]
         if not (secret.kind == PRIVATE_KEY and goes_on):
-            yield line.new, secret, hunk.body[secret.start : secret.end]
+            yield found
         key_end = secret.end if secret.kind == PRIVATE_KEY else None
 
 
-def _severity(secret: Secret, value: str, path: str) -> Severity | None:
+def _severity(found: HunkSecret, hunk: Hunk, path: str) -> Severity | None:
+    secret, value = found.secret, found.value
+    before, after = _around(secret, hunk)
     illustrates = is_test(path) or suffix(path) in _PROSE or bool(_SAMPLE_PATH.search(path))
-    if secret.kind == KEY_MATERIAL:
+    if secret.kind == KEY_MATERIAL or is_public(value, path, before, after):
         return None
     if not secret.certain:
-        plausible = not _FAKE.search(value) and (looks_random(value) or _is_mixed(value))
+        plausible = not is_made_up(value) and (looks_random(value) or _is_mixed(value))
         return Severity.MINOR if plausible and not illustrates else None
-    # Real keys have runs of one letter: OpenSSH's start with several.
-    is_fake = len(value) < _SHORTEST_KEY_LINE if secret.kind == PRIVATE_KEY else _FAKE.search(value)
+    if secret.kind == PRIVATE_KEY:
+        is_fake = is_sketch_of_key(value, after)
+    else:
+        is_fake = is_made_up(value) or is_too_regular(value)
     if is_fake:
         return None if illustrates else Severity.MINOR
     return Severity.MINOR if is_test(path) else Severity.CRITICAL
+
+
+def _around(secret: Secret, hunk: Hunk) -> tuple[str, str]:
+    """The new side's text just before an added secret, and just after it."""
+    before = hunk.body[max(secret.start - _NEAR, 0) : secret.start]
+    after = hunk.body[secret.end : secret.end + _NEAR]
+    return _REMOVED_LINE.sub("", before), _REMOVED_LINE.sub("", after)
 
 
 def _is_mixed(value: str) -> bool:

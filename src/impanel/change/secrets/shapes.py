@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
+from impanel.change.secrets.randomness import looks_random
+from impanel.change.secrets.secret import Secret
+
 
 class Shape(NamedTuple):
     kind: str
@@ -71,13 +74,18 @@ _INNER_SHAPES = (
         certain=False,
     ),
 )
+_WORDS = re.compile(r"[A-Za-z]++(?:[-_][A-Za-z]++)++")
 
 
-def find_shapes(text: str) -> Iterator[tuple[int, int, Shape]]:
+def find_shapes(text: str) -> Iterator[Secret]:
+    """Plain words that only start like a key, such as `xoxb-your-bot-token`, are left out."""
     for prefix, shape in _PREFIXES:
         if prefix in text:
             for found in _pattern(prefix, shape).finditer(text):
-                yield found.start(found.lastindex or 0), found.end(), shape
+                start, end = found.start(found.lastindex or 0), found.end()
+                rest = text[found.start() + len(prefix) : end]
+                if not _WORDS.fullmatch(rest) or looks_random(rest):
+                    yield Secret(start, end, shape.kind, shape.certain)
 
 
 @cache

@@ -1,0 +1,22 @@
+"""Finding secrets in text: by shape, as key blocks, in URLs, and by the name they are given.
+
+No secret spans a line break or covers a diff's mark, so a patch can be searched as it is.
+"""
+
+from itertools import chain
+
+from impanel.change.secrets.blocks import find_key_blocks
+from impanel.change.secrets.places import find_by_place
+from impanel.change.secrets.secret import PLACEHOLDER, Secret, merged
+from impanel.change.secrets.shapes import find_shapes
+from impanel.change.secrets.urls import find_in_urls
+
+__all__ = ["PLACEHOLDER", "Secret", "find_secrets"]
+
+
+def find_secrets(text: str, path: str = "") -> list[Secret]:
+    """In order, and without overlaps. The path tells a settings file's bare values from code."""
+    found = chain(
+        find_shapes(text), find_key_blocks(text), find_in_urls(text), find_by_place(text, path)
+    )
+    return merged(it for it in found if it.certain or PLACEHOLDER not in text[it.start : it.end])

@@ -1,0 +1,333 @@
+"""Secrets that are known by their place: after a name, in a header, or in a command."""
+
+import re
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from impanel.change.secrets.literals import OPENING, Value, bare_value, quoted_value
+from impanel.change.secrets.names import STEMS, Clue, clue_of
+from impanel.change.secrets.randomness import looks_random
+from impanel.change.secrets.secret import PLACEHOLDER, Secret
+from impanel.change.secrets.source import Source, Syntax
+from impanel.change.secrets.values import is_secret
+
+
+class Name(NamedTuple):
+    text: str
+    start: int
+    lead: str  # what stands before it on its line
+
+
+# All patterns here are matched in lower case.
+_QUOTE = r"""(?:\\?["'`])"""
+_SPACE = r"[ \t]{0,80}+"
+_NEXT_LINE = rf"\r?\n[-+]?{_SPACE}"
+_GAP = rf"{_SPACE}(?:{_NEXT_LINE})?"
+_TYPE = r"(?:\??: ?(?:&'?)?[a-z][\w.|?<>\[\] ]{1,40}?| string| as string|\[\w*\])"
+_SIGN = rf"(?:(?::=|=>|[!=]==?|\?=|<-)(?=\s|{OPENING})|:(?!:)|=)"
+_OR = (
+    r"(?:\|\|=?|\?\?=?|\?:|or\b|\| ?default[( ]"
+    r"|\.(?:unwrap_or\w*|or_?else|getorelse)\((?:\|\w*\|)?)"
+)
+_DEFAULT = r"(?:(?:\w+=\w+, )?(?:default_?(?:value)?|fallback|value) ?[:=] ?)?"
+_VALUE_FIELD = rf"{_QUOTE}?(?:parameter)?(?:value|default){_QUOTE}?{_SPACE}[:=]{_SPACE}"
+
+# What may join a name to its value. The group's name picks the reader.
+_LINK = re.compile(
+    rf"(?P<fallback>(?:(?:{_QUOTE}[\])]{{1,2}})?{_GAP}{_OR}|{_QUOTE}\) ?\{{){_GAP}(?={OPENING}))"
+    rf"|(?P<pair>{_QUOTE}?(?:,| \{{)?(?:{_SPACE}(?:#[^\n]{{0,200}}+)?{_NEXT_LINE}"
+    rf"(?:(?:type|description|sensitive)\b[^\n]{{0,200}}+{_NEXT_LINE}){{0,3}}|{_SPACE}){_VALUE_FIELD})"
+    rf"|(?P<element>(?:</(?:key|name)>{_GAP}<(?:value|string)|{_QUOTE}?(?: [^<>\n]{{0,80}}+)?)>"
+    r"(?:<!\[cdata\[)?(?=[^\n]{1,400}?</))"
+    rf"|(?P<argument>{_QUOTE},{_GAP}{_DEFAULT}(?={OPENING}))"
+    rf"|(?P<assignment>{_QUOTE}?\]?(?:{_TYPE}(?= =\s| ?={OPENING}))?{_SPACE}{_SIGN}{_SPACE})"
+    rf"|(?P<call>(?:\.equals)?\({_GAP}(?={OPENING}))"
+    r"|(?P<word>[ \t]{1,40}+(?=[^\s=]))"
+)
+# Most names in code are passed on or declared, and these two set them aside quickly.
+_MAY_LINK = r"(?![);]|\.(?!unwrap|or|getor|equals)|, (?!.?value))"
+_NO_LITERAL = re.compile(r"(?::| =) [a-z_.]++[),;]")
+_NAME_ENDS = [re.compile(rf"{stem}(?:-?\w){{0,40}}+{_MAY_LINK}") for stem in STEMS]
+_NAME_BACKWARDS = re.compile(r"[\w.-]*")
+
+# What may stand between a sign and its literal.
+_UNQUOTED = re.compile(r'(?:\\.|[^"])+')
+_WRAPPED = re.compile(rf"\(?{_GAP}(?={OPENING})")
+_LOOKUP = re.compile(
+    rf"(?:[\w.:$]{{0,40}}(?:env|fetch|get|config|property)\w*\({_GAP}{_QUOTE}[\w.-]++{_QUOTE},{_GAP}"
+    rf"{_DEFAULT}|[\w.:$>?()\[\]\"'-]{{1,100}}+{_GAP}{_OR}{_GAP}|field\({_DEFAULT}"
+    rf"|convertto-securestring )(?={OPENING})"
+)
+_CONVERSION = re.compile(rf"(?:new )?[\w.:\[\]]{{1,40}}+\({_GAP}(?={OPENING})")
+_ITEM = re.compile(rf",?{_GAP}(?={OPENING})")
+_JOINED = re.compile(rf"{_GAP}[+.\\]?{_GAP}(?={OPENING})")
+_BLOCK = re.compile(rf"[|>][-+]?{_SPACE}{_NEXT_LINE}")
+_ANCHOR = re.compile(r"&[a-z][a-z_-]++ (?=\S)|!!str ")
+_SHELL_DEFAULT = re.compile(r"\$\{[\w.-]++:(?:[-=]|(?![?+]|\d+:))(.*)\}")
+_COMPARED = re.compile(rf"{_QUOTE}(?::| in | not in | [!=]=)")
+_OTHER_VALUE = re.compile(rf"[^\n]{{0,4096}}+\n\+{_SPACE}{_VALUE_FIELD}")
+_END_OF_ELEMENT = re.compile(r"(?:\]\]>)?</[\w:.-]+>")
+
+# What may stand before a name.
+_NAME_FIELD = re.compile(rf"(?:(?<!-)(?:name|key){_QUOTE}? ?[:=>]|variable){_SPACE}{_QUOTE}?$")
+_SETTER = re.compile(
+    rf"(?:env|fetch|get|config|define|property|setting|set|put|variable|map\.of|flag\.)[\w.]*"
+    rf"\(\s*(?:\w+, )?{_QUOTE}$"
+)
+_DECLARATION = re.compile(r"[-+ \t]*(?:env|#define|setenv|set(?: -\w+)*|machine \S+ login \S+) +")
+
+# Places that need no name. Each pattern ends where the value starts.
+_OPTIONS = r"[^\n|;]{0,200}?"
+_UNNAMED = [
+    (re.compile(pattern), kind, clue)
+    for pattern, kind, clue in (
+        (
+            rf"authorization{_QUOTE}?[\]:=>, ]{{1,6}}{_QUOTE}?(?:bearer|basic|token|bot|apikey) ",
+            "authorization header",
+            Clue.LIKELY,
+        ),
+        (rf"identified (?:with \w+ )?by (?={OPENING})", "credential", Clue.CERTAIN),
+        (rf"curl {_OPTIONS}(?:-u|--user) ?{_QUOTE}?[\w.@$-]*:", "credential", Clue.CERTAIN),
+        (rf"mysql\w*(?= ){_OPTIONS} -p(?=\S)", "credential", Clue.STRONG),
+        (r"sshpass -p ?", "credential", Clue.CERTAIN),
+        (rf"login(?= ){_OPTIONS} -p ", "credential", Clue.STRONG),
+        (rf"redis-cli(?= ){_OPTIONS} -a ", "credential", Clue.CERTAIN),
+        *(
+            (
+                rf"{call} ?=? ?\((?:[\w.]+, ?)?{_QUOTE}[\w.@-]+{_QUOTE}, ?(?={OPENING})",
+                "credential",
+                Clue.LIKELY,
+            )
+            for call in ("auth", "login", "credentials?", "getconnection")
+        ),
+    )
+]
+_SCHEMES = [re.compile(rf"{it} ([a-z0-9][a-z0-9._~+/-]{{15,}}+=*)") for it in ("bearer", "basic")]
+_SECRET_DATA = re.compile(r"data:[ \t\r]*+((?:\n[-+]?[ \t]{2}[^\n]*+)++)")
+_ENTRY = re.compile(r"\n[-+]?[ \t]++([\w.-]++): ++")
+_ANY_VALUE = re.compile(rf"value{_QUOTE}? ?[:=]{_SPACE}")
+_OPENS_PAIR = re.compile(rf"(?:- |\{{ ?|<\w+ ){_QUOTE}?$")
+_LATER_NAME = re.compile(
+    rf"{_QUOTE}?,?{_GAP}{_QUOTE}?(?:name|key){_QUOTE}? ?[:=] ?{_QUOTE}?([\w.-]{{1,80}}+)"
+)
+_FIRST_VALUE = re.compile(rf"{_SPACE}(?=value: ){_VALUE_FIELD}")
+
+
+def find_by_place(text: str, path: str) -> Iterator[Secret]:
+    source = Source(text, path)
+    finders = (_named, _named_after, _unnamed, _in_manifests)
+    for name, value, kind in chain.from_iterable(find(source) for find in finders):
+        start, end, clue = value
+        if default := _SHELL_DEFAULT.fullmatch(text, start, end):
+            start, end = default.span(1)
+        if source.is_translation:
+            clue = min(clue, Clue.LIKELY)
+        if PLACEHOLDER not in text[start:end] and is_secret(text[start:end], name, clue):
+            yield from (Secret(*span, kind) for span in _between_quotes(text, start, end))
+
+
+def _between_quotes(text: str, start: int, end: int) -> list[tuple[int, int]]:
+    """A double quote within a value stays where it may open or close a string around it."""
+    if text.endswith(("'", "`"), 0, start):
+        return [(start, end)]
+    return [part.span() for part in _UNQUOTED.finditer(text, start, end)]
+
+
+def _named(source: Source) -> Iterator[tuple[str, Value, str]]:
+    text, lowered = source.text, source.lowered
+    ends = {found.end() for pattern in _NAME_ENDS for found in pattern.finditer(lowered)}
+    for end in sorted(ends):
+        if source.syntax is Syntax.CODE and _NO_LITERAL.match(lowered, end):
+            continue
+        if (link := _LINK.match(lowered, end)) is None:
+            continue
+        written = next(_NAME_BACKWARDS.finditer(text[max(end - 80, 0) : end][::-1]))[0][::-1]
+        if (clue := clue_of(written)) and PLACEHOLDER not in written:
+            start = end - len(written)
+            name = Name(written, start, source.before(start))
+            for value in _READERS[link.lastgroup or ""](source, name, link.end()):
+                yield written, _at_most(value, clue), "credential"
+
+
+def _named_after(source: Source) -> Iterator[tuple[str, Value, str]]:
+    """A pair whose `value` comes before its `name`."""
+    for field in _ANY_VALUE.finditer(source.lowered):
+        if _OPENS_PAIR.search(source.before(field.start())):
+            for value in _literal(source, field.start(), field.end()):
+                if found := _LATER_NAME.match(source.lowered, value.end):
+                    name = source.text[slice(*found.span(1))]
+                    yield name, _at_most(value, min(clue_of(name), Clue.STRONG)), "credential"
+
+
+def _unnamed(source: Source) -> Iterator[tuple[str, Value, str]]:
+    for pattern, kind, clue in _UNNAMED:
+        for found in pattern.finditer(source.lowered):
+            for value in _literal(source, found.end() - 1, found.end()):
+                if value.clue:
+                    yield "", value._replace(clue=clue), kind
+    for pattern in _SCHEMES:
+        for found in pattern.finditer(source.lowered):
+            yield "", Value(*found.span(1), Clue.FAINT), "authorization header"
+
+
+def _in_manifests(source: Source) -> Iterator[tuple[str, Value, str]]:
+    """The data of a Kubernetes Secret, and a `value` whose name is above the start of a hunk."""
+    text = source.lowered
+    if first := _FIRST_VALUE.match(text):
+        for value in _literal(source, text.index("value"), first.end()):
+            yield "", _at_most(value, Clue.FAINT), "credential"
+    if "kind: secret" not in text:
+        return
+    for document in re.finditer(r"(?:(?!\n[-+ ]?---).)++", text, re.DOTALL):
+        if re.search(r"^[-+ ]?kind: secret\s*$", document[0], re.MULTILINE):
+            for block in _SECRET_DATA.finditer(text, *document.span()):
+                if not text.endswith("meta", 0, block.start()):
+                    for entry in _ENTRY.finditer(text, *block.span(1)):
+                        for value in _literal(source, entry.start(1), entry.end()):
+                            yield entry[1], _at_most(value, Clue.LIKELY), "credential"
+
+
+def _assignment(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`password = "…"`, in all the ways that languages and settings files spell it."""
+    text = source.lowered
+    if name.lead.endswith("${"):
+        if default := _SHELL_DEFAULT.match(text, name.start - 2, start + 4096):
+            yield from _literal(source, name.start, default.start(1))
+        return
+    end = name.start + len(name.text)
+    if text[end:start] in (" =", " :") and _takes_word(name):
+        yield from _word(source, name, end + 1)  # the sign is the value's first character
+        return
+    is_branch = re.search(rf"\? {_QUOTE}?$", name.lead)  # `shown ? "password" : "text"`
+    ends_sentence = text[end] in "\"'" and re.search(r"\w \w+ $", name.lead)
+    is_arm = name.lead.endswith("::") and "=>" in text[end:start]  # `Method::ApiKey => "…"`
+    strongest = Clue.FAINT if is_branch or ends_sentence or is_arm else Clue.STRONG
+    if between := _WRAPPED.match(text, start) or _LOOKUP.match(text, start):
+        if value := quoted_value(source, between.end()):
+            is_plain = source.syntax in (Syntax.SETTINGS, Syntax.SHELL) and name.text.isupper()
+            if between.end() == start or _is_operand(source, value):
+                yield value if is_plain and text[start - 1] == "=" else _at_most(value, strongest)
+                yield from _further(source, _JOINED, _after(source, value))
+                return
+    elif text.startswith("[", start) and _ITEM.match(text, start + 1):
+        yield from _further(source, _ITEM, start + 1)
+        return
+    elif (between := _CONVERSION.match(text, start)) and (
+        value := quoted_value(source, between.end())
+    ):
+        is_string = re.search(r"str|byte|some|from", between[0])
+        yield _at_most(value, Clue.LIKELY if is_string else Clue.FAINT)
+        return
+    yield from _literal(source, name.start, start)
+
+
+def _further(source: Source, between: re.Pattern[str], start: int) -> Iterator[Value]:
+    """The strings of a list, or the later parts of a long string."""
+    while (gap := between.match(source.lowered, start)) and (
+        item := quoted_value(source, gap.end())
+    ):
+        yield _at_most(item, Clue.FAINT)
+        start = _after(source, item)
+
+
+def _fallback(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`process.env.DB_PASSWORD || "…"`."""
+    if (value := quoted_value(source, start)) and _is_operand(source, value):
+        yield value if name.text.isupper() else _at_most(value, Clue.STRONG)
+
+
+def _argument(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`getenv("DB_PASSWORD", "…")`. In a list of names, the next string is no password."""
+    if (value := quoted_value(source, start)) and _is_operand(source, value):
+        setter = _SETTER.search(source.lowered, max(name.start - 120, 0), name.start)
+        strongest = Clue.CERTAIN if name.text.isupper() else Clue.STRONG
+        follows_flag = name.text.startswith("--") and source.text[value.start] != "-"
+        yield _at_most(value, strongest if setter or follows_flag else Clue.FAINT)
+
+
+def _pair(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`name: DB_PASSWORD`, and then `value: …`. In a patch, the new value follows the old."""
+    if not _NAME_FIELD.search(name.lead):
+        if source.text[name.start - 1 : name.start] in "\"'":
+            yield from _argument(source, name, start)
+        return
+    other = _OTHER_VALUE.match(source.lowered, start)
+    for position in (start, other.end()) if other else (start,):
+        field = max(source.lowered.rfind(it, name.start, position) for it in ("value", "default"))
+        for value in _literal(source, field, position):
+            is_literal = value.clue >= Clue.LIKELY and name.text.isupper()
+            yield value._replace(clue=Clue.CERTAIN) if is_literal else _at_most(value, Clue.STRONG)
+
+
+def _element(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`<password>…</password>` and `<entry key="password">…</entry>`."""
+    is_named = re.search(r"<(?:\w+:)?$", name.lead) or _NAME_FIELD.search(name.lead)
+    end = _END_OF_ELEMENT.search(source.text, start, start + 450)
+    if is_named and end and not re.search(r"[\n]|<\w+[ >]", source.text[start : end.start()]):
+        is_page = source.syntax is Syntax.CODE  # in HTML, an element's text is a label
+        yield Value(start, end.start(), Clue.LIKELY if is_page else Clue.STRONG)
+
+
+def _call(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`setPassword("…")`. Other functions may take a prompt or the name of a field."""
+    if value := quoted_value(source, start):
+        sets = re.search(r"(?:^|\.)(?:set|with)", name.text, re.IGNORECASE)
+        yield _at_most(value, Clue.STRONG if sets else Clue.LIKELY)
+
+
+def _word(source: Source, name: Name, start: int) -> Iterator[Value]:
+    """`--password …`, `ENV DB_PASSWORD …` and `PASSWORD '…'`. Most such words are only prose."""
+    starts_line = not name.lead.strip("-+ \t")
+    is_setting = starts_line and source.syntax is Syntax.SETTINGS
+    if is_setting or _takes_word(name):
+        for value in _literal(source, name.start, start):
+            word = source.text[value.start : value.end]
+            if not word.startswith("-") or looks_random(word, symbols=True):
+                is_sure = name.lead.strip("-+ \t") == "env" and value.clue > Clue.NONE
+                yield value._replace(clue=Clue.CERTAIN) if is_sure else _at_most(value, Clue.STRONG)
+    elif quoted := quoted_value(source, start):
+        is_sure = name.text == "PASSWORD" or (starts_line and source.syntax is Syntax.CODE)
+        yield _at_most(quoted, Clue.STRONG if is_sure else Clue.LIKELY)
+
+
+def _takes_word(name: Name) -> bool:
+    return name.text.startswith("--") or _DECLARATION.fullmatch(name.lead) is not None
+
+
+_READERS: dict[str, Callable[[Source, Name, int], Iterator[Value]]] = {
+    "assignment": _assignment,
+    "fallback": _fallback,
+    "argument": _argument,
+    "pair": _pair,
+    "element": _element,
+    "call": _call,
+    "word": _word,
+}
+
+
+def _literal(source: Source, name_start: int, start: int) -> Iterator[Value]:
+    """The value at `start`, with quotes or without, or on the next line after YAML's `|`."""
+    if source.syntax is not Syntax.CODE:
+        if block := _BLOCK.match(source.lowered, start):
+            line = source.text[block.end() : block.end() + 4096].partition("\n")[0].rstrip()
+            yield Value(block.end(), block.end() + len(line), Clue.LIKELY)
+            return
+        if anchor := _ANCHOR.match(source.text, start):
+            start = anchor.end()
+    if value := quoted_value(source, start) or bare_value(source, name_start, start):
+        yield value
+
+
+def _is_operand(source: Source, value: Value) -> bool:
+    """Whether a literal is itself the value, and neither a key nor part of `"x" in password`."""
+    return _COMPARED.match(source.lowered, value.end) is None
+
+
+def _after(source: Source, value: Value) -> int:
+    """Just past its closing quote, which may be escaped."""
+    return value.end + 1 + source.text.startswith("\\", value.end)
+
+
+def _at_most(value: Value, clue: Clue) -> Value:
+    return value._replace(clue=min(value.clue, clue))
