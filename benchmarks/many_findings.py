@@ -1,6 +1,6 @@
 """Do many findings in one large file cost more than the same findings spread over several?
 
-Runs the whole command, in its default context mode, on a commit that adds 20,000 lines of Python as
+Runs the whole command, in the context mode `repo`, on a commit that adds 20,000 lines of Python as
 one file and as ten. Three scripted jurors raise 400 different findings between them, each with a
 quote and a suggested fix, and then debate and verify them. The figure is the command's processor
 time, the least of three runs.
@@ -23,6 +23,7 @@ def price_{n}(order):
     return count * order.price_{n}
 
 """
+_SETTINGS = 'context.mode = "repo"\ndiff.max_bytes = 2_000_000'
 _LINES = _FUNCTION.count("\n")
 
 
@@ -56,7 +57,7 @@ def _seconds(files: int, lines: int, findings: int, format: str) -> float:
         repo = Repo(Path(folder, "repo"))
         repo.commit({"README.md": "Prices\n"})
         repo.commit(texts)
-        Path(folder, "jury.toml").write_text(model.jury_toml("diff.max_bytes = 2_000_000"))
+        Path(folder, "jury.toml").write_text(model.jury_toml(_SETTINGS))
         flags = ["--config", "../jury.toml", "--commit", "HEAD", "--cache-dir", "../journal", "-q"]
         command = [sys.executable, "-m", "impanel", "review", *flags, "--format", format]
         with Path(folder, "report").open("w+") as report:

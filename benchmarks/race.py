@@ -3,7 +3,12 @@
 Both tools get the same jury.toml (three jurors, two rounds, verification, diff-only) and the same
 scripted panel. A call takes a fixed time plus a time for each byte that it sends. The diffs are
 real: the last commits of REPO, as many as make up each size. The last line gives the geometric
-means of our figures over the peer's. Install the peer with `pip install ai-jury==1.28.0`.
+means of our figures over the peer's.
+
+`default_mode_bytes_ratio` is for ten ordinary commits of 2 to 10 KB, with impanel in its default
+context mode, `repo`, and a panel that finds nothing and calls no tool.
+
+Install the peer with `pip install ai-jury==1.28.0`.
 """
 
 import argparse
@@ -75,6 +80,27 @@ def run(command: str, diff: str, buggy: bool, call_seconds: float) -> tuple[floa
     return seconds, len(model.calls), sum(call.size for call in model.calls)
 
 
+def ordinary_commits(repo: Path) -> list[str]:
+    def git(*args: str) -> bytes:
+        return subprocess.check_output(["git", "-C", repo, *args])
+
+    history = git("log", "-n400", "--no-merges", "--format=%H", "--", "*.py").decode().split()
+    return [it for it in history if 2_000 <= len(git("show", "--format=", it)) <= 10_000][:10]
+
+
+def bytes_sent(command: str, repo: Path, commit: str, settings: str = "") -> int:
+    with (
+        ScriptedModel(lambda call: agreeable(call, [])) as model,
+        tempfile.TemporaryDirectory() as scratch,
+    ):
+        config = Path(scratch, "jury.toml")
+        config.write_text(model.jury_toml(f"{SETTINGS}\n{settings}"))
+        words = [*shlex.split(command), "--config", config, "--commit", commit, "--ci", "-q"]
+        env = {"HOME": scratch, "PATH": os.environ["PATH"]}
+        subprocess.run(words, cwd=repo, env=env, capture_output=True, check=True)
+    return sum(call.size for call in model.calls)
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("repo", type=Path, help="a clone of pallets/flask")
@@ -92,7 +118,14 @@ def main() -> None:
         for who, (seconds, calls, sent) in (("ours", ours), ("peer", peer)):
             print(f"{name}, {who}: {seconds:.1f} s, {calls} calls, {sent:,} bytes", flush=True)
     time_ratio, bytes_ratio = map(statistics.geometric_mean, (time_ratios, byte_ratios))
-    print(f"all: time_ratio={time_ratio:.2f} bytes_ratio={bytes_ratio:.2f}")
+    commits = ordinary_commits(args.repo)
+    ours_sent = sum(bytes_sent(args.ours, args.repo, it, 'context.mode = "repo"') for it in commits)
+    peer_sent = sum(bytes_sent(args.peer, args.repo, it) for it in commits)
+    print(f"default mode: ours {ours_sent:,} bytes, peer {peer_sent:,} bytes")
+    print(
+        f"all: time_ratio={time_ratio:.2f} bytes_ratio={bytes_ratio:.2f} "
+        f"default_mode_bytes_ratio={ours_sent / peer_sent:.2f}"
+    )
 
 
 if __name__ == "__main__":
