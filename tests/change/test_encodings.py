@@ -131,3 +131,13 @@ def test_a_false_byte_order_mark_does_not_hide_code(repo):
     repo.commit({"b.sh": b"\xff\xfe; run it"})
     change = read_change(repo.path, commit="HEAD")
     assert "; run it" in render(change.files)
+
+
+@pytest.mark.parametrize("edited", ["total = 0  # 零", "total = 1"])
+def test_a_diff_with_too_little_to_guess_from_is_read_as_its_file_is(repo, edited):
+    text = "\n" * 9 + "total = 0\n" + "\n" * 9 + source("gbk")
+    repo.commit({"a.py": text.encode("gbk")})
+    repo.commit({"a.py": text.replace("total = 0", edited, 1).encode("gbk")})
+    (file,) = read_change(repo.path, diff=git(repo, "show")).files
+    assert [line.text for line in file.added()] == [edited]
+    assert file.recoded

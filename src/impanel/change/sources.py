@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from impanel.change.bases import DEEPEN, Base, already_accepted, default_base, named_base
-from impanel.change.comparing import compare
+from impanel.change.comparing import compare, decode_whole
 from impanel.change.messages import summarise
 from impanel.change.model import Change
 from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch
@@ -140,7 +140,7 @@ def from_diff(
     commit = repository.find_commit("HEAD")
     committed = _tree(repository, commit)
     try:
-        base, head = place(patch.files, committed) or (None, None)
+        base, head = place(patch.verbatim, committed) or (None, None)
         if base and head and committed not in (base, head):  # they came from the working tree
             own = {*untracked_outputs(repository, outputs)} - _names(patch.files)
             base, head = (edited_tree(tree, dict.fromkeys(own)) for tree in (base, head))
@@ -154,7 +154,8 @@ def from_diff(
         head_commit=commit if head == committed else None,
         head_tree=head.id if head else None,
     )
-    return Change(subject, patch.files, patch.description, base, head, bare=True)
+    files = decode_whole(patch.files, base, head) if base and head else patch.files
+    return Change(subject, files, patch.description, base, head, bare=True)
 
 
 def _read_diff(source: bytes | Path | BinaryIO) -> bytes:

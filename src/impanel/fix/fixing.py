@@ -47,7 +47,7 @@ async def fix(
     with span("fix"), journaled(new, options, observe) as run:
         if run.resumed:
             observe(Notice(f"Resuming fix {run.id}: answered calls are not asked again."))
-        evidence = run.get(EVIDENCE, Evidence)
+        evidence = journal.get(run.id, EVIDENCE, Evidence)
         # A patch that a person may have been shown is never replaced.
         if evidence is None or not evidence.is_cleared:
             if earlier:

@@ -26,7 +26,7 @@ class Workshop:
     def __init__(self, plan: Plan, run: Run) -> None:
         self._plan = plan
         self._run = run
-        self._visible = path_filter(plan.terms.config.diff)
+        self._visible = path_filter(plan.terms.config.diff, plan.change)
         root, links = plan.tree.repository.root, link_targets(plan.tree)
         protection = Protection(root, links, plan.settings_files)
         self.worktree = Worktree(plan.tree, protection, self._visible)

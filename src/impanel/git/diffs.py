@@ -5,7 +5,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from impanel.domain.text import decode
+from impanel.domain.text import decode_output
 from impanel.git.repository import GitError, Repository
 from impanel.git.tree import Tree
 
@@ -42,7 +42,7 @@ def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> 
                 git.kill()
             elif git.wait():
                 errors.seek(0)
-                raise GitError(f"git diff-tree: {decode(errors.read()).strip()}")
+                raise GitError(f"git diff-tree: {decode_output(errors.read()).strip()}")
     return patch
 
 
@@ -54,7 +54,8 @@ def count_changed(base: Tree, head: Tree, *, new: bool = True) -> int:
 
 
 def read_commit(repository: Repository, commit: str) -> Commit:
-    headers, _, message = decode(repository.run("cat-file", "commit", commit)).partition("\n\n")
+    text = decode_output(repository.run("cat-file", "commit", commit))
+    headers, _, message = text.partition("\n\n")
     tree, *others = headers.split("\n")
     parents = tuple(line.split()[1] for line in others if line.startswith("parent "))
     return Commit(tree.split()[1], parents, message.strip())
@@ -66,7 +67,7 @@ def messages(repository: Repository, base: str, head: str, most: int = 50) -> li
         *("rev-list", "--no-merges", "--reverse", f"--max-count={most}", "--format=%x00%B%x00"),
         *(head, f"^{base}", "--"),
     )
-    return [message.strip() for message in decode(listing).split("\0")[1::2]]
+    return [message.strip() for message in decode_output(listing).split("\0")[1::2]]
 
 
 def current_branch(repository: Repository) -> str | None:

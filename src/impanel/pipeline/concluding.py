@@ -111,13 +111,15 @@ def _coverage(
         for file in shard.files
         if reason
     }
+    moved = {it.path: f"{it.kind} from {it.old_path}" for it in material.files if it.old_path}
     read = (
-        Coverage(path, CoverageStatus.UNREVIEWED, gaps[path])
-        if path in gaps
-        else Coverage(path, CoverageStatus.REVIEWED)
-        for path in dict.fromkeys(file.path for file in material.files)
+        Coverage(file.path, CoverageStatus.UNREVIEWED, gaps[file.path])
+        if file.path in gaps
+        else Coverage(file.path, CoverageStatus.REVIEWED, moved.get(file.path))
+        for file in material.files
     )
-    return tuple(sorted((*read, *terms.selection.excluded), key=lambda entry: entry.path))
+    by_path = {entry.path: entry for entry in (*read, *terms.selection.excluded)}
+    return tuple(sorted(by_path.values(), key=lambda entry: entry.path))
 
 
 def _unread(coverage: Sequence[Coverage]) -> list[str]:
