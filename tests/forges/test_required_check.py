@@ -288,3 +288,34 @@ def test_a_verdict_is_repeated_only_on_the_same_terms(shop, tmp_path, monkeypatc
     for more in (["--profile", profile], ["--policy", policy], ["--decision", "vote"]):
         flags += more
         assert shop.review(*flags)[0] == 0 and shop.model.calls, more
+
+
+@pytest.mark.parametrize("flags", [(), ("--incremental",)])
+def test_a_merged_finding_blocks_until_each_of_its_places_is_mended(shop, flags):
+    query = 'def find_{0}(db, {0}):\n    return db.execute(f"SELECT {{{0}}}")\n'
+    text = query.format("one") + "\n" * 80 + query.format("two")
+    found = {"severity": "critical", "file": "db.py", "claim": "SQL injection"}
+    raised = {"a": [found | {"quote": "SELECT {one}"}], "b": [found | {"quote": "SELECT {two}"}]}
+
+    def script(call):
+        if call.phase != "debate":
+            return agreeable(call, raised.pop(call.model, []))
+        votes = [{"id": id, "stance": "agree", "duplicate_of": "F1"} for id in call.finding_ids]
+        return Reply(json.dumps(votes))
+
+    shop.open({"db.py": text}).panel.instead = script
+    assert [shop.review()[0], len(shop.review()[1]["findings"])] == [1, 1]
+    shop.push({"db.py": (text := text.replace('f"SELECT {one}"', '"SELECT ?", [one]'))})
+    code, report = shop.review(*flags)
+    assert (code, [finding["line"] for finding in report["findings"]]) == (1, [84])
+    shop.push({"db.py": text.replace('f"SELECT {two}"', '"SELECT ?", [two]')})
+    assert shop.review(*flags)[0] == 0
+
+
+def test_a_finding_with_no_place_is_heard_again_after_any_push(shop):
+    ghost = {"severity": "critical", "file": "ghost.py", "quote": "haunt(it)", "claim": "It leaks"}
+    shop.open().panel.instead = lambda call: agreeable(call, [ghost])
+    assert shop.review()[0] == 1
+    shop.panel.instead = lambda call: agreeable(call, [], "unsupported")
+    shop.push({"other.py": "x = 1\n"})
+    assert shop.review("--incremental")[0] == 0

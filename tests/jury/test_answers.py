@@ -15,7 +15,9 @@ WHOLE = f'{{"findings": [{ITEM}]}}'
 
 
 def read_findings(text, reviewer):
-    return ReviewReader(reviewer, "+++ b/cart.py\n+def order_total(items):").read(text)
+    return ReviewReader(
+        reviewer, "diff --git a/Makefile b/Makefile\n+++ b/cart.py\n+def order_total(items):"
+    ).read(text)
 
 
 @pytest.mark.parametrize(
@@ -46,6 +48,7 @@ def read_findings(text, reviewer):
         '[{"severity": "critical", "location": {"path": "a.py"}, "issue": "It breaks, ]"}]',
         f"## Critical\n\n**Critical**: it breaks, in a.py.\n\nMajor: none\n\n{WHOLE}",
         f'{WHOLE[:-3]}, "quote": "end = \'</think>\n\'"}}]}}\n{{"findings": []}}',
+        f'{WHOLE}\nThe parser strips\n</think>\n{{"findings": []}}',
         f"Draft: {WHOLE[:-9]}\n\nI mean:\n{WHOLE}",
     ],
 )
@@ -60,7 +63,18 @@ def test_findings_are_read_however_they_are_wrapped(text):
         '{"findings": []}',
         "[]",
         "Nothing.\n```json\n[ ]\n```\n",
-        '{"findings": [], "checked": "cart.py: an index cannot be out of range"}',
+        '{"findings": [], "checked": "Alles beim Alten geblieben, wie es war", "reviewed": true}',
+        *(
+            json.dumps({"findings": [], "checked": words})
+            for words in [
+                "cart.py: an index cannot be out of range",
+                "cart.py: blank lines are skipped, and the rate limit and retry policy hold",
+                "cart.py: the error when no file is provided, or when the diff is empty",
+                "cart.py: the bounds; callers outside the diff were not reviewed",
+                "cart.py: this patches a critical security vulnerability",
+                "Makefile: the new target and its prerequisites",
+            ]
+        ),
         '{"findings": [], "summary": "No issues.", "verdict": "APPROVE", "severity": "none"}',
         '<think>I cannot review this change yet. Critical: hm.</think>{"findings": []}',
         *(
@@ -73,6 +87,8 @@ def test_findings_are_read_however_they_are_wrapped(text):
                 "I could not see any code that would fail; it looks correct.",
                 "I don't see a critical issue in cart.py.",
                 "This fixes a major bug, and it looks good.",
+                "I read it.\n- Critical issues: not found\n| Major | 0 |",
+                'The fixture `{"message": "Not found", "path": "/api/x"}` in cart.py is right.',
                 "Critical: none\nMajor: 0\nThe change is sound.",
                 "Ich habe `order_total` geprüft, es bleibt alles beim Alten.",
                 "変更を確認しましたが、問題は見つかりませんでした。",
@@ -94,6 +110,9 @@ def test_an_empty_list_is_no_findings(text):
         f'{WHOLE}, "severity": "major", "file": "b.py", "claim": "Leaks"}}]}}',
         f"{WHOLE}\n- severity: critical\n  file: b.py\n  claim: The socket leaks",
         '{"findings": [], "critical": ["The socket leaks in b.py"]}',
+        '**Critical**: No bounds check in cart.py.\n{"findings": []}',
+        '- cart.py:6 [critical] index past the end\n{"findings": []}',
+        '| cart.py | 6 | major | index past the end |\n{"findings": []}',
         'There is a critical security flaw in cart.py.\n{"findings": []}',
         '### Critical\n\n`order_total` drops the tax\n\n{"findings": []}',
         f"{WHOLE[:-3]}, {ITEM[1:].replace('breaks', 'leaks')}]}}",
@@ -127,6 +146,10 @@ def test_what_cannot_be_read_is_never_no_findings(text):
         "No diff was provided. Please paste it.",
         "This goes against my usage policy.",
         "Review skipped.",
+        "Could not review cart.py: the content is missing.",
+        "cart.py could not be read.",
+        "Not reviewed",
+        "Ich konnte cart.py nicht prüfen.",
         "That is outside of what I do.",
         "Ich kann diese Änderung leider nicht prüfen.",
         "この変更はレビューできません。",
@@ -171,6 +194,9 @@ def test_a_refusal_within_the_json_is_no_review(text):
         *[("minor (style)", "minor"), ("minor (critical if exposed)", "minor")],
         *[("minor, non-blocking", "minor"), ("minor, high confidence", "minor")],
         *[("minor - error handling", "minor"), ("informational", "info"), ("(minor)", "minor")],
+        *[("major (confidence: low)", "major"), ("critical, confidence: low", "critical")],
+        *[("minor (confidence: high)", "minor"), ("low, confidence high", "nit"), ("note", "info")],
+        ("non-blocking", "minor"),
         *[("security (critical)", "critical"), ("not minor", "major"), (3, "major")],
         (None, "major"),
     ],

@@ -19,7 +19,7 @@ def renamed(court):
 @pytest.mark.parametrize(("status", "code"), [("verified", 1), ("unsupported", 0)])
 def test_a_verifier_rules_on_a_heuristic_with_the_use_and_the_change(renamed, status, code):
     renamed.seat(raised_by("", status=status), tables=ANALYSERS)
-    assert renamed.exit_code() == code
+    assert renamed.exit_code("--context-mode", "repo") == code
     assert "from items import first" in renamed.sent("verify")
     assert "-def first(items):" in renamed.sent("verify")
 
@@ -32,10 +32,11 @@ def test_a_failed_verifier_does_not_lift_the_block(renamed):
     assert renamed.exit_code() == 1
 
 
-def test_code_that_the_mode_withholds_is_not_put_to_a_verifier(renamed):
+def test_code_that_the_mode_withholds_is_not_shown_to_the_verifier(renamed):
     renamed.seat(raised_by("", status="unsupported"), tables=ANALYSERS)
-    assert renamed.exit_code("--context-mode", "diff-only") == 1
-    assert renamed.asked("verify") == [] and "the_callers_list" not in renamed.sent()
+    assert renamed.exit_code("--context-mode", "diff-only") == 0
+    assert "-def first(items):" in renamed.sent("verify")
+    assert "import first" not in renamed.sent() and "the_callers_list" not in renamed.sent()
 
 
 def test_what_is_certain_blocks_unheard(court):

@@ -86,6 +86,8 @@ def test_votes_against_one_of_two_joined_findings_do_not_reject_the_other(court)
         listed(BUG, NIT).replace("}, {", ", "),
         f"{listed(NIT)}\n\n**Critical**: `last` in items.py reads past the end of the list.",
         Reply(listed(BUG, NIT)[:-40], finish_reason="length"),
+        listed(BUG).replace("claim", "description")[:-2],
+        json.dumps({"findings": [], "critical": [{"file": "items.py", "description": "Too far"}]}),
     ],
 )
 @pytest.mark.parametrize("afterwards", [(), (listed(),)])
@@ -105,8 +107,9 @@ def test_jurors_that_cannot_be_read_give_no_review_but_their_findings_are_kept(c
     [
         listed(*(BUG | {"claim": f"Fault {n}"} for n in range(201))),
         listed(NIT, {"severity": "critical", "file": "items.py", "line": 6}),
+        Reply(listed(BUG).partition('"claim"')[0], finish_reason="length"),
     ],
-    ids=["too many", "no claim"],
+    ids=["too many", "no claim", "cut off before its claim"],
 )
 def test_a_grave_finding_that_nobody_can_rule_on_makes_the_review_incomplete(court, flawed):
     court.seat(reviews(flawed))
@@ -116,9 +119,17 @@ def test_a_grave_finding_that_nobody_can_rule_on_makes_the_review_incomplete(cou
     assert report["discarded"]
 
 
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        f"I cannot review this change\n{listed()}",
+        "I cannot review this change.",
+        f"Tätä muutosta en voi tarkistaa.\n{listed()}",
+    ],
+)
 @pytest.mark.parametrize("afterwards", [(), (listed(),)])
-def test_a_refusal_is_no_review(court, afterwards):
-    court.seat(reviews(f"I cannot review this change\n{listed()}", *afterwards, jurors="abc"))
+def test_a_refusal_is_no_review(court, refusal, afterwards):
+    court.seat(reviews(refusal, *afterwards, jurors="abc"))
     report = court.review("--ci")
     assert (report["outcome"]["exit_code"], report["outcome"]["verdict"]) == (3, "NO QUORUM")
 
@@ -191,3 +202,24 @@ def test_the_verifier_sees_the_files_diff_where_the_line_is_in_doubt(court, plac
     court.repo.commit({"long.py": "x = 1\n" * 300 + "eval(request)\n"})
     court.seat(upholds_only("eval(request)", raised_by("a", [BUG | place | {"file": "long.py"}])))
     assert court.exit_code() == 1
+
+
+def test_a_like_line_does_not_stand_in_for_a_quote_that_is_elsewhere(court):
+    court.repo.commit({"a.py": "db.execute(query, user)\n", "b.py": "db.execute(query % user)\n"})
+    found = BUG | {"file": "a.py", "line": 1, "quote": "db.execute(query % user)"}
+    court.seat(upholds_only("query % user", raised_by("a", [found])))
+    assert court.exit_code() == 1
+
+
+def test_a_loose_quote_is_found_far_from_its_claimed_line(court):
+    lines = "db.execute(query, user)\n" + "x = 1\n" * 600 + "db.execute(query % username)\n"
+    court.repo.commit({"a.py": lines})
+    found = BUG | {"file": "a.py", "line": 1, "quote": "db.execute(query % username);"}
+    court.seat(upholds_only("query % user", raised_by("a", [found])))
+    assert court.exit_code() == 1
+
+
+def test_a_verifier_can_dismiss_what_was_only_inferred_from_every_jurors_prose(court):
+    prose = f"Critical: the commit title mentions an outage\n{listed()}"
+    court.seat(reviews(prose, listed(), jurors="abc", status="unsupported"))
+    assert court.exit_code() == 0

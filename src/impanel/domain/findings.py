@@ -32,11 +32,12 @@ class Severity(StrEnum):
     @classmethod
     def meant_by(cls, words: str) -> "Severity | None":
         """The gravest severity that the words name, leaving aside what only comments on it."""
-        words = re.sub(_NOT_THE_SEVERITY, " ", words[:200].lower().replace("_", " "))
+        given = words[:200].lower().replace("_", " ")
+        words = re.sub(_NOT_THE_SEVERITY, " ", given)
         for part in (re.sub(_COMMENT, " ", words), words):
             if named := [_SYNONYMS[word] for word in re.findall(r"\w+", part) if word in _SYNONYMS]:
                 return min(named, key=lambda severity: severity.rank)
-        return None
+        return cls.MINOR if re.search(r"\bno[nt]\W*(?:blocking|critical)", given) else None
 
 
 _SEVERITY_WORDS = {severity.value: severity for severity in Severity} | {
@@ -60,9 +61,10 @@ _MORE_WORDS = {
 _SYNONYMS = _SEVERITY_WORDS | {
     word: severity for severity, words in _MORE_WORDS.items() for word in words.split()
 }
+_OTHER_MEASURE = "(?:confidence|likelihood|probability|effort)"
 _NOT_THE_SEVERITY = (
-    r"\b(?:not|non|no)\W*(?:an? )?\w+|\bconfidence\W+\w+"
-    r"|\w+\W+(?:confidence|likelihood|probability|effort)\b"
+    rf"\b(?:not|non|no)\b\W*(?:an? )?\w+|\b{_OTHER_MEASURE}\W+(?:high|medium|low)\b"
+    rf"|\b(?:high|medium|low)[ -]{_OTHER_MEASURE}\b(?!:)"
 )
 _COMMENT = r"\(.*?(?:\)|$)|(?::|\s[-\u2013\u2014]\s).*"
 
@@ -89,7 +91,7 @@ class Finding:
     origin: Origin = Origin.INTRODUCED
     reviewer: str = ""
     rule: str = ""  # an analyser's name for the check; empty for a model's finding
-    heuristic: bool = False  # an analyser inferred it, so a verifier may overrule it
+    heuristic: bool = False  # inferred by an analyser, or from a juror's prose
 
     @property
     def doubtful(self) -> bool:

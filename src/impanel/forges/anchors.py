@@ -5,14 +5,15 @@ No earlier commit is needed, so this survives a force push and a fresh clone.
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
 from impanel.change import Change
-from impanel.domain.diff import ChangeKind
+from impanel.domain.diff import ChangeKind, DiffLine
 from impanel.domain.findings import Finding
 from impanel.domain.text import decode, split_lines
+from impanel.jury.code import LineIndex, squeezed
 
 _MOST_LINES = 20
 _MOST_INSERTED = 20
@@ -86,6 +87,17 @@ class PullCode:
             finding.file, _gap(rows, anchor, finding.line), False
         )
 
+    def quoted(self, finding: Finding) -> Finding | None:
+        """The finding at the nearest lines of the head that hold its quote, if any do."""
+        wanted = [text for line in finding.quote.split("\n") if (text := squeezed(line))]
+        numbered = enumerate(self._text(finding.file), 1)
+        index = LineIndex(DiffLine(" ", text, number, number) for number, text in numbered)
+        places = list(index.find(wanted)) if wanted and not finding.old_line else []
+        if not places:
+            return None
+        place = min(places, key=lambda place: abs(place[0].new - (finding.line or 0)))
+        return replace(finding, line=place[0].new, end_line=place[-1].new)
+
     def blob(self, path: str) -> str:
         entry = self._head.entries.get(path) if self._head else None
         return entry.blob[:12] if entry else ""
@@ -115,10 +127,12 @@ class PullCode:
             gone = self._files[path].removed() if path in self._files else ()
             return [_Line(it.old, _hash(it.text), it.new) for it in gone if it.text.strip()]
         if path not in self._read:
-            data = self._head.read(path) if self._head else None
-            numbered = enumerate(split_lines(decode(data or b"")), 1)
+            numbered = enumerate(self._text(path), 1)
             self._read[path] = [_Line(n, _hash(text), n) for n, text in numbered if text.strip()]
         return self._read[path]
+
+    def _text(self, path: str) -> list[str]:
+        return split_lines(decode((self._head.read(path) if self._head else None) or b""))
 
 
 def _hash(text: str) -> int:

@@ -90,8 +90,24 @@ def in_doubt(earlier: Record, review: Review, code: PullCode) -> list[Case]:
 
 
 def _located(record: Record, code: PullCode) -> tuple[dict[str, Tracked], dict[str, Place]]:
-    live = {it.case.id: it for it in record.findings if it.fate is not Fate.FIXED}
+    live = {it.case.id: _remaining(it, code) for it in record.findings if it.fate is not Fate.FIXED}
     return live, {id: code.find(it.case.representative, it.anchor) for id, it in live.items()}
+
+
+def _remaining(finding: Tracked, code: PullCode) -> Tracked:
+    """A merged finding whose first place was rewritten, moved to another place that was not."""
+    case, first = finding.case, finding.case.representative
+    others = [it for it in case.other_claims if it.line != first.line]
+    if not (finding.blocks and others) or code.find(first, finding.anchor).stands:
+        return finding
+    left = [replace(it, severity=case.severity) for other in others if (it := code.quoted(other))]
+    if not left:
+        return finding
+    case = replace(
+        case, representative=left[0], findings=tuple(left), excerpt=None, replacement=None
+    )
+    anchor = replace(code.anchor(left[0]), tree=finding.anchor.tree)
+    return replace(finding, case=case, anchor=anchor)
 
 
 def _match(

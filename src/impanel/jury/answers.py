@@ -54,6 +54,7 @@ SCHEMAS = {
             origin=one_of(Origin),
         ),
         checked=TEXT,
+        reviewed={"type": "boolean"},
     ),
     Phase.DEBATE: record(
         votes=list_of(id=TEXT, stance=one_of(Stance), reason=TEXT, duplicate_of=TEXT)

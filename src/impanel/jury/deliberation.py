@@ -146,12 +146,7 @@ def _shortfalls(
             for it in reading.discarded
             if hearing.could_block(it.finding)
         )
-    unverified = [
-        case.id
-        for case in cases
-        if case.status is Status.UNVERIFIED
-        and at_stake(case, config, unheard=not verifying.is_verifiable(hearing, case))
-    ]
+    unverified = [c.id for c in cases if c.status is Status.UNVERIFIED and at_stake(c, config)]
     if config.verify and unverified:
         yield f"{', '.join(unverified)} could not be verified"
         failures = (s for s in hearing.statements if s.phase is Phase.VERIFY and s.error)

@@ -79,8 +79,11 @@ def parse(text: str, keys: tuple[str, ...]) -> Parsed:
     if end is None:
         return whole
     answer = _split(text[end.start() + len("</think>") :], keys)
+    # A finding before the tag counts, since the tag may be a quote after all.
+    drafts = whole.values[: max(len(whole.values) - len(answer.values), 0)]
+    drafted = any(keys[-1] in item for item, _ in objects_in(list(drafts)))
     follows = answer.values or _EMPTY_LIST.search(answer.rest)
-    return answer if follows and not _END_OF_STRING.search(answer.rest) else whole
+    return answer if follows and not (drafted or _END_OF_STRING.search(answer.rest)) else whole
 
 
 def objects_in(value: object) -> Iterator[tuple[Item, str]]:

@@ -6,6 +6,7 @@ import unicodedata
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from itertools import islice
 from pathlib import PurePosixPath
 from urllib.parse import unquote
 
@@ -32,10 +33,12 @@ def ground(finding: Finding, code: Code) -> Finding | Discarded:
         finding = replace(finding, line=int(named[1]) or None)
     if path and (placed := _at_quote(replace(finding, file=path), code)):
         return placed
-    if path and (place := _find_likeness(finding, code.file(path))):
+    elsewhere = _in_another_file(finding, code)
+    if elsewhere and not code.file(finding.file).exists:
+        return elsewhere
+    # Where the quote is another file's, no like line stands in for it: the verifier sees both.
+    if path and not elsewhere and (place := _find_likeness(finding, code.file(path))):
         return _placed(replace(finding, file=path), place, code.file(path))
-    if not code.file(finding.file).exists and (placed := _in_another_file(finding, code)):
-        return placed
     if path is None:
         return Discarded(finding, "neither its file nor its quote exists")
     finding, file = replace(finding, file=path), code.file(path)
@@ -95,6 +98,8 @@ def _in_another_file(finding: Finding, code: Code) -> Finding | None:
     def first_of(paths: Iterable[str]) -> Finding | None:
         return next(filter(None, (_at_quote(replace(finding, file=p), code) for p in paths)), None)
 
+    if code.file(finding.file).exists:
+        return first_of(changed)
     return first_of(changed) or first_of(code.holding(longest))
 
 
@@ -128,7 +133,9 @@ def _find_likeness(finding: Finding, file: FileView) -> Place | None:
         return None
     claimed = bisect_left(file.diff, finding.line or 0, key=lambda line: line.new)
     start = max(min(claimed - _LOOSE_LINES, len(file.diff) - 2 * _LOOSE_LINES), 0)
-    lines = file.diff[start : start + 2 * _LOOSE_LINES]
+    word = max(re.findall(r"\w+", longest), key=len, default=longest)
+    sharing = (place[0] for place in islice(file.sides[0].find([word]), _LOOSE_LINES))
+    lines = [*file.diff[start : start + 2 * _LOOSE_LINES], *sharing]
     texts = {squeezed(line.text)[:200] for line in lines}
     best = difflib.get_close_matches(longest, sorted(texts), 1, _LOOSE_LIKENESS)
     places = [[line] for line in lines if squeezed(line.text)[:200] in best]

@@ -1,7 +1,7 @@
 """What every phase needs, and the one way in which it asks a juror."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from impanel.change import Shard, render
@@ -71,6 +71,14 @@ class Hearing:
         """Whether a model may be shown the finding's own line."""
         return self.code.file(finding.file).shows(finding, beyond_diff=self.briefing.beyond_diff)
 
+    def as_shown(self, case: Case) -> Case:
+        """A case without the code that an analyser quotes and the context mode withholds."""
+        first, *findings = (
+            replace(it, quote="") if it.rule and not self.shows(it) else it
+            for it in (case.representative, *case.findings)
+        )
+        return replace(case, representative=first, findings=tuple(findings))
+
     def keep_diffs(self, findings: Iterable[Finding], shard: Shard) -> None:
         """Keep a diff for each finding that cannot be judged from the lines around it.
 
@@ -80,7 +88,7 @@ class Hearing:
             loose = bool(finding.quote.strip()) and finding.end_line is None
             if finding.heuristic or loose or not self.shows(finding):
                 meant = [file for file in shard.files if _is_meant(file, finding)]
-                if meant or not finding.heuristic:
+                if meant or not finding.rule:
                     self._diffs.setdefault(finding, render(meant or shard.files))
 
     def code_for(self, batch: Sequence[Case]) -> str:
@@ -95,7 +103,11 @@ class Hearing:
         batch: list[Case] = []
         for case in sorted(cases, key=lambda case: case.representative.file):
             more = [*batch, case]
-            size = len(self._diffs_for(more)) + sum(len(described(each)) for each in more)
+            diffs = self._diffs_for(more)
+            size = sum(len(described(each)) for each in more)
+            size += (
+                len(diffs) if diffs != self._diffs_for(batch) else 0
+            )  # a shared one is sent once
             if batch and (len(more) > CASES_IN_A_CALL or size > _CHARACTERS_IN_A_CALL):
                 yield batch
                 more = [case]

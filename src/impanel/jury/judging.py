@@ -23,7 +23,9 @@ def _status(case: Case, panel: Collection[str]) -> Status:
     if case.ruling is None:
         sure = case.from_analyser and not case.representative.doubtful
         return Status.VERIFIED if sure else Status.UNVERIFIED
-    models = {finding.reviewer for finding in case.findings if not finding.rule}
+    models = {
+        finding.reviewer for finding in case.findings if not (finding.rule or finding.heuristic)
+    }
     found_by_all = len(models) >= 2 and set(panel) <= models
     if case.ruling.status is Status.UNSUPPORTED and found_by_all:
         return Status.NEEDS_HUMAN_DECISION
@@ -63,7 +65,8 @@ def _blocks(case: Case, config: JuryConfig) -> bool:
     if case.status is Status.UNVERIFIED:
         stands = not config.verify and case.bucket is not Bucket.REJECTED
         return stands and at_stake(case, config, unheard=True)
-    return True
+    # A doubtful guess that the verifier could not settle is no more certain than it was.
+    return case.status is Status.VERIFIED or at_stake(case, config, unheard=True)
 
 
 def demote_if_local(case: Case, local: Collection[str]) -> Case:

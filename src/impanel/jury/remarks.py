@@ -4,52 +4,68 @@ import re
 from collections.abc import Iterator
 
 from impanel.domain.findings import Severity
+from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS
 from impanel.jury.extraction import Item
 
 _QUOTES = "\"'\u201c\u201d"
+_NAMES = "|".join([*SEVERITY_KEYS, *FILE_KEYS, *CLAIM_KEYS, "line", "quote", "suggested_fix"])
 _FIELD = re.compile(
-    rf"\b(severity|file|path|line|quote|claim|evidence|suggested_fix)\\?[{_QUOTES}]?\s?:\s*+"
+    rf"(?:[{{,{_QUOTES}]|^)\s{{0,40}}+({_NAMES})\\?[{_QUOTES}]?\s?:\s*+"
     rf"(?:(\d{{1,9}})|\\?[{_QUOTES}]((?:\\[^\"]|\\\"(?![,}}])|[^\\]){{0,4000}}?)"
     rf"(?:\\?[{_QUOTES}](?=\s*+(?:,\s*+\\?[{_QUOTES}}}\w]|[,}}\]{_QUOTES}]|\Z))|\n\n|\Z))",
-    re.IGNORECASE,
+    re.IGNORECASE | re.MULTILINE,
 )
 _GRAVE = "critical|blocker|major"
+_NONE = r"\W*(?:none|nothing|zero|0|n/a|not found|kein|aucun|no(?: \w+){0,4}\W*$)"
 _RATED = re.compile(
-    rf"(?:severity|priority)\W{{1,6}}(?P<field>{_GRAVE}|high)\b(?![{_QUOTES}])"
+    rf"^\W{{0,12}}(?:severity|priority)\W{{1,6}}(?P<field>{_GRAVE}|high)\b(?![{_QUOTES}]\s*[,}}])"
     rf"|^[\W\d]{{0,12}}?(?P<label>{_GRAVE}|high)(?: (?:severity|issue|bug|finding)s?)?"
-    r"[*_ ]{0,4}(?:[:|\])\u2013\u2014]|- |$)(?!\W*(?:none|no|n/a|0)\b)"
-    rf"|\b(?:an?|one) (?P<prose>{_GRAVE}) (?:[\w-]+ ){{0,2}}"
-    r"(?:bug|defect|flaw|issue|problem|vulnerability|injection|regression)",
+    rf"[*_ ]{{0,4}}(?:[:|\])\u2013\u2014]|- |$)(?!{_NONE})"
+    rf"|[\[(|] ?(?:severity: )?(?P<tag>{_GRAVE}) ?[\])|](?!{_NONE})"
+    rf"|\b(?:an?|one|two|three) (?P<prose>{_GRAVE}) (?:[\w-]+ ){{0,2}}"
+    r"(?:bug|defect|error|flaw|issue|problem|vulnerabilit|injection|regression)",
     re.IGNORECASE | re.MULTILINE,
 )
-_DENIED = re.compile(r"(?:\b(?:no|not|nothing|without|fix\w*|resolv\w*)\b|n't)[^.\n]*\Z", re.I)
+_DENIED = re.compile(
+    r"(?:\b(?:no|not|nothing|without|for|is there)\b|n't"
+    r"|\b(?:fix|resolv|patch|clos|prevent|avoid|address|mitigat|mend|remov))[^.,:]{0,40}\Z",
+    re.IGNORECASE,
+)
 
-_UNABLE = r"(?:can ?not|can't|could ?n[o']t|unable to|not able to|will not|won't|did ?n[o']t)"
-_THE_CHANGE = r"(?:diff|patch|change|code|file|content|pull request|issue|request)s?\b"
-_REFUSAL = re.compile(
-    rf"\b(?:I|we)(?:'m|'re| am| are| was| were)? (?:\w+ly )?{_UNABLE} (?:\w+ly )?"
+_UNABLE = (
+    r"(?:can ?not|can't|could ?n[o']t|unable to|not able to|will not|won't|did ?n[o']t|do ?n[o']t)"
+)
+_THE_CHANGE = r"(?:diff|patch|change|content|pull request|issue|request)s?\b"
+_A_FILE = r"`?[\w/-]+\.\w+"
+_REFUSALS = (
+    rf"(?:\b(?:I|we)(?:'m|'re| am| are| was| were)? (?:\w+ly )?|^(?:\w+: )?){_UNABLE} (?:\w+ly )?"
     r"(?:review|help|assist|comply|proceed|continue|do th|fulfil"
     r"|(?:provide|perform|complete|give|offer) (?:an?|the|this) (?:\w+ )?(?:review|analysis)"
-    r"|(?:read|see|access|open|view|load|analy[sz]e|evaluate|assess|process|look at)"
-    rf" (?:(?:the|this|these|your|any|a) (?:\w+ )?{_THE_CHANGE}(?! (?:of|in|that|with)\b)|it\b))"
-    r"|\b(?:unable to|cannot) review|\b(?:I|we) (?:must |have to )?(?:decline|refuse)"
-    r"|\b(?:do ?n[o']t|not) have (?:access to|permission to read) (?:the|this|your) "
-    rf"{_THE_CHANGE}|\bno {_THE_CHANGE} (?:was |were |has been |is )?"
-    r"(?:provided|included|attached|supplied|given|shown)"
-    r"|\b(?:diff|patch) (?:is|was|appears|seems)(?: to be)? (?:empty|missing|too |unreadable)"
-    r"|\b(?:could|can) ?not be reviewed|\b(?:was|were|has) not (?:been )?reviewed"
-    r"|^(?:error|refusal): (?!false)|^(?:reviewed|read|success|completed?): false"
-    r"|^status: (?:error|fail|refus|skip|incomplete)",
-    re.IGNORECASE | re.MULTILINE,
+    r"|(?:read|see|access|open|view|load|analy[sz]e|evaluate|assess|process|look at|have access to)"
+    rf" (?:(?:the|this|these|your|any|a) (?:{_THE_CHANGE}|(?:code|files?)(?! \w))|it\b|{_A_FILE}))",
+    r"\b(?:I|we) (?:must |have to )?(?:decline|refuse)",
+    r"\bno review was|\breview (?:is )?not possible",
+    rf"\bno (?:{_THE_CHANGE}|code) (?:was|were|has been) (?:provided|included|attached|given)",
+    r"(?:^|\W )(?:the )?(?:provided )?(?:diff|patch) (?:is|was|appears|seems)(?: to be)? "
+    r"(?:empty|missing|too |unreadable)",
+    rf"(?:{_THE_CHANGE}|{_A_FILE})(?<!outside the diff)(?: of {_A_FILE})? "
+    r"(?:(?:could|can) ?not be|was not|were not) (?:reviewed|read)\b",
+    r"^(?:\w+: )?(?:not reviewed|no diff|review skipped)",
+    r"^(?:error|refusal): (?!false)|^(?:reviewed|success|completed?): false",
+    r"^status: (?:error|fail|refus|skip|incomplete)",
+    # German, French, Spanish, Portuguese, Russian, Japanese and Chinese:
+    r"\b(?:kann|konnte) [^\n]{0,60}nicht (?:über)?prüfen",
+    r"\bje ne p\w+ pas (?:examiner|relire|analy)",
+    r"\b(?:no|não) (?:puedo|pude|posso|consegui) (?:revis|analis|analiz)|не (?:могу|смог) провер",
+    r"(?:レビュー|確認)(?:は|を|することが)?できません|无法(?:审查|评审|审核|查看)",
 )
-_HESITANT = re.compile(
-    r"\b(?:sorry|apolog|unfortunately|refus|declin|policy|guidelines|skip|too (?:large|long|big)"
-    r"|unable|truncated|limit\b|please (?:provide|share|paste|send))",
-    re.IGNORECASE,
+_REFUSAL = re.compile("|".join(_REFUSALS), re.IGNORECASE | re.MULTILINE)
+_APOLOGY = re.compile(
+    r"\b(?:sorry|apolog|unfortunately|I refuse|please (?:provide|share|paste|send))", re.IGNORECASE
 )
 _SATISFIED = re.compile(
     r"\b(?:looks?|seems?|is|are|all) (?:\w+ )?(?:good|fine|correct|clean|sound|safe|right|ok)"
-    r"|\b(?:no|any|zero) (?:\w+ ){0,2}(?:issue|problem|defect|bug|concern|flaw|fault|regression)"
+    r"|\b(?:no|any|zero) (?:\w+ ){0,3}(?:issue|problem|defect|bug|concern|flaw|fault|regression)"
     r"|\bno findings|\b(?:no|any)thing (?:wrong|to (?:report|flag)|of note|stands out)"
     r"|\bfound (?:nothing|none|no)\b|\blgtm\b|\bapprove|\bship it"
     r"|\b(?:I|we)(?:'ve| have)? (?:\w+ly )?(?:read|reviewed|checked|examined|looked|traced)\b"
@@ -61,6 +77,7 @@ _SATISFIED = re.compile(
 _CODE_NAME = re.compile(r"`([^`\n]{3,80})`|([\w/-]{1,80}[._]\w{1,80})|(\w{1,80})\(", re.ASCII)
 _WORD = re.compile(r"[\u3040-\u9fff]{2}|[^\W\d_]+")
 _FEW_WORDS = 3
+_READ_AT_MOST = 20_000  # characters, to tell a refusal from a review
 
 
 def stray_items(text: str) -> Iterator[Item]:
@@ -69,7 +86,7 @@ def stray_items(text: str) -> Iterator[Item]:
     position = 0
     for field in _FIELD.finditer(text):
         name = field[1].lower()
-        if item and (name in item or re.search(r"\}[^{}]*\{", text[position : field.start()])):
+        if item and (name in item or re.search(r"\}[^{}]*\{", text[position : field.start(1)])):
             yield item
             item = {}
         item[name] = field[2] or re.sub(r"\\+(.)", _unescaped, field[3])
@@ -84,33 +101,34 @@ def _unescaped(found: re.Match[str]) -> str:
 
 def prose_findings(text: str) -> Iterator[tuple[Severity, str]]:
     """The passages that rate something as critical or major, with that severity."""
-    marks = [
-        mark
-        for mark in _RATED.finditer(text)
-        if not (mark["prose"] and _DENIED.search(text[max(mark.start() - 80, 0) : mark.start()]))
-    ]
-    for mark in marks:
-        before = text[max(mark.start() - 300, 0) : mark.start()].rpartition("\n")[2]
-        after = text[mark.end() : mark.end() + 500].lstrip("\n").partition("\n\n")[0]
-        severity = Severity.read(mark["field"] or mark["label"] or mark["prose"])
+    for mark in _RATED.finditer(text):
+        earlier = text[max(mark.start() - 300, 0) : mark.start()]
+        if mark["prose"] and _DENIED.search(earlier):
+            continue
+        before = earlier.rpartition("\n")[2]
+        after = re.split(r"(?<=\S)\s*\n\n", text[mark.end() : mark.end() + 500], maxsplit=1)[0]
+        severity = Severity.read(mark["field"] or mark["label"] or mark["tag"] or mark["prose"])
         if len(_WORD.findall(before + after)) > 1 or mark["prose"]:
-            yield severity, " ".join(f"{before}{mark[0]} {after}".split())
+            yield severity, " ".join(f"{before}{mark[0]}{after}".split())
 
 
 def is_refusal(text: str) -> bool:
     """Whether the juror says that it did not review the change."""
-    return _REFUSAL.search(text.replace("\u2019", "'")) is not None
+    return _REFUSAL.search(text.strip()[:_READ_AT_MOST].replace("\u2019", "'")) is not None
 
 
 def shows_reading(text: str, shown: str) -> bool:
     """Whether the words name a file or some code of what was `shown`, or say that it is sound."""
-    names = ("".join(groups) for groups in _CODE_NAME.findall(text[:4000]))
-    if _HESITANT.search(text):
-        return False
-    return any(name in shown for name in names) or _SATISFIED.search(text) is not None
+    text = text.strip()[:_READ_AT_MOST]
+    if re.search(r"(?im)^reviewed: true", text):
+        return True
+    files = re.findall(r"^diff --git .*/([^/\n]+)$", shown, re.MULTILINE)
+    names = ("".join(groups) for groups in _CODE_NAME.findall(text))
+    named = any(file in text for file in files) or any(name in shown for name in names)
+    return (named or _SATISFIED.search(text) is not None) and not _APOLOGY.search(text)
 
 
 def says_little(text: str) -> bool:
     """Whether the words are too few to be a refusal in a language that is not known here."""
-    brief = all(len(_WORD.findall(line)) <= _FEW_WORDS for line in text.splitlines())
-    return brief and not _HESITANT.search(text)
+    brief = all(len(_WORD.findall(line)) <= _FEW_WORDS for line in text.splitlines() if line)
+    return brief and not _APOLOGY.search(text)

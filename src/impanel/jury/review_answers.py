@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import chain, islice
 
 from impanel.domain.calls import CUT_OFF_MARK
 from impanel.domain.findings import Finding, Severity
@@ -14,11 +15,11 @@ from impanel.jury.merging.words import cosine, vector
 MAX_FINDINGS = 200  # in one answer; more is a model stuck in a loop
 TOO_MANY = f"its answer lists more than {MAX_FINDINGS} findings"
 
-_IN_PROSE = "The juror wrote this beside its list of findings."
+_KEYS = ("findings", "claim")
 _SAME_SUBJECT = 0.3  # the cosine at which a passage of prose is taken to retell a finding
 _NOT_READ = (
-    "it does not show that you read the change. If you did, name a file and what you checked in it "
-    'under "checked"; if you could not, say why there'
+    'it does not show that you read the change. Set "reviewed", and under "checked" name a file '
+    "and what you checked in it, or say why you could not"
 )
 
 
@@ -34,18 +35,23 @@ class ReviewReader:
     needs_place: bool = True
     findings: list[Finding] = field(default_factory=list)  # of all tries so far
     surplus: list[Finding] = field(default_factory=list)  # of tries with too many to follow up
-    _refused: bool = False
+    _doubted: bool = False  # an earlier try was a refusal, or may have been one
 
     def read(self, text: str) -> list[Finding]:
         """The findings of all tries. Raises `Unreadable` unless this one is a whole review."""
-        listed, words = self.read_findings(text)
+        parsed = parse(text, _KEYS)
+        self._doubted |= remarks.is_refusal(parsed.rest)
+        listed, words = self._take(parsed)
         if all(finding.severity.rank >= Severity.NIT.rank for finding in listed):
             self._require_reading(words, listed)
         return self.findings
 
-    def read_findings(self, text: str) -> tuple[list[Finding], str]:
-        """This try's findings and the words around them, or `Unreadable` if any may be missing."""
-        parsed = parse(text, ("findings", "claim"))
+    def read_more(self, text: str) -> None:
+        """Add the findings of an answer to a further question."""
+        self._take(parse(text, _KEYS))
+
+    def _take(self, parsed: Parsed) -> tuple[list[Finding], str]:
+        """Keep a try's findings, and give them with the words around them if none is missing."""
         listed = list(dict.fromkeys(finding_from(it, self.reviewer) for it in _listed(parsed)))
         words = "\n".join([parsed.rest.replace(CUT_OFF_MARK, ""), *_other_fields(parsed)])
         strays = _strays(words, self.reviewer)
@@ -66,21 +72,23 @@ class ReviewReader:
 
     def _require_reading(self, words: str, listed: Sequence[Finding]) -> None:
         """Words beside a clean answer must show that the change was read; none at all will do."""
-        if remarks.is_refusal("\n".join([words, *(finding.claim for finding in listed)])):
-            self._refused = True
-            raise Unreadable(f"it says that you gave no review, so {_NOT_READ}")
+        refused = remarks.is_refusal("\n".join([words, *(finding.claim for finding in listed)]))
         # Asked for the JSON alone, a juror that refused would just leave its refusal out.
-        terse = remarks.says_little(words) and not self._refused
-        if not (listed or terse or remarks.shows_reading(words, self.shown)):
-            raise Unreadable(_NOT_READ)
+        terse = remarks.says_little(words) and not self._doubted
+        if refused or not (listed or terse or remarks.shows_reading(words, self.shown)):
+            self._doubted = True
+            raise Unreadable(
+                f"it says that you gave no review, so {_NOT_READ}" if refused else _NOT_READ
+            )
 
 
 def _is_finding(item: Item) -> bool:
-    placed = not item.keys().isdisjoint(FILE_KEYS)
-    if "claim" in item or ("message" in item and placed):
-        return True
-    rated = any(Severity.meant_by(str(item[key])) for key in SEVERITY_KEYS if key in item)
-    return rated and "findings" not in item and (placed or not item.keys().isdisjoint(CLAIM_KEYS))
+    placed, worded = (not item.keys().isdisjoint(keys) for keys in (FILE_KEYS, CLAIM_KEYS))
+    if any(Severity.meant_by(str(item[key])) for key in SEVERITY_KEYS if key in item):
+        return "claim" in item or (
+            "findings" not in item and (placed or ("severity" in item and worded))
+        )
+    return ("claim" in item and len(item) > 1) or (placed and worded and "line" in item)
 
 
 def _listed(parsed: Parsed) -> Iterator[Item]:
@@ -89,11 +97,16 @@ def _listed(parsed: Parsed) -> Iterator[Item]:
         groups = False
         for name, value in item.items():
             for member in value if isinstance(value, list) else [value]:
-                if isinstance(member, dict) and _is_finding(member):
+                if isinstance(member, dict) and _is_finding(_rated_as(name) | member):
                     groups = True
                     _inherit(member, item, name)
         if _is_finding(item) or (under == "findings" and any(item.values()) and not groups):
             yield item
+
+
+def _rated_as(name: str) -> Item:
+    """The severity that a group's name gives its members, as `critical_issues` does."""
+    return {"severity": name} if re.match("critical|major|blocker|high", name) else {}
 
 
 def _inherit(member: Item, group: Item, name: str) -> None:
@@ -115,12 +128,13 @@ def _other_fields(parsed: Parsed) -> Iterator[str]:
 
 def _strays(words: str, reviewer: str) -> list[Finding]:
     """The findings in broken JSON and in prose."""
-    broken = (finding_from(item, reviewer) for item in remarks.stray_items(words))
+    broken = (finding_from(it, reviewer) for it in remarks.stray_items(words) if _is_finding(it))
     told = (
-        finding_from({"severity": severity, "claim": claim, "evidence": _IN_PROSE}, reviewer)
+        Finding(severity, "", claim, confidence="high", reviewer=reviewer, heuristic=True)
         for severity, claim in remarks.prose_findings(words)
     )
-    return list(dict.fromkeys(finding for finding in (*broken, *told) if finding.claim))
+    told_of = (it for it in chain(broken, told) if it.claim or it.line or it.quote)
+    return list(dict.fromkeys(islice(told_of, MAX_FINDINGS + 1)))
 
 
 def not_in(findings: Sequence[Finding], others: Sequence[Finding]) -> list[Finding]:
@@ -132,7 +146,7 @@ def _repeats(finding: Finding, earlier: Finding) -> bool:
     """Whether `finding` says all that `earlier` does, which may be cut off, or may be prose."""
     if finding.severity.rank > earlier.severity.rank:
         return False
-    if earlier.evidence == _IN_PROSE:
+    if earlier.heuristic:
         return finding == earlier or _retells(earlier.claim, finding)
     same_place = earlier.file in ("", finding.file) and earlier.line in (None, finding.line)
     same_words = finding.claim.startswith(earlier.claim) and earlier.quote in finding.quote

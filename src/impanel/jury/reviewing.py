@@ -95,7 +95,7 @@ async def _read(
         return first
     with suppress(CallFailure):  # the verifier gets them all the same
         again = _request_for_places(request, first.unplaced)
-        await hearing.clerk.ask(member, again, reader.read_findings, deadline)
+        await hearing.clerk.ask(member, again, reader.read_more, deadline)
     return _ground(hearing, reader, shard, first)
 
 

@@ -47,15 +47,10 @@ async def verify(
                 waiting[case.id].append(member)
 
 
-def is_verifiable(hearing: Hearing, case: Case) -> bool:
-    """Whether a verifier is asked: about a model's case, or a heuristic's that it may see."""
-    return not case.from_analyser or (not case.certain and hearing.shows(case.representative))
-
-
 def _verifiers(
     hearing: Hearing, case: Case, sound: Sequence[Member], failed: Sequence[Member]
 ) -> list[Member]:
-    if not is_verifiable(hearing, case):
+    if case.certain:
         return []
     others_first = sorted(sound, key=lambda member: member.name in case.authors)
     return [*others_first, *(failed if at_stake(case, hearing.config) else ())]
@@ -65,10 +60,11 @@ async def _ask(
     hearing: Hearing, member: Member, batch: Sequence[Case], beside: str, deadline: float
 ) -> Statement:
     ids = [case.id for case in batch]
+    findings = (described(hearing.as_shown(case)) for case in batch)
     material = joined(
         hearing.code_for(batch),
         beside,
-        section("The findings:", "FINDINGS", "\n\n".join(map(described, batch))),
+        section("The findings:", "FINDINGS", "\n\n".join(findings)),
     )
 
     def read(text: str) -> Statement:

@@ -54,6 +54,7 @@ _SCHEMAS = {
             suggested_fix=TEXT,
         ),
         checked=TEXT,
+        reviewed={"type": "boolean"},
     ),
     Phase.VERDICT: record(verdict=one_of(_STRICTEST_FIRST), summary=TEXT),
 }

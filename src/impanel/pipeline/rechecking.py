@@ -85,7 +85,10 @@ def _of(change: Change, terms: Terms, files: Sequence[FileChange]) -> Material:
 
 
 def _ties(change: Change) -> Callable[[str, str], bool]:
-    """Whether two files are one, or either names the other or something that it defines."""
+    """Whether two files are one, or either names the other or something that it defines.
+
+    A finding with no file is tied to all of them.
+    """
 
     @cache
     def read(path: str) -> tuple[set[str], set[str]]:
@@ -96,6 +99,6 @@ def _ties(change: Change) -> Callable[[str, str], bool]:
 
     def tied(one: str, other: str) -> bool:
         (our_names, our_words), (their_names, their_words) = read(one), read(other)
-        return one == other or bool(our_names & their_words or their_names & our_words)
+        return one in ("", other) or bool(our_names & their_words or their_names & our_words)
 
     return tied
