@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from contextlib import suppress
 
 import pytest
 
@@ -77,9 +78,11 @@ def test_at_a_question():
         said = b""
         while b"Rounds" not in said:
             said += process.stderr.read1() or pytest.fail(said.decode())
-        process.send_signal(signal.SIGINT)
-        process.stdin.close()  # a signal just before the read would not end it
-        assert process.wait() == 130
+        while process.poll() is None:  # `input` drops one that comes while it writes the prompt
+            process.send_signal(signal.SIGINT)
+            with suppress(subprocess.TimeoutExpired):
+                process.wait(2)
+        assert process.returncode == 130
 
 
 @pytest.mark.parametrize(("flags", "code"), [([], 2), (["--agent=codex"], 2), (["--audit"], 130)])

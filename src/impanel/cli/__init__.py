@@ -32,13 +32,12 @@ def _run() -> int:
 
                 return hook.main(agent, audit=bool(rest))
     from impanel.cli import streams
-    from impanel.cli.app import app
+    from impanel.cli.app import run
     from impanel.domain import collector
 
     collector.process_is_ours = True
     streams.prepare()
-    app(prog_name="impanel")  # ends in SystemExit
-    return 0
+    return run()
 
 
 def was_interrupted(error: BaseException | None) -> bool:

@@ -71,18 +71,6 @@ def _plain_warnings() -> Iterator[None]:
         yield
 
 
-@contextmanager
-def _interruptible() -> Iterator[None]:
-    """At a Ctrl-C click would exit 1, which means "blocked"."""
-    try:
-        yield
-    except BaseException as error:
-        if not was_interrupted(error):
-            raise
-        click.echo("interrupted", err=True)
-        raise click.exceptions.Exit(ExitCode.INTERRUPTED) from None
-
-
 class App(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return [name for section in COMMANDS.values() for name in section]
@@ -103,12 +91,11 @@ class App(click.Group):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         if args and args[0].startswith("-") and args[0] not in ("-h", "--help", "--version"):
             args = ["review", *args]
-        with _interruptible():
-            return super().parse_args(ctx, args)
+        return super().parse_args(ctx, args)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:
-            with _interruptible(), _plain_warnings():
+            with _plain_warnings():
                 return super().invoke(ctx)
         except ImpanelError as error:
             click.echo(f"error: {printable(str(error))}", err=True)
@@ -118,6 +105,9 @@ class App(click.Group):
         except OSError as error:  # such as a full disk; a traceback's exit 1 would mean "blocked"
             click.echo(f"error: {printable(str(error))}", err=True)
             ctx.exit(ExitCode.USAGE)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(ExitCode.INTERRUPTED)
 
 
 @click.group(cls=App, context_settings={"help_option_names": ["-h", "--help"]})
@@ -127,3 +117,15 @@ def app() -> None:
 
     Flags without a command mean `review`.
     """
+
+
+def run() -> int:
+    """Run the command for its exit code. Left to itself, click would exit 1 at a Ctrl-C."""
+    try:
+        return int(app(prog_name="impanel", standalone_mode=False) or ExitCode.OK)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except click.Abort as error:  # also a question that was refused, or met the end of the input
+        click.echo("Aborted!", err=True)
+        return ExitCode.INTERRUPTED if was_interrupted(error) else 1
