@@ -319,3 +319,10 @@ def test_a_finding_with_no_place_is_heard_again_after_any_push(shop):
     shop.panel.instead = lambda call: agreeable(call, [], "unsupported")
     shop.push({"other.py": "x = 1\n"})
     assert shop.review("--incremental")[0] == 0
+
+
+def test_the_analysers_do_not_pass_the_status_for_want_of_a_key(shop, tmp_path):
+    (config := tmp_path / "jury.toml").write_text("[jury]\ndetect = true\n")
+    shop.open({"fine.py": "x = 1\n"})
+    assert shop.run("review", "--post", "--config", config).exit_code == 0
+    assert shop.status in ("error", "failed")

@@ -92,3 +92,11 @@ def test_the_total_holds_across_runs_that_spend_at_once():
         list(pool.map(lambda number: asyncio.run(run(number)), range(6)))
     with Journal.open() as journal:
         assert Decimal("0.97") < journal.total() <= 1
+
+
+def test_the_total_cap_is_not_kept_by_a_journal_that_cannot_be_read(court, tmp_path):
+    (tmp_path / "journal.sqlite3").write_text("This is no database. " * 20)
+    court.seat(billed(raised_by("")), each_agent=PRICED, tables="[safety]\nmax_total_cost = 9")
+    result = court.run("--cache-dir", tmp_path)
+    assert (result.exit_code, court.model.calls) == (2, [])
+    assert "max_total_cost cannot be kept" in result.stderr

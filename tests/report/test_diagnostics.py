@@ -102,13 +102,6 @@ def test_scripted_findings_are_labelled(format):
 def places(review, format):
     """Each entry's rule, path and line."""
     made = report(review, format)
-    if format == "sarif":
-        spots = [
-            (r["ruleId"], r["locations"][0]["physicalLocation"]) for r in made["runs"][0]["results"]
-        ]
-        return [
-            (rule, at["artifactLocation"]["uri"], at["region"]["startLine"]) for rule, at in spots
-        ]
     if format == "rdjson":
         spots = [(each["code"]["value"], each["location"]) for each in made["diagnostics"]]
         return [(rule, at["path"], at["range"]["start"]["line"]) for rule, at in spots]
@@ -118,7 +111,7 @@ def places(review, format):
 NUMBERED = "".join(f"line {number}\n" for number in range(1, 31))
 
 
-@pytest.mark.parametrize("format", ["sarif", "rdjson", "codequality"])
+@pytest.mark.parametrize("format", ["rdjson", "codequality"])
 @pytest.mark.parametrize(
     ("edits", "place"),
     [
@@ -137,12 +130,11 @@ def test_an_incomplete_review_has_a_place_in_the_diff(court, format, edits, plac
     assert places(review, format) == [("impanel/incomplete", *place)]
 
 
-@pytest.mark.parametrize("format", ["sarif", "rdjson"])
 @pytest.mark.parametrize(
     "odd", [{"file": "caller.py"}, {"line": 40}, {"severity": Severity.MINOR}], ids=str
 )
-def test_a_blocking_finding_that_a_filter_would_drop_is_named_in_the_diff(format, odd):
-    found = reviews.finding(**odd)
+def test_a_blocking_finding_that_a_filter_would_drop_is_named_in_the_diff(odd):
+    found, format = reviews.finding(**odd), "rdjson"
     review = reviews.review(reviews.case(found))
     own, added = places(review, format)
     assert (own[1:], added) == ((found.file, found.line), ("impanel/blocked", reviews.PATH, 1))

@@ -117,14 +117,13 @@ def strings(value: object, at: At) -> list[str]:
 
 def globs(value: object, at: At) -> list[str]:
     patterns = strings(value, at)
-    # Only these can make a glob malformed, and the matcher is slow to import.
-    for glob in filter(re.compile(r"[\\\[!\n]").search, patterns):
-        from impanel.governance import matches
+    if patterns:
+        from impanel.governance.globs import GlobError, check_globs  # that package loads slowly
 
         try:
-            matches([glob], "any")
-        except (ValueError, re.error):
-            at.refuse(f"holds {_shown(glob)}, which is not a valid glob")
+            check_globs(patterns)
+        except GlobError as error:
+            at.refuse(f"cannot be used: {error}")
     return patterns
 
 

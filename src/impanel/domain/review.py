@@ -107,7 +107,7 @@ class Conduct:
     seconds: float = 0.0
     mode: str = "code"  # or "issue"
     redact: bool = True
-    detected: bool = False  # no jury.toml seated the panel
+    detected: bool = False  # nobody chose this panel: it is who was ready
     routing: str = "standard"  # or "tiered"
     benched: tuple[str, ...] = ()  # the jurors whom tiered routing left out
     anchor: str | None = None  # the frontier juror whom it kept

@@ -78,7 +78,7 @@ def plan_fix(
     # A change that could not set the terms of its review cannot set those of its fix.
     settings = load(merge_base_of(change) if review.conduct.ci or review.subject.url else None)
     cases = tuple(case for case in review.findings if case.status is Status.VERIFIED)
-    panel = settings.config or (detect(settings) if cases else JuryConfig())
+    panel = detect(settings) if cases and settings.detects else settings.config or JuryConfig()
     terms = settle(
         change,
         settings,

@@ -12,6 +12,10 @@ from impanel.journal.database import JournalError
 T = TypeVar("T")
 
 
+class UnreadableRecord(JournalError):
+    """One stored value is damaged; the rest of the journal still works."""
+
+
 def _in_full(value: object) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
@@ -31,6 +35,6 @@ def load(kind: type[T], data: bytes) -> T:
     try:
         return from_stored(kind, json.loads(zlib.decompress(data)))
     except (ValueError, TypeError, RecursionError, zlib.error) as error:
-        raise JournalError(
+        raise UnreadableRecord(
             f"a stored {kind.__name__} is damaged, or a newer impanel wrote it ({error})"
         ) from error

@@ -66,9 +66,14 @@ class Journal:
         """In `folder` if given, else where the environment says, else in the state folder."""
         if url := cls.shared_url(folder):
             return cls(Database.postgresql(url))
+        return cls(Database.sqlite(cls.file_in(folder)))
+
+    @staticmethod
+    def file_in(folder: Path | None) -> Path:
+        """Where a journal on SQLite is kept."""
         named = folder or os.environ.get("JURY_CACHE_DIR")
         home = Path(named) if named else platformdirs.user_state_path("impanel")
-        return cls(Database.sqlite(home / "journal.sqlite3"))
+        return home / "journal.sqlite3"
 
     @staticmethod
     def shared_url(folder: Path | None) -> str | None:

@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from impanel.domain.calls import Answer, ToolCall
 from impanel.domain.errors import InputError
+from impanel.journal.codec import UnreadableRecord
 from impanel.journal.database import JournalError
 from impanel.journal.journal import Journal, RunRow, Spend
 from impanel.journal.lease import Lease
@@ -36,6 +37,7 @@ class Run:
         self._journal: Journal | None = None
         self._lease: Lease | None = None
         self._essential = False
+        self._failure: JournalError | None = None
 
     @property
     def id(self) -> str:
@@ -56,6 +58,14 @@ class Run:
             await asyncio.sleep(pause)
         if spent := self._try(lambda journal: journal.spent(self.id)):  # by the other one too
             self.row = replace(self.row, usd=spent)
+
+    def require_ledger(self) -> None:
+        """Make any failure of the journal an error, for a limit on what all runs spend."""
+        if self._failure:
+            raise JournalError(
+                f"max_total_cost cannot be kept without the journal: {self._failure}"
+            )
+        self._essential = True
 
     def recall(self, key: str) -> Reply | None:
         return self._try(lambda journal: journal.answer(self.id, key, Reply, any_run=self._cache))
@@ -80,16 +90,19 @@ class Run:
         try:
             return operation(self._journal) if self._journal else None
         except JournalError as error:
-            self._do_without(error)
+            if isinstance(error, UnreadableRecord) and not self._essential:
+                self._warn(f"{error}. It is not used.")  # the ledger must still count
+            else:
+                self._do_without(error)
             return None
 
     def _do_without(self, error: JournalError) -> None:
         if self._essential:
             raise error
-        self._journal = None
+        self._journal, self._failure = None, error
         self._warn(
-            f"{error}. This run goes on without it: it cannot be resumed, and max_total_cost "
-            "sees only this run. Mend or remove the file, or name a folder with --cache-dir."
+            f"{error}. This run goes on without it, so it cannot be resumed. "
+            "Mend or remove the file, or name a folder with --cache-dir."
         )
 
 

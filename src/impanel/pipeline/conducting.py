@@ -145,6 +145,8 @@ async def _review(
 
 def _conduct(terms: Terms, material: Material, seed: int) -> Conduct:
     config = terms.config
+    has_models = any(agent.is_model for agent in config.enabled_agents)
+    needs_model = terms.settings.why_a_model_is_needed is not None
     return Conduct(
         config_hash=config_hash(config),
         terms_hash=terms.hash,
@@ -157,7 +159,7 @@ def _conduct(terms: Terms, material: Material, seed: int) -> Conduct:
         redactions=count_redactions(terms.selection.files, material.files),
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
         redact=config.context.redact_secrets,
-        detected=terms.settings.config is None,
+        detected=terms.settings.detects or (not has_models and needs_model),
         routing=config.routing,
         benched=terms.benched,
         anchor=anchor(config, terms.benched),

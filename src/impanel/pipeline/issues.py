@@ -111,7 +111,7 @@ async def _hear(shown: str, subject: Subject, terms: Terms, run: Run, observe: O
     config = terms.config
     conduct = Conduct(
         config_hash(config),
-        seed=config.seed or 0,
+        seed=int(digest(shown)[:8], 16) if config.seed is None else config.seed,
         decision=config.decision,
         verify=False,
         ci=terms.options.ci,

@@ -154,7 +154,9 @@ def _on_forge(
 
 def _run(work: Coroutine[Any, Any, T]) -> T:
     if not _in_event_loop():
-        return asyncio.run(work)
+        # Unlike `asyncio.run`, this leaves the host's current event loop as it is.
+        with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+            return runner.run(work)
     with ThreadPoolExecutor(1) as thread:  # as in a notebook
         return thread.submit(copy_context().run, asyncio.run, work).result()
 

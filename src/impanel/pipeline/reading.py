@@ -1,13 +1,11 @@
 """What the command and the library both do around reading a local change."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
-import platformdirs
-
 from impanel.change import Change
 from impanel.config import Settings
+from impanel.journal import Journal
 from impanel.pipeline.options import Options
 
 _STANDARD_STREAMS = (1, 2)
@@ -15,9 +13,8 @@ _STANDARD_STREAMS = (1, 2)
 
 def own_files(options: Options) -> list[Path | int]:
     """What every review writes. In the change, these would make each run a new one to pay for."""
-    named = options.cache_dir or os.environ.get("JURY_CACHE_DIR")
-    folder = Path(named) if named else platformdirs.user_state_path("impanel")
-    journal = (folder / f"journal.sqlite3{end}" for end in ("", "-wal", "-shm", "-journal"))
+    file = Journal.file_in(options.cache_dir)
+    journal = (Path(f"{file}{end}") for end in ("", "-wal", "-shm", "-journal"))
     return [*journal, *_STANDARD_STREAMS]
 
 

@@ -61,6 +61,8 @@ async def sit(
             members.append(Member(spec, juror, Toolbox(spec.name, rules, tools)))
         if terms.options.strict and not terms.options.mock:
             await asyncio.to_thread(_require_ready, terms)
+        if terms.caps.total is not None and members:
+            run.require_ledger()
         if terms.caps.any:
             _require_prices(members)
         clerk = Clerk(terms.config, run, terms.caps, observe, tree)

@@ -15,7 +15,6 @@ _MOST_NAMED = 10
 @dataclass(frozen=True)
 class Alert:
     rule: str
-    title: str
     text: str
     path: str
     line: int
@@ -30,13 +29,12 @@ def alerts(review: Review) -> list[Alert]:
     path, line = next(((path, min(lines)) for path, lines in shown.items()), _any_place(review))
     made = []
     if not review.outcome.complete:
-        made.append(Alert(INCOMPLETE, "The review is incomplete", incomplete(review), path, line))
+        made.append(Alert(INCOMPLETE, incomplete(review), path, line))
     if hidden := [case for case in blocking if _may_be_dropped(case, shown)]:
-        title = "A finding blocks this change"
         named = [f"{c.representative.place}: {c.representative.claim}" for c in hidden]
         more = f"; and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        text = f"{title}. {'; '.join(named[:_MOST_NAMED])}{more}"
-        made.append(Alert(_BLOCKED, title, text, path, line))
+        text = f"A finding blocks this change. {'; '.join(named[:_MOST_NAMED])}{more}"
+        made.append(Alert(_BLOCKED, text, path, line))
     return made
 
 

@@ -29,11 +29,9 @@ _LEVELS = {  # in SARIF, rdjson and code quality
 def sarif(review: Review, options: Options) -> str:
     from importlib.metadata import version
 
-    added = alerts(review)
-    titles = {*map(_rule, review.findings), *((alert.rule, alert.title) for alert in added)}
     rules = [
         {"id": rule, "shortDescription": {"text": _sarif_text(title)}}
-        for rule, title in sorted(titles)
+        for rule, title in sorted({_rule(case) for case in review.findings})
     ]
     invocation = {
         "executionSuccessful": review.outcome.complete,
@@ -46,10 +44,7 @@ def sarif(review: Review, options: Options) -> str:
     run = {
         "tool": {"driver": {"name": "impanel", "version": version("impanel"), "rules": rules}},
         "invocations": [invocation],
-        "results": [
-            *(_result(review, case) for case in review.findings),
-            *(_alert_result(review, alert) for alert in added),
-        ],
+        "results": [_result(review, case) for case in review.findings],
         "properties": {"verdict": review.outcome.verdict},
     }
     return to_json({"$schema": _SARIF_SCHEMA, "version": "2.1.0", "runs": [run]})
@@ -96,7 +91,7 @@ def codequality(review: Review, options: Options) -> str:
 
 def _result(review: Review, case: Case) -> dict[str, Any]:
     found = case.representative
-    artifact = _artifact(found.file)
+    artifact = {"uri": quote(found.file.lstrip("/"), errors="replace") or "."}
     start = found.line or 1  # GitHub wants a line even for a whole file
     region = {"startLine": start, "endLine": max(found.end_line or start, start)}
     words = [_label(review) + found.claim]
@@ -122,21 +117,6 @@ def _result(review: Review, case: Case) -> dict[str, Any]:
         change = {"artifactLocation": artifact, "replacements": [replacement]}
         result["fixes"] = [{"artifactChanges": [change]}]
     return result
-
-
-def _alert_result(review: Review, alert: Alert) -> dict[str, Any]:
-    place = {"artifactLocation": _artifact(alert.path), "region": {"startLine": alert.line}}
-    return {
-        "ruleId": alert.rule,
-        "level": "error",
-        "message": {"text": _sarif_text(_label(review) + alert.text)},
-        "locations": [{"physicalLocation": place}],
-        "partialFingerprints": {"impanel/v1": _alert_fingerprint(review, alert)},
-    }
-
-
-def _artifact(path: str) -> dict[str, str]:
-    return {"uri": quote(path.lstrip("/"), errors="replace") or "."}
 
 
 def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
