@@ -44,3 +44,11 @@ def test_what_is_certain_blocks_unheard(court):
     court.seat(raised_by("", status="unsupported"), tables=ANALYSERS)
     assert court.exit_code() == 1
     assert court.asked("verify") == []
+
+
+def test_the_report_names_a_file_that_the_analysers_skipped(court):
+    court.repo.commit({"deep.js": "[" * 10_000})
+    court.config.write_text(ANALYSERS)
+    report = court.review("--ci")
+    assert (report["outcome"]["exit_code"], report["findings"]) == (0, [])
+    assert [note for note in report["notes"] if "skipped" in note and "deep.js" in note]

@@ -106,6 +106,7 @@ def test_a_name_that_its_old_path_still_reaches_is_not_gone(flags, before, after
     [
         (LIBRARY, rust_moved("mod cart;\nmod money;\npub use money::*;\n")),
         (LIBRARY, rust_moved("mod money;\n")),
+        (LIBRARY | {"Cargo.toml": ""}, {"src/lib.rs": None, "src/prices.rs": None}),
         (PYTHON, {"shop/prices.py": None, "shop/prices.so": b"\0"}),
         (PYTHON, {"shop/prices.py": None, ".gitignore": "shop/prices.py\n"}),
         (PYTHON, {"shop/prices.py": None, "shop/__init__.py": None, "requirements.txt": "shop\n"}),
@@ -133,6 +134,12 @@ def test_a_name_that_may_come_from_elsewhere_waits_for_a_verifier(weights, befor
     [
         (LIBRARY, rust_moved("mod cart;\nmod money;\n"), "src/cart.rs"),
         (LIBRARY, {"src/prices.rs": None}, "src/cart.rs"),
+        (
+            LIBRARY | {"Cargo.toml": '[package]\nname = "my-shop"\n', "src/cart.rs": "\n",
+            "tests/a.rs": "use my_shop::prices::total;\n"},
+            {"src/prices.rs": "\n"},
+            "tests/a.rs",
+        ),
         (
             LIBRARY | {"src/cart.rs": "mod a {\n    use super::super::prices::{self as p};\n"
             "    fn b() { p::total(1); }\n}\n"},

@@ -3,9 +3,12 @@
 import posixpath
 import re
 from collections.abc import Iterator
+from functools import lru_cache
 
+from impanel.domain.text import decode
+from impanel.git import Tree
 from impanel.jurors.analysers.mentions import Mentions
-from impanel.jurors.analysers.scopes import File, Gone, Route, module_of
+from impanel.jurors.analysers.scopes import File, Gone, Route, beside, module_of
 from impanel.syntax import Kind, Reference
 
 _ROOT_FILES = ("lib.rs", "main.rs")
@@ -18,9 +21,15 @@ _USE_TOKEN = re.compile(r"//.*|\bas\s+\w+|\w+|[{},*]")
 def rust_route(gone: Gone, user: File, use: Reference, head: Mentions) -> Route | None:
     crate = _crate_folder(user.path, head)
     for path, line in _paths(user, use):
-        if _module(path[:-1], user, line, crate, head) != gone.module:
+        library = _library(path[0], user, head)
+        module = (
+            posixpath.join(library, *path[1:-1])
+            if library
+            else _module(path[:-1], user, line, crate, head)
+        )
+        if module != gone.module:
             continue
-        doubt = _doubt_from_parents(gone.module, crate, head)
+        doubt = _doubt_from_parents(gone.module, library or crate, head)
         if doubt is None:
             return None
         if not _is_declared(user.path, crate, head):
@@ -36,6 +45,23 @@ def _crate_folder(path: str, head: Mentions) -> str:
     while folder and not (_roots(folder, head) or _CARGO_FOLDER.search(folder)):
         folder = posixpath.dirname(folder)
     return folder
+
+
+def _library(name: str, user: File, head: Mentions) -> str | None:
+    """The folder of the library in the user's own package, if the library has this name."""
+    folder = posixpath.dirname(user.path)
+    while folder and not head.has(f"{folder}/Cargo.toml"):
+        folder = posixpath.dirname(folder)
+    source = posixpath.join(folder, "src")
+    is_named = head.has(f"{source}/lib.rs") and name == _package_name(folder, head.tree)
+    return source if is_named else None
+
+
+@lru_cache(maxsize=256)
+def _package_name(folder: str, tree: Tree) -> str | None:
+    manifest = decode(tree.read(posixpath.join(folder, "Cargo.toml")) or b"")
+    declared = re.search(r'^\[package\]\s(?:(?!\[).*\n)*?name *= *"([\w-]+)"', manifest, re.M)
+    return declared[1].replace("-", "_") if declared else None
 
 
 def _roots(folder: str, head: Mentions) -> list[str]:
@@ -132,6 +158,10 @@ def _doubt_from_parents(module: str, crate: str, head: Mentions) -> str | None:
 def _is_declared(path: str, crate: str, head: Mentions) -> bool:
     """False for a file that its parent leaves out, or that Cargo.toml or `#[path]` places."""
     module = module_of(path)
-    declarers = [] if _is_root(path, crate, head) else _declarers(module, crate, head)
+    if _is_root(path, crate, head):
+        return True
+    if not _roots(crate, head) and head.has(beside(crate, "Cargo.toml")):
+        return posixpath.basename(crate) != "src"
+    declarers = _declarers(module, crate, head)
     item = re.compile(rf"\bmod (?:r#)?{re.escape(posixpath.basename(module))};")
     return not declarers or any(file and item.search(file.text) for file in declarers)
