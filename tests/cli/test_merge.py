@@ -159,7 +159,7 @@ def test_a_terminal_gets_the_most_agreed_first(impanel, monkeypatch):
         "  • a: Off by one",
         "",
         "major[F1]: Prices are shown in the wrong currency",
-        "  raised by a",
+        "  no place in the code · raised by a",
     ]
 
 

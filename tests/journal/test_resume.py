@@ -131,14 +131,18 @@ def test_the_first_format_still_opens(impanel, journal):
     assert (report["outcome"]["verdict"], len(report["findings"])) == ("REQUEST CHANGES", 1)
 
 
-@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
-def test_an_interrupt_exits_130_and_leaves_no_child(court, tmp_path, stop):
+@pytest.mark.parametrize(
+    ("stop", "shell"),
+    [(signal.SIGINT, ""), (signal.SIGTERM, ""), (signal.SIGTERM, "trap '' INT;")],
+)
+def test_an_interrupt_exits_130_and_leaves_no_child(court, tmp_path, stop, shell):
     noted = tmp_path / "pid"
     arguments = json.dumps(["-c", f"sleep 100 & echo $! > {noted}; wait"])
     court.config.write_text(
         f'[[agent]]\nname = "a"\nvendor = "cli"\ncommand = "sh"\nextra_args = {arguments}\n'
     )
-    process = subprocess.Popen([IMPANEL, *court.arguments()], stderr=subprocess.PIPE)
+    command = ["sh", "-c", f'{shell} exec "$@"', "sh", IMPANEL, *court.arguments()]
+    process = subprocess.Popen(command, stderr=subprocess.PIPE)
     while not (noted.exists() and noted.read_text().strip()):
         assert process.poll() is None
         time.sleep(0.05)

@@ -16,14 +16,19 @@ T = TypeVar("T")
 def run(work: Coroutine[Any, Any, T]) -> T:
     """A CI runner's SIGTERM ends the work as Ctrl-C does, so that no child process is left."""
 
-    def interrupt(*_: object) -> None:
-        signal.raise_signal(signal.SIGINT)
+    async def until_terminated() -> T:
+        task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
+        # Not by way of SIGINT, which a job that was started in the background ignores.
+        before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
+        try:
+            return await task
+        finally:
+            signal.signal(signal.SIGTERM, before)
 
-    before = signal.signal(signal.SIGTERM, interrupt)
     try:
-        return asyncio.run(work)
-    finally:
-        signal.signal(signal.SIGTERM, before)
+        return asyncio.run(until_terminated())
+    except asyncio.CancelledError:
+        raise KeyboardInterrupt from None
 
 
 def review_and_show(change: Change, terms: Terms, output: Output) -> Review:

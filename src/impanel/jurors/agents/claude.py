@@ -103,12 +103,15 @@ def launch(job: Job) -> Launch:
         "url": job.gate_url,
         "headers": {"Authorization": f"Bearer ${{{GATE_TOKEN}}}"},
     }
+    # The CLI pays for up to five more tries while a required key is missing, then gives nothing.
+    # The first key holds the answer, and our own reader judges the rest.
+    schema = job.schema and {**job.schema, "required": job.schema.get("required", [])[:1]}
     valued = {
         "--mcp-config": json.dumps({"mcpServers": {GATE: gate} if job.gate_url else {}}),
         "--allowedTools": job.gate_url and f"mcp__{GATE}",
         "--settings": job.file("settings.json", json.dumps(job.sign_in.settings)),
         "--system-prompt-file": job.file("system.md", job.system),
-        "--json-schema": job.schema and json.dumps(job.schema),
+        "--json-schema": schema and json.dumps(schema),
         "--max-budget-usd": job.budget,
         "--model": job.spec.model,
         "--effort": job.spec.effort,

@@ -40,7 +40,7 @@ def find_conflicts(edit: Edit) -> Iterator[Finding]:
         suggested_fix="Finish the merge: keep the right lines and delete the markers.",
         confidence="medium" if quoted else "high",
         rule=CONFLICT,
-        heuristic=True,  # no rule tells a marker that was left from one that is shown
+        heuristic=quoted or not paired or suffix(edit.path) in _PROSE,  # it may be an example
     )
 
 
