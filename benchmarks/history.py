@@ -16,6 +16,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
+from impanel.domain.text import decode_output
+
 ANALYSERS_ALONE = """
 [jury.diff]
 chunk = true
@@ -29,11 +31,12 @@ _AS_REVIEWED = ("--first-parent", "--find-renames", "-l2000")
 
 
 def _git(repository: Path, *args: str) -> str:
-    return subprocess.check_output(["git", "-C", repository, *args]).decode(errors="replace")
+    return decode_output(subprocess.check_output(["git", "-C", repository, *args]))
 
 
-def _changed(repository: Path, commit: str) -> set[str]:
-    listed = _git(repository, "show", "--format=", "--name-only", "-z", *_AS_REVIEWED, commit)
+def _changed(repository: Path, commit: str, *flags: str) -> set[str]:
+    form = ("--format=", "--name-only", "-z", *_AS_REVIEWED, *flags)
+    listed = _git(repository, "show", *form, commit)
     return set(filter(None, listed.split("\0")))
 
 
@@ -61,7 +64,10 @@ def _review(repository: Path, commit: str, scratch: Path) -> Counter[str]:
         return Counter(faults=1)
     report = json.loads(done.stdout)
     covered = {entry["path"] for entry in report["coverage"]}
-    accounted_for = done.returncode != 3 and covered == _changed(repository, commit)
+    with_old_names = _changed(repository, commit, "--no-renames")
+    accounted_for = (
+        done.returncode != 3 and _changed(repository, commit) <= covered <= with_old_names
+    )
     if not accounted_for:
         reasons = "; ".join(report["outcome"]["reasons"])
         print(f"  {commit[:8]} NOT ACCOUNTED FOR, exit {done.returncode}: {reasons}")

@@ -91,3 +91,10 @@ def test_hidden_bidirectional_characters(analyse):
     )
     assert (found.severity, found.rule, found.file) == ("major", "bidi", "a.js")
     assert "\\u202e" in found.quote
+
+
+def test_a_test_may_need_bidirectional_characters(weights):
+    paths = ("tests/urls.json", "tests/a.js", "urls.json")
+    assert weights(dict.fromkeys(paths, '["a/\u202e/b"]\n')) == dict(
+        zip(paths, ("minor", "doubtful", "blocks"), strict=True)
+    )

@@ -69,16 +69,17 @@ def find_bidi(edit: Edit) -> Iterator[Finding]:
         if not controls or (_closed(controls) and (not is_code or _right_to_left(line.text))):
             continue
         names = ", ".join(dict.fromkeys(f"U+{ord(control):04X}" for control in controls))
-        in_prose = not is_code and _right_to_left(line.text)
+        harmless = is_sample(path) or (not is_code and (is_test(path) or _right_to_left(line.text)))
         yield Finding(
-            Severity.MINOR if in_prose else Severity.MAJOR,
+            Severity.MINOR if harmless else Severity.MAJOR,
             path,
             "Hidden bidirectional characters make this line read differently from how it runs",
             line.new,
             evidence=f"It holds {names}, which editors obey by reordering what they display.",
             suggested_fix="Delete the characters, or write them as escapes.",
+            confidence="medium" if harmless or is_test(path) else "high",
             rule="bidi",
-            heuristic=in_prose,
+            heuristic=harmless or is_test(path) or not is_code,  # a test may need them
         )
 
 
