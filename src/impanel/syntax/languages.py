@@ -53,6 +53,8 @@ def respelt(language: str, data: bytes) -> bytes:
         data = data.replace(b"&", b"|")  # `&` fails in JSX text; in code, `|` fits where it does
     if language in ("typescript", "tsx"):
         data = _EXPORT_TYPE_STAR.sub(b"export     ", data)
+    if language == "rust":
+        data = data.replace(b"try!", b"Try!")  # a macro, from before `try` was a keyword
     return data
 
 

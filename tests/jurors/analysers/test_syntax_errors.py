@@ -43,6 +43,7 @@ def test_what_may_be_a_dialect_or_new_syntax_does_not_block(analyse):
         "guarded.json": ")]}'\n[1]\n",
         "anchor.yml": "a: &b.c 1\n",
         "emoji.yml": 'a: "\\ud83d\\ude00"\n',
+        "mac.py": "a = 1\rb = 2\r",
         "notebook.py": "%load_ext autoreload\n",
         "a.c": "int f(void) {\n#if A\n  if (a) {\n#else\n  if (b) {\n#endif\n  }\n}\n",
     }
@@ -82,6 +83,7 @@ def test_what_is_not_meant_to_parse_or_only_fools_the_grammar_is_no_finding(flag
     files = {
         "list.jsx": "export const A = () => <p>1) Tom & Jerry</p>\n",
         "list.tsx": 'export const A = () => <a href="?a=1&b=2">Don\'t :( R&D // [</a>\n',
+        "old.rs": "fn f() { let a = try!(g()); }\n",
         "types.ts": "export type * from './a'\n",
         "calls.ts": "interface A {\n  (a: string): B<C>\n  <T>(a: T): B<T>\n}\n",
         "src/__tests__/invalid.json": '{"a": ',

@@ -12,7 +12,7 @@ from impanel.jurors.analysers.publishing import lines_marked_on_base
 from impanel.jurors.analysers.purpose import doubt_from_path, is_sample, is_template, stands_in
 from impanel.jurors.analysers.ruff_rules import CERTAIN, CONSEQUENCES, UNDEFINED_NAME
 from impanel.jurors.analysers.ruff_run import SYNTAX, Report, run_ruff
-from impanel.jurors.analysers.syntax_errors import RECODED, syntax_finding
+from impanel.jurors.analysers.syntax_errors import misreading, syntax_finding
 from impanel.jurors.threads import abandonable
 from impanel.syntax import language_of
 
@@ -114,8 +114,8 @@ def _fault(report: Report, lines: list[str]) -> Fault:
 def _finding(edit: Edit, report: Report, text: str, doubt: str) -> Finding:
     path, undefined = edit.path, report.code == UNDEFINED_NAME
     fails = report.code in CERTAIN and (undefined or not is_test(path))
-    excused = edit.file.recoded or is_sample(path) or is_template(path)
-    doubt = RECODED if edit.file.recoded else doubt
+    excused = bool(misreading(edit)) or is_sample(path) or is_template(path)
+    doubt = misreading(edit) or doubt
     return Finding(
         Severity.MAJOR if fails and not excused else Severity.MINOR,
         path,

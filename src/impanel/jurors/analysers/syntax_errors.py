@@ -50,7 +50,7 @@ def syntax_finding(
     """None for a file that is not meant to parse. `inferred`: the parser is not the real one."""
     if _is_not_meant_to_parse(edit, fault):
         return
-    excuse = RECODED if edit.file.recoded else DIALECT if fault.dialect else ""
+    excuse = misreading(edit) or (DIALECT if fault.dialect else "")
     doubt = excuse or fault.doubt or _doubt(edit)
     yield Finding(
         Severity.MINOR if excuse else Severity.MAJOR,
@@ -62,6 +62,15 @@ def syntax_finding(
         rule=SYNTAX_ERROR,
         heuristic=inferred or bool(doubt),
     )
+
+
+def misreading(edit: Edit) -> str:
+    """Why the text that we parse may not be the one that the language sees, as a sentence."""
+    if edit.file.recoded:
+        return RECODED
+    if "\r" in (edit.new or ""):
+        return "The language may end a line at a lone carriage return, which git does not."
+    return ""
 
 
 def _is_not_meant_to_parse(edit: Edit, fault: Fault) -> bool:
