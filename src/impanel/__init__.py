@@ -2,10 +2,10 @@
 
 TYPE_CHECKING = False  # importing `typing` would slow every start, the guard hook's too
 if TYPE_CHECKING:
+    from impanel.api import review
     from impanel.domain.errors import ImpanelError
     from impanel.domain.findings import Case, Finding, Severity
     from impanel.domain.review import Review, Verdict
-    from impanel.pipeline.library import review
     from impanel.report import render
     from impanel.tools import Tool, ToolRiskProfile
 
@@ -32,7 +32,7 @@ _HOMES = {
     "ToolRiskProfile": "tools",
     "Verdict": "domain.review",
     "render": "report",
-    "review": "pipeline.library",
+    "review": "api",
 }
 
 

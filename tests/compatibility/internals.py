@@ -1,14 +1,14 @@
 """All that these tests import from outside the public surface. After a rename, mend it here."""
 
 from impanel.config.trust import is_remembered, require_trust, trust
-from impanel.forges.record import (
-    read_record,
+from impanel.journal import Journal, JournalError, Reply, dump, load
+from impanel.pulls.state import (
+    read_state,
     read_thread,
-    recover_record,
+    recover_state,
     summary_marker,
     thread_marker,
 )
-from impanel.journal import Journal, JournalError, Reply, dump, load
 from impanel.tools.checking import CheckResult
 
 __all__ = [
@@ -19,9 +19,9 @@ __all__ = [
     "dump",
     "is_remembered",
     "load",
-    "read_record",
+    "read_state",
     "read_thread",
-    "recover_record",
+    "recover_state",
     "require_trust",
     "summary_marker",
     "thread_marker",

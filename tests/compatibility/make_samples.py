@@ -19,8 +19,8 @@ from impanel.config.trust import remember
 from impanel.domain.calls import Answer, ToolCall
 from impanel.domain.findings import Case, Finding, Severity
 from impanel.domain.review import Subject
-from impanel.forges import record as markers
 from impanel.journal import Journal, Reply
+from impanel.pulls import state as markers
 from impanel.report import read_report
 from tests.support import scripted_model as scripted
 from tests.support.fake_github import FakeGitHub
@@ -224,7 +224,7 @@ def make_pulls(model, forge, repo):
         }
         save(f"pulls/{name}.json", pull)
         read = {
-            "summary": asdict(markers.read_record(comments[0].body)),
+            "summary": asdict(markers.read_state(comments[0].body)),
             "threads": [asdict(markers.read_thread(it.body)) for it in threads],
         }
         save(f"pulls/{name}.read.json", read)
@@ -262,8 +262,8 @@ def make_pulls(model, forge, repo):
     keep("scripted", number)
 
     # No real run leaves every field at its default, and a marker leaves out those that are.
-    finding = markers.Tracked(Case("F1", Finding(Severity.MAJOR, PATH, "A claim"), ()))
-    least = markers.Record(markers.unreviewed(Subject("")), findings=(finding,))
+    finding = markers.TrackedFinding(Case("F1", Finding(Severity.MAJOR, PATH, "A claim"), ()))
+    least = markers.PullState(markers.unreviewed(Subject("")), findings=(finding,))
     number = forge.add_issue("Defaults")
     forge.say(number, forge.login, markers.summary_marker(least))
     keep("defaults", number)

@@ -71,7 +71,7 @@ def damage(pull, how, *, threads=True):
 def test_no_changed_key_makes_a_released_summary_pass(name, data):
     body = summary(name)
     *_, document = data.draw(mutants(unpacked(body)))
-    before, after = (internals.recover_record(it) for it in (body, repacked(body, document)))
+    before, after = (internals.recover_state(it) for it in (body, repacked(body, document)))
     assert not after.passes
     assert after.lost or after.blocking >= before.blocking
     if "have cost" in body:  # the text is rounded, and may lack the cost of a later question
@@ -79,9 +79,9 @@ def test_no_changed_key_makes_a_released_summary_pass(name, data):
 
 
 def test_a_marker_of_today_is_refused_with_any_key_dropped_renamed_or_added():
-    record = internals.read_record(summary("overridden"))
+    record = internals.read_state(summary("overridden"))
     markers = {
-        internals.read_record: internals.summary_marker(record),
+        internals.read_state: internals.summary_marker(record),
         internals.read_thread: internals.thread_marker(record.findings[0]),
     }
     for read, body in markers.items():
@@ -104,7 +104,7 @@ def test_no_changed_key_takes_the_block_from_a_released_thread():
 
 @pytest.mark.parametrize("how", DAMAGE)
 def test_a_damaged_summary_says_so_and_keeps_the_spend_and_ids_that_it_shows(how):
-    record = internals.recover_record(DAMAGE[how](summary(BLOCKED)))
+    record = internals.recover_state(DAMAGE[how](summary(BLOCKED)))
     assert (record.passes, record.head, str(record.spent), record.issued) == (
         False,
         "",

@@ -125,7 +125,7 @@ def test_a_report_is_published_and_merged(impanel, pull):
 def test_the_markers_keep_every_field_and_default(name):
     saved = sample(f"pulls/{name}.json")
     read = {
-        "summary": internals.read_record(saved["comments"][0]),
+        "summary": internals.read_state(saved["comments"][0]),
         "threads": [internals.read_thread(it["body"]) for it in saved["threads"]],
     }
     assert_holds(read, sample(f"pulls/{name}.read.json"))

@@ -70,7 +70,7 @@ def test_any_final_answer_will_do(reviewed, ending):
 
 
 def test_a_fixer_that_never_stops_calling_tools_is_judged_by_its_edits(reviewed, monkeypatch):
-    monkeypatch.setattr("impanel.fix.stepping.TOOL_TURNS", 2)
+    monkeypatch.setattr("impanel.fix.attempts.TOOL_TURNS", 2)
     reviewed.fixer = lambda call: Reply(tool_calls=(RIGHT,))
     reviewed.jury = lambda call: Reply(status=400)
     assert reviewed.fix()["outcome"] == "unreviewed"

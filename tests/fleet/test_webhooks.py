@@ -6,13 +6,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impanel.fleet.messages import Event, PullRef
+from impanel.fleet.messages import PullEvent, PullRef
 from impanel.fleet.webhooks import BadDelivery, is_genuine, read_event
-from impanel.forges import Kind, Verb
+from impanel.forges import ForgeKind
+from impanel.pulls.commands import Verb
 from tests.support.fleet import SECRET, Delivery, commented, pushed
 
 HEAD = "a" * 40
-KINDS = {"github": Kind.GITHUB, "gitea": Kind.GITEA, "gitlab": Kind.GITLAB}
+KINDS = {"github": ForgeKind.GITHUB, "gitea": ForgeKind.GITEA, "gitlab": ForgeKind.GITLAB}
 every_forge = pytest.mark.parametrize("forge", KINDS)
 
 
@@ -24,7 +25,7 @@ def read(delivery):
 def test_a_push_is_read_as_a_reference(forge):
     delivery = pushed(forge, 3, HEAD)
     assert is_genuine(delivery.headers(), delivery.body, SECRET.encode())
-    assert read(delivery) == Event(PullRef(KINDS[forge], "acme/shop", 3), HEAD)
+    assert read(delivery) == PullEvent(PullRef(KINDS[forge], "acme/shop", 3), HEAD)
 
 
 @pytest.mark.parametrize("forge", ["github", "gitea"])

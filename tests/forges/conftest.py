@@ -1,6 +1,6 @@
 import pytest
 
-from impanel.forges import api, find_forge
+from impanel.forges import find_forge, http
 from tests.support.fake_github import FakeGitHub
 from tests.support.fake_gitlab import FakeGitLab
 from tests.support.gitea import running_gitea
@@ -38,7 +38,7 @@ def kind():
 def waits(monkeypatch):
     """The seconds that the client would have slept."""
     slept = []
-    monkeypatch.setattr(api, "sleep", slept.append)
+    monkeypatch.setattr(http, "sleep", slept.append)
     return slept
 
 

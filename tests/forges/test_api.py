@@ -2,12 +2,21 @@ import time
 
 import pytest
 
-from impanel.forges import AppInstallation, ForgeError, Kind, Pace, Server, Token, api, connect
+from impanel.forges import (
+    AppInstallation,
+    ForgeError,
+    ForgeKind,
+    Pace,
+    Server,
+    Token,
+    connect,
+    http,
+)
 from tests.support.faulty_server import FaultyServer, Response
 
 
-def client(server, kind=Kind.GITHUB):
-    return api.Api(Server(kind, server.url, server.url), Token("made-up"))
+def client(server, kind=ForgeKind.GITHUB):
+    return http.Api(Server(kind, server.url, server.url), Token("made-up"))
 
 
 def answering(*responses):
@@ -51,7 +60,7 @@ def test_paging_goes_by_the_total_where_there_is_no_link():
     ],
 )
 def test_a_rate_limit_is_waited_out(monkeypatch, waits, status, body, headers, seconds):
-    monkeypatch.setattr(api, "time", lambda: 1000)
+    monkeypatch.setattr(http, "time", lambda: 1000)
     with answering(Response(status, body, headers), Response(200, "done")) as server:
         assert client(server).get("/", "") == "done"
     assert waits == [seconds]
@@ -66,8 +75,8 @@ def test_a_rate_limit_of_an_hour_is_reported_instead(waits):
 
 def test_writes_stay_under_eighty_a_minute(monkeypatch):
     now = [0.0]
-    monkeypatch.setattr(api, "monotonic", lambda: now[0])
-    monkeypatch.setattr(api, "sleep", lambda seconds: now.append(now.pop() + seconds))
+    monkeypatch.setattr(http, "monotonic", lambda: now[0])
+    monkeypatch.setattr(http, "sleep", lambda seconds: now.append(now.pop() + seconds))
     pace, times = Pace(), []
     for _ in range(200):
         pace.wait()
@@ -78,7 +87,7 @@ def test_writes_stay_under_eighty_a_minute(monkeypatch):
 @pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"[]", b'{"number": "x"}'])
 def test_an_answer_of_another_shape_is_an_error_without_a_traceback(body):
     with answering(Response(200, body)) as server, pytest.raises(ForgeError):
-        connect(Server.at(Kind.GITHUB, server.url), "a/b", None).pull(1)
+        connect(Server.at(ForgeKind.GITHUB, server.url), "a/b", None).pull(1)
 
 
 def test_a_token_shows_in_no_error_or_repr():

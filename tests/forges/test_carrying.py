@@ -11,10 +11,12 @@ from impanel.change import from_revisions
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Severity
 from impanel.domain.review import Ballot, Conduct, Verdict
-from impanel.forges import Fate, PullCode, Record, Verb, bodies, carry_over, parse_command
-from impanel.forges.commands import dismissed
-from impanel.forges.record import Tracked, read_record
 from impanel.git import Repository
+from impanel.pulls import comments
+from impanel.pulls.anchors import PullCode
+from impanel.pulls.commands import Verb, dismissed, parse_command
+from impanel.pulls.state import FindingState, PullState, TrackedFinding, read_state
+from impanel.pulls.tracking import carry_over
 from tests.support import reviews
 
 CODE = (
@@ -49,7 +51,7 @@ def bug(line=3, claim="Input reaches eval unchecked", id="F1", file="a.py", bloc
 def test_silence_about_unchanged_code_mends_nothing(history):
     history.review({"a.py": CODE}, bug())
     reindented = "import os\n" + CODE.replace("    ", "\t").replace("\n", "\r\n")
-    assert history.review({"a.py": reindented}) == {"F1": (Fate.OPEN, 4)}
+    assert history.review({"a.py": reindented}) == {"F1": (FindingState.OPEN, 4)}
     assert history.standing.outcome.verdict is Verdict.REQUEST_CHANGES
     assert history.standing.outcome.exit_code == 1
 
@@ -57,7 +59,7 @@ def test_silence_about_unchanged_code_mends_nothing(history):
 @pytest.mark.parametrize("files", [{"a.py": None, "b.py": CODE}, {"a.py": "", "b.py": CODE}])
 def test_moving_the_code_to_another_file_mends_nothing(history, files):
     history.review({"a.py": CODE}, bug())
-    assert history.review(files) == {"F1": (Fate.OPEN, 3)}
+    assert history.review(files) == {"F1": (FindingState.OPEN, 3)}
     assert history.standing.cases[0].representative.file == "b.py"
 
 
@@ -73,17 +75,20 @@ def test_moving_the_code_to_another_file_mends_nothing(history, files):
 def test_only_a_whole_review_by_the_jury_calls_changed_code_fixed(history, weak):
     history.review({"a.py": CODE}, bug())
     assert (
-        history.review({"a.py": CODE.replace("eval(a)", "int(a)")}, like=weak)["F1"][0] is Fate.OPEN
+        history.review({"a.py": CODE.replace("eval(a)", "int(a)")}, like=weak)["F1"][0]
+        is FindingState.OPEN
     )
-    assert history.review({})["F1"][0] is Fate.FIXED
+    assert history.review({})["F1"][0] is FindingState.FIXED
 
 
 def test_new_words_or_an_edited_line_make_no_new_finding(history):
     history.review({"a.py": CODE}, bug())
-    assert history.review({}, bug(claim="Arbitrary code execution")) == {"F1": (Fate.OPEN, 3)}
+    assert history.review({}, bug(claim="Arbitrary code execution")) == {
+        "F1": (FindingState.OPEN, 3)
+    }
     edited = "# \n" * 9 + CODE.replace("eval(a)", "eval(a.strip())")
     assert history.review({"a.py": edited}, bug(12, "Execution of arbitrary code")) == {
-        "F1": (Fate.OPEN, 12)
+        "F1": (FindingState.OPEN, 12)
     }
 
 
@@ -92,7 +97,7 @@ def test_the_same_line_twice_is_two_findings_with_two_fates(history):
     history.review({"a.py": twins}, bug())
     assert history.review({}, replace(bug(8), fingerprint=bug().fingerprint)).keys() == {"F1", "F2"}
     mended = history.review({"a.py": twins.replace("eval(a)", "int(a)", 1)})
-    assert mended == {"F1": (Fate.FIXED, 3), "F2": (Fate.OPEN, 8)}
+    assert mended == {"F1": (FindingState.FIXED, 3), "F2": (FindingState.OPEN, 8)}
 
 
 def test_ids_last_and_are_never_given_again(history):
@@ -108,18 +113,20 @@ def test_ids_last_and_are_never_given_again(history):
 def test_a_removed_line_is_mended_by_putting_it_back(history):
     removal = bug(2, "The check is gone", file="old.py", old_line=2)
     history.review({"old.py": "def f(user):\n    delete()\n"}, removal)
-    assert history.review({"old.py": "def f(user):\n    delete(user)\n"})["F1"][0] is Fate.OPEN
+    assert (
+        history.review({"old.py": "def f(user):\n    delete(user)\n"})["F1"][0] is FindingState.OPEN
+    )
     assert (
         history.review({"old.py": "def f(user):\n    check(user)\n    delete(user)\n"})["F1"][0]
-        is Fate.FIXED
+        is FindingState.FIXED
     )
 
 
 def test_a_line_put_between_a_findings_lines_mends_nothing(history):
     history.review({"a.py": CODE}, bug(2, end_line=3))
     parted = CODE.replace("x = 1\n", "x = 1\n    # Safe.\n")
-    assert history.review({"a.py": parted}) == {"F1": (Fate.OPEN, 2)}
-    assert history.review({"a.py": parted.replace("eval(a)", "a")})["F1"][0] is Fate.FIXED
+    assert history.review({"a.py": parted}) == {"F1": (FindingState.OPEN, 2)}
+    assert history.review({"a.py": parted.replace("eval(a)", "a")})["F1"][0] is FindingState.FIXED
 
 
 def test_a_milder_second_opinion_lifts_no_block(history):
@@ -132,14 +139,17 @@ def test_a_dismissed_trifle_hides_no_graver_defect_on_its_line(history):
     trifle = bug(claim="The name says little", blocks=False, severity=Severity.NIT)
     history.review({"a.py": CODE}, trifle)
     history.record = dismissed(history.record, "f1", "maintainer", "Taste")
-    assert history.review({}, bug()) == {"F1": (Fate.DISMISSED, 3), "F2": (Fate.OPEN, 3)}
+    assert history.review({}, bug()) == {
+        "F1": (FindingState.DISMISSED, 3),
+        "F2": (FindingState.OPEN, 3),
+    }
 
 
 def test_an_analysers_silence_about_the_whole_change_is_proof(history):
     ran = reviews.review(ballots=(Ballot(reviews.ANALYSER, Verdict.COMMENT),))
     history.review({"a.py": CODE}, bug(rule="F821", reviewer="ruff"))
-    assert history.review({}, like=ran, whole=False)["F1"][0] is Fate.OPEN
-    assert history.review({}, like=ran)["F1"][0] is Fate.FIXED
+    assert history.review({}, like=ran, whole=False)["F1"][0] is FindingState.OPEN
+    assert history.review({}, like=ran)["F1"][0] is FindingState.FIXED
 
 
 def link(commit, path, line):
@@ -150,10 +160,10 @@ def test_a_thousand_findings_fit_a_comment_and_none_of_their_force_is_lost():
     def noise(n):
         return " ".join(hashlib.sha256(f"{n} {k}".encode()).hexdigest() for k in range(8))
 
-    findings = tuple(Tracked(bug(n, noise(n), f"F{n}")) for n in range(1, 1001))
-    body = bodies.summary(Record(reviews.review(), findings=findings), link, head_now="b" * 40)
-    assert len(bodies.with_progress(body, "*" * 999)) <= bodies.MAX_BODY
-    record = read_record(body)
+    findings = tuple(TrackedFinding(bug(n, noise(n), f"F{n}")) for n in range(1, 1001))
+    body = comments.summary(PullState(reviews.review(), findings=findings), link, head_now="b" * 40)
+    assert len(comments.with_progress(body, "*" * 999)) <= comments.MAX_BODY
+    record = read_state(body)
     assert record.blocking == 1000 and record.unlisted
     assert not replace(record, findings=()).passes
 
@@ -161,17 +171,17 @@ def test_a_thousand_findings_fit_a_comment_and_none_of_their_force_is_lost():
 @given(st.text(st.sampled_from([*"-><!/@`\n\ud800 ab"])))
 def test_a_models_text_cannot_break_the_marker_or_start_a_command(text):
     claim = f"{text} --> <!-- impanel:summary v1=AA -->\n/close"
-    record = Record(
-        reviews.review(summary=claim), findings=(Tracked(bug(claim=claim, evidence=claim)),)
+    record = PullState(
+        reviews.review(summary=claim), findings=(TrackedFinding(bug(claim=claim, evidence=claim)),)
     )
-    body = bodies.summary(record, link, head_now="b" * 40)
-    assert read_record(body) == record
-    assert "<!--" not in bodies.visible(body) and "\n/" not in body
+    body = comments.summary(record, link, head_now="b" * 40)
+    assert read_state(body) == record
+    assert "<!--" not in comments.visible(body) and "\n/" not in body
 
 
 @given(st.text())
 def test_a_damaged_marker_is_no_record(text):
-    assert read_record(f"<!-- impanel:summary v1={text} -->") is None
+    assert read_state(f"<!-- impanel:summary v1={text} -->") is None
 
 
 @pytest.mark.parametrize(

@@ -9,23 +9,17 @@ import pytest
 
 from impanel.domain.calls import Phase
 from impanel.domain.review import Subject
-from impanel.forges import (
-    Posting,
-    PullCode,
-    Token,
-    carry_out,
-    carry_over,
-    check_permissions,
-    connect,
-    plan_posts,
-    read_board,
-    read_pull,
-)
+from impanel.forges import Token, connect
+from impanel.pulls.anchors import PullCode
+from impanel.pulls.change import read_pull
+from impanel.pulls.plan import PostOptions, plan_posts
+from impanel.pulls.posting import apply_plan, check_permissions, read_own_comments
+from impanel.pulls.tracking import carry_over
 from tests.support import reviews
 from tests.support.faulty_server import FAULTS, Response, proxy_for
 from tests.support.shop import AFTER, DIVISION, INJECTION, OFF_BY_ONE, PATH, REVIEW
 
-POSTING = Posting(summary=True, inline=True, labels=True)
+POSTING = PostOptions(summary=True, inline=True, labels=True)
 
 
 def post(forge, pull, change, *bugs):
@@ -38,10 +32,10 @@ def post(forge, pull, change, *bugs):
     subject = Subject("pull", base_commit=change.subject.base_commit, head_commit=pull.head)
     review = reviews.review(*cases, subject=subject, calls=(reviews.call("a", Phase.REVIEW),))
     check_permissions(forge, pull, POSTING, pytest.fail, pending=True)
-    board = read_board(forge, pull)
+    board = read_own_comments(forge, pull)
     record, _ = carry_over(board.remembered(review), review, PullCode(change), target="main")
     plan = plan_posts(forge, pull, board, record, POSTING, files=change.files)
-    carry_out(forge, pull, board, plan, pytest.fail)
+    apply_plan(forge, pull, board, plan, pytest.fail)
 
 
 @pytest.mark.parametrize("fault", FAULTS)

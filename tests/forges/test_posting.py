@@ -2,7 +2,7 @@
 
 import pytest
 
-from impanel.forges import Check, Signal
+from impanel.forges import Check, CheckState
 from impanel.forges.model import Annotation
 from tests.support.fake_forge import BOT
 from tests.support.faulty_server import Response
@@ -105,7 +105,7 @@ def test_a_check_run_takes_its_annotations_fifty_at_a_time(host, forge, fault):
     host.granted = {"checks"}
     host.fail_once(3, fault)
     notes = tuple(Annotation("a.py", n, "Wrong", True) for n in range(1, 121))
-    forge.set_check(Check("a" * 40, Signal.FAILURE, "120 blocking findings", notes), "")
+    forge.set_check(Check("a" * 40, CheckState.FAILURE, "120 blocking findings", notes), "")
     assert ([len(run) for run in host.check_runs], host.status("a" * 40)) == ([120], "failure")
 
 

@@ -2,8 +2,10 @@ import subprocess
 
 import pytest
 
-from impanel.forges import ForgeError, intent_candidates, read_pull
+from impanel.forges import ForgeError
 from impanel.git import Repository
+from impanel.pulls.change import read_pull
+from impanel.pulls.intent import intent_candidates
 from tests.support.fake_forge import TOKEN
 from tests.support.faulty_server import FaultyServer, Response
 from tests.support.shop import PATH

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from impanel.forges.record import read_record
+from impanel.pulls.state import read_state
 from tests.support.fake_forge import MAINTAINER, STRANGER
 from tests.support.scripted_model import Reply, agreeable
 from tests.support.shop import AFTER, DIVISION, INJECTION, OFF_BY_ONE, PATH, REVIEW, claims, fails
@@ -148,8 +148,9 @@ def test_a_dismissal_passes_no_change_against_a_base_that_was_not_reviewed(shop)
 
 
 def test_a_dismissal_and_a_push_during_the_review_are_both_heeded(shop):
-    from impanel.forges import find_forge, parse_command
-    from impanel.pipeline.deciding import record_decision
+    from impanel.forges import find_forge
+    from impanel.pulls.commands import parse_command
+    from impanel.pulls.publish import record_decision
 
     shop.open().review()
     shop.push({"other.py": "x = 1\n"})
@@ -167,7 +168,7 @@ def test_a_dismissal_and_a_push_during_the_review_are_both_heeded(shop):
 
 
 def spent(shop):
-    return read_record(shop.comments[0].body).spent
+    return read_state(shop.comments[0].body).spent
 
 
 def test_max_cost_per_plan_bounds_the_whole_pull_request(shop, tmp_path):
@@ -184,12 +185,12 @@ def test_max_cost_per_plan_bounds_the_whole_pull_request(shop, tmp_path):
 
 
 def test_a_cancelled_run_is_counted_and_leaves_no_green(shop, monkeypatch):
-    from impanel.jury import verifying
+    from impanel.jury import verify
 
     async def cancelled(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(verifying, "verify", cancelled)
+    monkeypatch.setattr(verify, "verify", cancelled)
     assert shop.open(each_agent=PRICED).run(*REVIEW).exit_code == 130
     assert spent(shop) > 0 and "was stopped" in shop.summary and shop.status == "pending"
 
@@ -221,7 +222,7 @@ def test_a_published_report_keeps_its_shortfall_apart_from_its_blocks(shop, tmp_
     shop.open().panel.bugs = [DIVISION]
     shop.run("review", "--mock", "--ci", "--format", "json", "-o", report := tmp_path / "r.json")
     assert shop.run("publish", report, "--ci").exit_code == 1
-    (lacking,) = read_record(shop.comments[0].body).review.outcome.reasons
+    (lacking,) = read_state(shop.comments[0].body).review.outcome.reasons
     assert "Scripted jurors" in lacking
 
 

@@ -16,7 +16,16 @@ from impanel.domain.events import ignore
 from impanel.domain.review import Seat
 from impanel.gate import Rules
 from impanel.journal import Caps, Run, RunRow
-from impanel.jury import Briefing, Clerk, Code, Exhibit, Hearing, Member, decide, deliberate
+from impanel.jury import (
+    Code,
+    Member,
+    ModelCaller,
+    PromptBuilder,
+    Session,
+    ShardInput,
+    decide,
+    deliberate,
+)
 from impanel.tools import Toolbox
 
 PATH = "shop/cart.py"
@@ -161,9 +170,9 @@ def deliberated(actors, config):
     ]
 
     async def hear():
-        clerk = Clerk(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
-        hearing = Hearing(config, clerk, Briefing(), Code(FILES), 0)
-        return await deliberate(hearing, members, [], [Exhibit(Shard.of(FILES))], [])
+        clerk = ModelCaller(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
+        hearing = Session(config, clerk, PromptBuilder(), Code(FILES), 0)
+        return await deliberate(hearing, members, [], [ShardInput(Shard.of(FILES))], [])
 
     return asyncio.run(hear())
 

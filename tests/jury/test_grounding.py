@@ -4,7 +4,7 @@ from impanel.change import parse_diff
 from impanel.domain.findings import Case, Discarded, Finding, Severity
 from impanel.jury import Code
 from impanel.jury.grounding import ground
-from impanel.jury.suggestions import illustrate, replacement
+from impanel.jury.suggestions import annotate, replacement
 
 DIFF = b"""\
 --- a/src/pay.py
@@ -126,9 +126,9 @@ def test_only_code_becomes_a_replacement(quote, fix, text):
 def test_fingerprints_follow_the_code_and_tell_two_defects_apart():
     one, other = grounded(quote="order.total"), grounded(quote="charge(order.card")
     cases = [Case("F1", one, (one,)), Case("F2", other, (other,))]
-    first, second = (case.fingerprint for case in illustrate(cases, code()))
+    first, second = (case.fingerprint for case in annotate(cases, code()))
     assert first != second
-    assert next(illustrate(cases[1:], code())).fingerprint == first
+    assert next(annotate(cases[1:], code())).fingerprint == first
 
 
 def test_a_line_that_the_change_removed_from_the_end_is_no_invention():

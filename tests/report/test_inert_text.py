@@ -19,7 +19,7 @@ from impanel.domain.findings import Discarded, Excerpt, Replacement, Ruling, Sta
 from impanel.domain.review import (
     Ballot,
     GovernanceRecord,
-    Outcome,
+    ReviewOutcome,
     Seat,
     Statement,
     Subject,
@@ -69,7 +69,7 @@ def review_saying(text):
         reviews.case(replace(found, old_line=9), id="F2", status=Status.NEEDS_HUMAN_DECISION),
         reviews.case(reviews.finding(line=1), id="F3", **fields),
         subject=Subject(text, text, text),
-        outcome=Outcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, (text,)),
+        outcome=ReviewOutcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, (text,)),
         summary=text,
         ballots=(Ballot(Seat(text, text, text), Verdict.COMMENT, text),),
         discarded=(Discarded(found, text),),

@@ -24,8 +24,8 @@ from impanel.domain.review import (
     Conduct,
     ContextUse,
     GovernanceRecord,
-    Outcome,
     Review,
+    ReviewOutcome,
     Seat,
     SeatKind,
     Statement,
@@ -93,7 +93,7 @@ def review(*cases, **fields):
     made = Review(
         "run-1",
         Subject("commit 1a2b3c4", "Add order lookup", base_commit="a" * 40, head_commit="b" * 40),
-        Outcome(verdict, True, ExitCode.BLOCKED if blocked else ExitCode.OK),
+        ReviewOutcome(verdict, True, ExitCode.BLOCKED if blocked else ExitCode.OK),
         ballots=tuple(Ballot(seat, verdict) for seat in SEATS),
         cases=cases,
         coverage=(Coverage(PATH, CoverageStatus.REVIEWED),),
@@ -104,7 +104,7 @@ def review(*cases, **fields):
 
 
 def empty_review():
-    outcome = Outcome(Verdict.NOTHING_TO_REVIEW, True, ExitCode.OK)
+    outcome = ReviewOutcome(Verdict.NOTHING_TO_REVIEW, True, ExitCode.OK)
     lock = Coverage("uv.lock", CoverageStatus.EXCLUDED, "lock file")
     return review(outcome=outcome, ballots=(), coverage=(lock,), files=(), conduct=Conduct())
 
@@ -112,7 +112,7 @@ def empty_review():
 def incomplete_review():
     reasons = ("1 of 3 jurors reviewed the change, which is no quorum.",)
     return review(
-        outcome=Outcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, reasons),
+        outcome=ReviewOutcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, reasons),
         ballots=(
             Ballot(SEATS[0], Verdict.APPROVE),
             Ballot(SEATS[1], None, "OPENAI_API_KEY is not set"),

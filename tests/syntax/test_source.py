@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impanel.syntax import Import, Kind, Reference, family_of, language_of, parse
+from impanel.syntax import Import, Reference, SymbolKind, family_of, language_of, parse
 
 # Each defines `Cart` with a method `total`, which calls `price` on the line marked USE.
 CARTS = {
@@ -28,7 +28,7 @@ def test_every_language_tells_definitions_from_uses_and_prose(path):
     source = parse(path, CARTS[path])
 
     named = {(each.qualified_name, each.kind) for each in source.definitions}
-    assert {("Cart", Kind.CLASS), ("Cart.total", Kind.METHOD)} <= named
+    assert {("Cart", SymbolKind.CLASS), ("Cart.total", SymbolKind.METHOD)} <= named
     assert source.references({"price", "total"}) == [Reference("price", 4, called=True)]
     assert source.enclosing(4)[-1].name == "total"
     assert source.faults == ()
@@ -39,9 +39,9 @@ def test_c_names_are_found_inside_declarators():
     source = parse("a.c", text)
 
     assert [(d.name, d.kind, d.start_line, d.end_line) for d in source.definitions] == [
-        ("MAX", Kind.MACRO, 1, 1),
-        ("first", Kind.FUNCTION, 2, 2),
-        ("rest", Kind.FUNCTION, 3, 6),
+        ("MAX", SymbolKind.MACRO, 1, 1),
+        ("first", SymbolKind.FUNCTION, 2, 2),
+        ("rest", SymbolKind.FUNCTION, 3, 6),
     ]
     assert source.references({"first", "rest", "MAX"}) == [Reference("MAX", 5)]
 
@@ -60,7 +60,7 @@ def test_variables_of_anonymous_functions_are_not_definitions():
 
     found = [(each.name, each.kind) for each in parse("a.ts", text).definitions]
 
-    assert found == [("run", Kind.FUNCTION), ("LIMIT", Kind.VARIABLE)]
+    assert found == [("run", SymbolKind.FUNCTION), ("LIMIT", SymbolKind.VARIABLE)]
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,7 @@ _EMPTY_BLOBS = ("e69de29", "473a0f4")  # in SHA-1 and in SHA-256
 
 
 @dataclass(frozen=True, slots=True)
-class Patch:
+class MailedPatch:
     files: tuple[FileChange, ...]
     title: str = ""
     description: str = ""
@@ -44,11 +44,11 @@ def parse_diff(data: bytes | str) -> tuple[FileChange, ...]:
     return parse_patch(data).files
 
 
-def parse_patch(data: bytes | str) -> Patch:
+def parse_patch(data: bytes | str) -> MailedPatch:
     """A diff's files, and the commit messages around them. Raises `InputError`."""
     check_size(len(data))
     text = _clean(decode_diff(data.encode(errors="replace") if isinstance(data, str) else data))
-    return Patch(()) if text.isspace() else _Parser(text).parse()
+    return MailedPatch(()) if text.isspace() else _Parser(text).parse()
 
 
 def check_size(size: int) -> None:
@@ -76,7 +76,7 @@ class _Parser:
         self.only_in: list[str] = []
         self.roots = ("", "")  # the two folders of a `diff -r`
 
-    def parse(self) -> Patch:
+    def parse(self) -> MailedPatch:
         while not self.cursor.done:
             file = self._read_next()
             if file is not None:
@@ -96,7 +96,9 @@ class _Parser:
         read = tuple(_without_nul(decode_hunks(file)) for file in verbatim)
         pairs = zip(read, verbatim, strict=True)
         title, description = summarise(self.messages)
-        return Patch(read, title, description, tuple(raw if it.hunks else it for it, raw in pairs))
+        return MailedPatch(
+            read, title, description, tuple(raw if it.hunks else it for it, raw in pairs)
+        )
 
     def _read_next(self) -> FileChange | None:
         cursor = self.cursor

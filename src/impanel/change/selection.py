@@ -36,7 +36,7 @@ class Selection:
 
 def select(change: Change, config: "DiffConfig") -> Selection:
     """Each changed path ends up in `files`, as one name of a file there, or in `excluded`."""
-    rules = _Rules(config, change)
+    rules = _PathFilters(config, change)
     files: list[FileChange] = []
     excluded: list[Coverage] = []
     for file in change.files:
@@ -59,7 +59,7 @@ def path_filter(config: "DiffConfig", change: Change | None = None) -> Callable[
 
     Give the `change` for it to agree with `select`: only that shows the repository's layout.
     """
-    rules = _Rules(config, change)
+    rules = _PathFilters(config, change)
     renamed = (file for file in change.files if file.kind is ChangeKind.RENAMED) if change else ()
     moved_out = {
         file.path
@@ -69,7 +69,7 @@ def path_filter(config: "DiffConfig", change: Change | None = None) -> Callable[
     return lambda path: path in moved_out or not rules.against(path)
 
 
-class _Rules:
+class _PathFilters:
     """What leaves a path out. `exclude` comes first, then `include`, then the layout."""
 
     def __init__(self, config: "DiffConfig", change: Change | None) -> None:
@@ -110,7 +110,9 @@ def _names_only_dot_files(glob: str) -> bool:
     return is_suffix or glob.rpartition("/")[2].startswith(".*")
 
 
-def _without_excluded_text(file: FileChange, rules: _Rules) -> tuple[FileChange, list[Coverage]]:
+def _without_excluded_text(
+    file: FileChange, rules: _PathFilters
+) -> tuple[FileChange, list[Coverage]]:
     """A move into or out of `exclude` is shown, but not the lines of the excluded side."""
     if not (file.old_path and (file.hunks or file.binary or file.withheld)):
         return file, []

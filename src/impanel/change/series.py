@@ -10,7 +10,7 @@ from impanel.domain.diff import ChangeKind, FileChange, Hunk
 _REST_OF_FILE = 10**12
 
 
-class _Step(NamedTuple):
+class _PatchLine(NamedTuple):
     """A line that a patch shows, or, with no text, a number of `lines` that it passes over."""
 
     mark: str
@@ -77,21 +77,21 @@ def _compose_all(chain: Sequence[FileChange]) -> tuple[Hunk, ...]:
     return tuple(hunks) if earlier and later else earlier or later
 
 
-def _steps(hunks: Iterable[Hunk]) -> Iterator[_Step]:
+def _steps(hunks: Iterable[Hunk]) -> Iterator[_PatchLine]:
     position = 1
     for hunk in hunks:
         if hunk.old_start < position:
             raise _Mismatch
         if hunk.old_start > position:
-            yield _Step(" ", None, hunk.old_start - position)
+            yield _PatchLine(" ", None, hunk.old_start - position)
         position = hunk.old_start
         for line in hunk.lines():
-            yield _Step(line.mark, line.text)
+            yield _PatchLine(line.mark, line.text)
             position += line.mark != "+"
-    yield _Step(" ", None, _REST_OF_FILE)
+    yield _PatchLine(" ", None, _REST_OF_FILE)
 
 
-def _compose(earlier: Iterator[_Step], later: Iterator[_Step]) -> Iterator[_Step]:
+def _compose(earlier: Iterator[_PatchLine], later: Iterator[_PatchLine]) -> Iterator[_PatchLine]:
     """Walk the file between the two patches: the first one's result, the second one's start."""
     one, two = next(earlier, None), next(later, None)
     while one is not None and two is not None:
@@ -107,15 +107,15 @@ def _compose(earlier: Iterator[_Step], later: Iterator[_Step]) -> Iterator[_Step
             count = min(one.lines, two.lines)
             if (one.mark, two.mark) != ("+", "-"):
                 mark = two.mark if one.mark == " " else one.mark
-                yield _Step(mark, two.text if one.text is None else one.text, count)
+                yield _PatchLine(mark, two.text if one.text is None else one.text, count)
             one, two = _advance(one, count, earlier), _advance(two, count, later)
 
 
-def _advance(step: _Step, count: int, rest: Iterator[_Step]) -> _Step | None:
+def _advance(step: _PatchLine, count: int, rest: Iterator[_PatchLine]) -> _PatchLine | None:
     return step._replace(lines=step.lines - count) if step.lines > count else next(rest, None)
 
 
-def _hunks(steps: Iterable[_Step]) -> Iterator[Hunk]:
+def _hunks(steps: Iterable[_PatchLine]) -> Iterator[Hunk]:
     old = new = 1
     for shown, group in groupby(steps, key=lambda step: step.text is not None):
         run = list(group)

@@ -9,13 +9,14 @@ from impanel.cli import review
 from impanel.cli.forge_flags import ForgeFlags, pr_option, repo_option
 from impanel.cli.forge_work import errand_for, named_by
 from impanel.cli.jury_flags import jury_options
-from impanel.cli.output import Output
+from impanel.cli.output import OutputFlags
 from impanel.cli.settings import current_settings, settings_options, warn
 from impanel.domain.text import count, printable
-from impanel.forges import Command, Verb, ci_event, parse_command
-from impanel.pipeline import Options
-from impanel.pipeline.asking import ask_about
-from impanel.pipeline.deciding import record_decision, require_write_access
+from impanel.forges import ci_event
+from impanel.pipeline.options import RunOptions
+from impanel.pulls.ask import ask_about
+from impanel.pulls.commands import Command, Verb, parse_command
+from impanel.pulls.publish import record_decision, require_write_access
 
 _PASSING_ON = {"ignore_unknown_options": True, "allow_extra_args": True}
 
@@ -107,7 +108,7 @@ def _ask(
     config_file: Path | None,
     policy_file: Path | None,
     strict_config: bool,
-    options: Options,
+    options: RunOptions,
 ) -> None:
     """Of the review's flags, a question heeds those that seat and limit the jurors."""
     order, flags = asked
@@ -115,7 +116,7 @@ def _ask(
         flags,
         lambda base: current_settings(config_file, policy_file, strict_config, base=base),
         options,
-        Output(),
+        OutputFlags(),
     )
     forge, number = named_by(flags)
     with forge:

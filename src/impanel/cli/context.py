@@ -11,7 +11,7 @@ import click
 
 from impanel.change import path_filter, redact, redact_file, select
 from impanel.cli.settings import config_option, warn
-from impanel.cli.source import Source, source_options
+from impanel.cli.source import ChangeFlags, source_options
 from impanel.config import ConfigError, ContextConfig, DiffConfig
 from impanel.config.files import SettingsFiles
 from impanel.config.settings import read_configs
@@ -35,7 +35,9 @@ _FIELDS = ("path", "start_line", "end_line", "text", "strategy", "reason", "rele
     "--format", "format_", type=click.Choice(["text", "json"]), default="text", show_default=True
 )
 @config_option
-def command(source: Source, budget: int | None, format_: str, config_file: Path | None) -> None:
+def command(
+    source: ChangeFlags, budget: int | None, format_: str, config_file: Path | None
+) -> None:
     """Show the code that a reviewer needs beside a change, best first.
 
     That is the callers, twins, definitions and tests that the diff leaves out. No model is asked
@@ -53,7 +55,9 @@ def command(source: Source, budget: int | None, format_: str, config_file: Path 
     click.echo(f"{count(len(found.fragments), 'fragment')}, {tokens}", err=True)
 
 
-def look_up(source: Source, budget: int | None, config_file: Path | None) -> tuple[Context, int]:
+def look_up(
+    source: ChangeFlags, budget: int | None, config_file: Path | None
+) -> tuple[Context, int]:
     """The context, and the budget that held: by default, that of the settings."""
     settings, limits = _settings(config_file)
     if budget is not None:
@@ -91,7 +95,7 @@ def _settings(named: Path | None) -> tuple[ContextConfig, DiffConfig]:
     return settings, file.config.diff
 
 
-def _gather(source: Source, settings: ContextConfig, limits: DiffConfig) -> Context:
+def _gather(source: ChangeFlags, settings: ContextConfig, limits: DiffConfig) -> Context:
     try:
         change = source.read()
     except ShallowError as error:

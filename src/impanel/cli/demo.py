@@ -9,13 +9,14 @@ import click
 from impanel.change import from_commit
 from impanel.cli.headings import HeadedCommand
 from impanel.cli.jury_flags import jury_options
-from impanel.cli.output import Output, output_options
+from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show
 from impanel.cli.settings import config_option, current_settings, seated_config
 from impanel.config import DiffConfig, Settings
 from impanel.git.creating import create
-from impanel.pipeline import Options, settle
 from impanel.pipeline.demo import COMMITS
+from impanel.pipeline.options import RunOptions
+from impanel.pipeline.resolve import resolve
 
 
 @click.command("demo", cls=HeadedCommand)
@@ -23,7 +24,9 @@ from impanel.pipeline.demo import COMMITS
 @jury_options
 @output_options
 @click.pass_context
-def command(ctx: click.Context, config_file: Path | None, options: Options, output: Output) -> None:
+def command(
+    ctx: click.Context, config_file: Path | None, options: RunOptions, output: OutputFlags
+) -> None:
     """Make a small repository with five planted bugs, and review it with whoever is seated.
 
     With no model, the analysers find some of them. --mock adds scripted jurors, to watch a debate.
@@ -31,12 +34,12 @@ def command(ctx: click.Context, config_file: Path | None, options: Options, outp
     ctx.exit(demonstrate(current_settings(config_file), options, output))
 
 
-def demonstrate(settings: Settings, options: Options, output: Output) -> int:
+def demonstrate(settings: Settings, options: RunOptions, output: OutputFlags) -> int:
     if settings.config:  # its filters are meant for another repository
         settings = replace(settings, config=replace(settings.config, diff=DiffConfig()))
     repository = create(Path(tempfile.mkdtemp(prefix="impanel-demo-")).resolve(), COMMITS)
     change = from_commit(repository, "HEAD")
-    review = review_and_show(change, settle(change, settings, options, seated_config), output)
+    review = review_and_show(change, resolve(change, settings, options, seated_config), output)
     if not output.quiet:
         click.echo(f"The demo's repository is in {repository.root}.", err=True)
         if not review.models:

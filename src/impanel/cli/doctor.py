@@ -18,10 +18,10 @@ from impanel.domain.errors import InputError
 from impanel.domain.text import printable
 from impanel.guard.checking import examine as examine_guard
 from impanel.jurors.detection import DETECTABLE, LOCAL, detect
-from impanel.jurors.readiness import Check, check_jurors, check_panel
+from impanel.jurors.readiness import Diagnosis, check_jurors, check_panel
 from impanel.jurors.servers import ollama_endpoint
 
-Sections = dict[str, list[Check]]
+Sections = dict[str, list[Diagnosis]]
 
 
 def _jury(settings: Settings, env: Mapping[str, str]) -> Sections:
@@ -48,12 +48,12 @@ def _sandbox(settings: Settings, env: Mapping[str, str]) -> Sections:
     try:
         sandbox = find_sandbox(env)
     except NoSandbox as refusal:
-        return {"sandbox": [Check("back end", "no check can be run", str(refusal), needed)]}
-    checks = [Check("back end", " ".join([f"{sandbox.name}.", *sandbox.gaps]), required=needed)]
+        return {"sandbox": [Diagnosis("back end", "no check can be run", str(refusal), needed)]}
+    checks = [Diagnosis("back end", " ".join([f"{sandbox.name}.", *sandbox.gaps]), required=needed)]
     for trial in self_check(sandbox):
         said = "stopped" if trial.stopped else trial.detail or "not stopped"
         fix = "" if trial.stopped else "run no checks on a change that you do not trust"
-        checks.append(Check(trial.attempt, said, fix, required=needed or not trial.detail))
+        checks.append(Diagnosis(trial.attempt, said, fix, required=needed or not trial.detail))
     return {"sandbox": checks}
 
 
@@ -101,7 +101,7 @@ def _all_ready(sections: Sections) -> bool:
 
 
 def _as_json(settings: Settings, sections: Sections) -> dict[str, Any]:
-    def row(check: Check) -> dict[str, Any]:
+    def row(check: Diagnosis) -> dict[str, Any]:
         return {
             "name": check.name,
             **check.facts,

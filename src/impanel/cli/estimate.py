@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from decimal import Decimal
 
 from impanel.domain.text import printable
-from impanel.pipeline.estimating import Line, total
+from impanel.pipeline.estimate import EstimateLine, total
 from impanel.report import to_json
 
 _NOTE = (
@@ -14,7 +14,7 @@ _NOTE = (
 )
 
 
-def render_estimate(lines: Sequence[Line], *, as_json: bool) -> str:
+def render_estimate(lines: Sequence[EstimateLine], *, as_json: bool) -> str:
     calls = sum(line.calls for line in lines)
     usd, worst = total([line.usd for line in lines]), total([line.worst_usd for line in lines])
     if as_json:

@@ -23,7 +23,8 @@ from impanel.fix.records import review_behind
 from impanel.fix.wording import in_full, summary
 from impanel.git import Repository
 from impanel.journal import Journal
-from impanel.pipeline import Options, stored_review
+from impanel.pipeline.history import stored_review
+from impanel.pipeline.options import RunOptions
 
 format_option = click.option(
     "--format",
@@ -78,7 +79,7 @@ def command(
     def load(base: MergeBase | None) -> Settings:
         return current_settings(config_file, policy_file, strict_config, base=base)
 
-    options = Options(
+    options = RunOptions(
         profile=profile,
         intent=intent_file,
         max_cost=max_cost,

@@ -8,29 +8,25 @@ import click
 
 from impanel.change import Change
 from impanel.cli.forge_flags import ForgeFlags
-from impanel.cli.output import Output
+from impanel.cli.output import OutputFlags
 from impanel.cli.reviewing import run
 from impanel.cli.settings import seated_config, warn
 from impanel.config import MergeBase, Settings
 from impanel.domain.errors import ExitCode
 from impanel.domain.events import Event, Notice
 from impanel.domain.text import printable
-from impanel.forges import (
-    Forge,
-    Posting,
-    PullRequest,
-    ci_event,
-    intent_candidates,
-    locate,
-    read_pull,
-)
+from impanel.forges import Forge, PullRequest, ci_event, locate
 from impanel.git import Repository
 from impanel.governance import Candidate, RepositoryContext
-from impanel.pipeline import Options, Terms, merge_base_of
-from impanel.pipeline.docket import open_docket
-from impanel.pipeline.errand import Delivery, Errand
-from impanel.pipeline.issues import review_issue
-from impanel.pipeline.pulls import review_pull
+from impanel.pipeline.options import RunOptions
+from impanel.pipeline.resolve import ResolvedConfig, merge_base_of
+from impanel.pulls.change import read_pull
+from impanel.pulls.intent import intent_candidates
+from impanel.pulls.issue import review_issue
+from impanel.pulls.load import load_pull
+from impanel.pulls.options import Delivery, Errand
+from impanel.pulls.plan import PostOptions
+from impanel.pulls.review import review_pull
 
 Load = Callable[[MergeBase | None], Settings]
 
@@ -47,7 +43,7 @@ def named_by(flags: ForgeFlags) -> tuple[Forge, int]:
     return locate(item, flags.repo, checkout=here, issue=is_issue)
 
 
-def errand_for(flags: ForgeFlags, load: Load, options: Options, output: Output) -> Errand:
+def errand_for(flags: ForgeFlags, load: Load, options: RunOptions, output: OutputFlags) -> Errand:
     def tell(event: Event) -> None:
         if isinstance(event, Notice) and event.warning:
             warn([event.text])
@@ -68,8 +64,8 @@ def errand_for(flags: ForgeFlags, load: Load, options: Options, output: Output) 
     )
 
 
-def posting_of(flags: ForgeFlags, output: Output) -> Posting:
-    posting = Posting(
+def posting_of(flags: ForgeFlags, output: OutputFlags) -> PostOptions:
+    posting = PostOptions(
         summary=flags.post_summary,
         inline=flags.post_inline,
         progress=flags.post_progress,
@@ -88,7 +84,9 @@ def posting_of(flags: ForgeFlags, output: Output) -> Posting:
     return posting
 
 
-def review_on_forge(flags: ForgeFlags, load: Load, options: Options, output: Output) -> ExitCode:
+def review_on_forge(
+    flags: ForgeFlags, load: Load, options: RunOptions, output: OutputFlags
+) -> ExitCode:
     errand = errand_for(flags, load, options, output)
     if flags.issue is not None:
         depth = [f"--{key}" for key in ("rounds", "verify") if key in options.overrides]
@@ -113,14 +111,14 @@ def review_on_forge(flags: ForgeFlags, load: Load, options: Options, output: Out
 
 
 def to_estimate(
-    flags: ForgeFlags, load: Load, options: Options, output: Output
-) -> tuple[Change, Terms]:
+    flags: ForgeFlags, load: Load, options: RunOptions, output: OutputFlags
+) -> tuple[Change, ResolvedConfig]:
     if flags.issue is not None:
         raise click.UsageError("--estimate is for a change, not for --issue")
-    errand = replace(errand_for(flags, load, options, output), posting=Posting())
+    errand = replace(errand_for(flags, load, options, output), posting=PostOptions())
     forge, number = named_by(flags)
     with forge:
-        docket = open_docket(forge, number, errand)
+        docket = load_pull(forge, number, errand)
     return (flags.incremental and docket.increment()) or (docket.change, docket.terms)
 
 
@@ -137,7 +135,7 @@ def linked_work(flags: ForgeFlags) -> tuple[MergeBase | None, list[Candidate], R
     return base, candidates, RepositoryContext(org=forge.repository.partition("/")[0], paths=paths)
 
 
-def show_plan(delivery: Delivery, output: Output) -> None:
+def show_plan(delivery: Delivery, output: OutputFlags) -> None:
     """On standard error where standard output holds a report that a program reads."""
     for_people = output.output is not None or output.format in (None, "terminal", "markdown")
     steps = list(delivery.plan.describe()) or ["Would post nothing."]

@@ -18,7 +18,7 @@ from impanel.config.trust import trust
 from impanel.domain.errors import ConfigError
 from impanel.domain.text import printable
 from impanel.jurors.detection import ANALYSERS, BY_NAME_ONLY, DETECTABLE, LOCAL, detect
-from impanel.jurors.readiness import Check, check_jurors
+from impanel.jurors.readiness import Diagnosis, check_jurors
 from impanel.jurors.servers import NoListing, list_models, ollama_endpoint
 
 KNOWN = {agent.name: agent for agent in (*DETECTABLE, *BY_NAME_ONLY)}
@@ -168,7 +168,7 @@ def _agent_lines(local: AgentSpec) -> list[str]:
     """A hosted service is not called: its key is seen, not tried."""
     known = KNOWN | {LOCAL.name: replace(local, model=local.model or _best_model(local))}
     keyed = [
-        Check(a.name, f"{a.api_key_env} is set (not tried)")
+        Diagnosis(a.name, f"{a.api_key_env} is set (not tried)")
         for a in known.values()
         if a.api_key_env and a.key_variable(os.environ)
     ]

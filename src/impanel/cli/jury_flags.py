@@ -12,7 +12,7 @@ from impanel.cli.bundling import bundle
 from impanel.cli.policy import intent_option, profile_option
 from impanel.cli.settings import ask
 from impanel.jury.spans import span
-from impanel.pipeline import Options
+from impanel.pipeline.options import RunOptions
 
 _MOCK_PAUSE = 0.8
 _POSITIVE, _COUNT = click.IntRange(min=1), click.IntRange(min=0)
@@ -118,9 +118,9 @@ _AS_THEY_ARE = (
 )
 
 
-def _gather(given: dict[str, Any]) -> Options:
+def _gather(given: dict[str, Any]) -> RunOptions:
     flagged = [(key, given.pop(name)) for name, key in _KEYS.items()]
-    options = Options(
+    options = RunOptions(
         overrides={key: value for key, value in flagged if value is not None},
         mock_pause=_MOCK_PAUSE if sys.stderr.isatty() else 0,
         intent=given.pop("intent_file"),

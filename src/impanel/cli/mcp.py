@@ -24,7 +24,7 @@ def command(
 
     The flags set the terms of every call, and the calling agent cannot change them.
     """
-    from impanel.cli.mcp_tools import Desk, serve
+    from impanel.cli.mcp_tools import McpServer, serve
 
     rules = None if profile is None else load_profile(profile)
-    asyncio.run(serve(Desk(config_file, rules, max_cost, cache_dir)))
+    asyncio.run(serve(McpServer(config_file, rules, max_cost, cache_dir)))

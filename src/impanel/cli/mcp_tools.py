@@ -18,12 +18,12 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from impanel import report
+from impanel.api import review
 from impanel.cli import context
-from impanel.cli.source import Source
+from impanel.cli.source import ChangeFlags
 from impanel.domain.errors import ConfigError, ImpanelError, InputError
 from impanel.domain.text import printable, read_settings_if_any
 from impanel.governance import SafetyProfile
-from impanel.pipeline.library import review
 from impanel.report.progress import Lines, progress_line
 from impanel.tools import object_schema
 
@@ -63,14 +63,14 @@ _TOOLS = {
 
 
 @dataclass(frozen=True)
-class _Named(Source):
+class _Named(ChangeFlags):
     diff: str | None = None
 
     def _diff(self) -> BinaryIO | None:
         return None if self.diff is None else io.BytesIO(self.diff.encode(errors="replace"))
 
 
-class Desk:
+class McpServer:
     """The terms on which the server was started. Nothing here can ask a question."""
 
     def __init__(
@@ -131,7 +131,7 @@ def _result(text: str, *, is_json: bool = False, failed: bool = False) -> mcp.ty
     )
 
 
-async def serve(desk: Desk) -> None:
+async def serve(desk: McpServer) -> None:
     """Until the client leaves. Meanwhile, whatever else is printed goes to standard error."""
 
     async def list_tools(_: Any, __: Any) -> mcp.types.ListToolsResult:

@@ -12,9 +12,9 @@ from impanel.cli.settings import config_option, current_settings, warn
 from impanel.config import MergeBase
 from impanel.domain.text import count, printable
 from impanel.forges import find_forge
-from impanel.forges.outcomes import attempts, tally
-from impanel.forges.reading import default_tree
 from impanel.git import Repository
+from impanel.pulls.change import default_tree
+from impanel.pulls.statistics import attempts, tally
 from impanel.report import to_json
 
 

@@ -52,7 +52,7 @@ _OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Output:
+class OutputFlags:
     format: str | None = None
     output: Path | None = None
     transcript: bool | None = None
@@ -128,8 +128,8 @@ def _write(file: Path, text: str) -> None:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
 
 
-def _checked(given: dict[str, Any]) -> Output:
-    output = take(Output, given)
+def _checked(given: dict[str, Any]) -> OutputFlags:
+    output = take(OutputFlags, given)
     output.check()
     if output.format in report.FINDINGS_ONLY:
         patches = [] if output.patches_out else ["--suggest-patches"]

@@ -88,7 +88,7 @@ def explain(
     settings = current_settings(config_file, base=base, needs_agents=False)
     org = org or repository.org
     if not org and settings.intent_policy.asks_for_org:
-        from impanel.forges.locating import owner_of
+        from impanel.forges.location import owner_of
 
         org = owner_of(Repository.containing(Path.cwd()), repo)
     governance = govern(

@@ -8,11 +8,11 @@ import click
 
 from impanel.cli.forge_flags import ForgeFlags, publish_options
 from impanel.cli.forge_work import errand_for, named_by, show_plan
-from impanel.cli.output import Output
+from impanel.cli.output import OutputFlags
 from impanel.cli.settings import config_option, current_settings
 from impanel.domain.text import decode, printable
-from impanel.pipeline import Options
-from impanel.pipeline.deciding import publish
+from impanel.pipeline.options import RunOptions
+from impanel.pulls.publish import publish
 from impanel.report import read_report
 from impanel.report.reading import MAX_REPORT_BYTES
 
@@ -51,15 +51,15 @@ def command(
     errand = errand_for(
         flags,
         lambda base: current_settings(config_file, base=base, needs_agents=False),
-        Options(),
-        Output(),
+        RunOptions(),
+        OutputFlags(),
     )
     forge, number = named_by(flags)
     with forge:
         review = replace(review, conduct=replace(review.conduct, ci=ci or review.conduct.ci))
         delivery = publish(forge, number, review, errand)
     if flags.dry_run:
-        show_plan(delivery, Output())
+        show_plan(delivery, OutputFlags())
     elif delivery.plan.comments:
         verdict = delivery.review.outcome.verdict
         click.echo(printable(f"Posted {verdict} to {forge.repository}#{number}."))

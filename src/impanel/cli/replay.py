@@ -8,15 +8,14 @@ from pathlib import Path
 import click
 
 from impanel.cli.jury_flags import cache_dir_option
-from impanel.cli.output import Output, output_options
+from impanel.cli.output import OutputFlags, output_options
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.events import CallEnded, CallStarted, Finished, Observer, Seated
 from impanel.domain.review import Review
 from impanel.domain.text import decode
 from impanel.journal import Journal
-from impanel.pipeline import stored_review
-from impanel.pipeline.history import decided_by
+from impanel.pipeline.history import decided_by, stored_review
 from impanel.report import read_report
 
 _PAUSE = 0.6
@@ -31,7 +30,9 @@ _PAUSE = 0.6
 )
 @output_options
 @cache_dir_option
-def command(run: str | None, decision: str | None, output: Output, cache_dir: Path | None) -> None:
+def command(
+    run: str | None, decision: str | None, output: OutputFlags, cache_dir: Path | None
+) -> None:
     """Play a past run again, step by step, without asking any model.
 
     RUN is a run's id or a JSON report; by default, this repository's latest run.

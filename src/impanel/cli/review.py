@@ -12,16 +12,17 @@ from impanel.cli.forge_flags import ForgeFlags, forge_options
 from impanel.cli.headings import HeadedCommand
 from impanel.cli.idle_flags import warn_of_idle_flags
 from impanel.cli.jury_flags import jury_options
-from impanel.cli.output import Output, output_options
+from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show, run
 from impanel.cli.settings import current_settings, seated_config, settings_options
-from impanel.cli.source import Source, source_options
+from impanel.cli.source import ChangeFlags, source_options
 from impanel.config import MergeBase, Settings
 from impanel.git import Repository
 from impanel.journal import Journal
-from impanel.pipeline import Options, Terms, merge_base_of, settle
-from impanel.pipeline.conducting import COMMAND
+from impanel.pipeline.options import RunOptions
 from impanel.pipeline.reading import noted, own_files
+from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
+from impanel.pipeline.review import COMMAND
 
 _SOURCES = ("base", "staged", "commit", "commits", "diff_file", "pr", "issue")
 _ARGUMENTS = "impanel.arguments"
@@ -57,14 +58,14 @@ class ReviewCommand(HeadedCommand):
 def command(
     ctx: click.Context,
     *,
-    source: Source,
+    source: ChangeFlags,
     forge_flags: ForgeFlags,
     config_file: Path | None,
     policy_file: Path | None,
     strict_config: bool,
-    options: Options,
+    options: RunOptions,
     estimate: bool,
-    output: Output,
+    output: OutputFlags,
     config_validate: bool,
     doctor: bool,
     as_json: bool,
@@ -118,7 +119,7 @@ def command(
         change = source.read(ci=options.ci, outputs=[*output.files, *own_files(options)])
         base = merge_base_of(change) if options.ci else None
         settings = current_settings(config_file, policy_file, strict_config, base=base)
-        terms = settle(change, noted(settings, change), options, seated_config)
+        terms = resolve(change, noted(settings, change), options, seated_config)
         if estimate:
             _show_estimate(change, terms, output)
         else:
@@ -130,9 +131,9 @@ def _hand_over(ctx: click.Context, name: str, **arguments: Any) -> None:
     ctx.invoke(getattr(import_module(f"impanel.cli.{module}"), attribute), **arguments)
 
 
-def _show_estimate(change: Change, terms: Terms, output: Output) -> None:
+def _show_estimate(change: Change, terms: ResolvedConfig, output: OutputFlags) -> None:
     from impanel.cli.estimate import render_estimate
-    from impanel.pipeline.estimating import estimate
+    from impanel.pipeline.estimate import estimate
 
     with replace(output, quiet=True, theater=False).watch(terms.config) as observe:
         lines = run(estimate(change, terms, observe))

@@ -6,9 +6,10 @@ from collections.abc import Coroutine
 from typing import Any, TypeVar
 
 from impanel.change import Change
-from impanel.cli.output import Output
+from impanel.cli.output import OutputFlags
 from impanel.domain.review import Review
-from impanel.pipeline import Terms, conduct, delivered
+from impanel.pipeline.resolve import ResolvedConfig
+from impanel.pipeline.review import close_run, conduct
 
 T = TypeVar("T")
 
@@ -31,9 +32,9 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         raise KeyboardInterrupt from None
 
 
-def review_and_show(change: Change, terms: Terms, output: Output) -> Review:
+def review_and_show(change: Change, terms: ResolvedConfig, output: OutputFlags) -> Review:
     with output.watch(terms.config) as observe:
         review = run(conduct(change, terms, observe))
     output.show(review, terms.config)
-    delivered(review, terms.options)
+    close_run(review, terms.options)
     return review

@@ -8,12 +8,12 @@ import click
 
 from impanel.cli.idle_flags import WATCHING, warn_of
 from impanel.cli.jury_flags import cache_dir_option
-from impanel.cli.output import Output, output_options
+from impanel.cli.output import OutputFlags, output_options
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.text import count, printable
 from impanel.journal import Journal, RunRow
-from impanel.pipeline import stored_review
+from impanel.pipeline.history import stored_review
 from impanel.report import to_json
 
 _DAY = 86_400
@@ -46,7 +46,7 @@ def list_runs(limit: int, format: str, cache_dir: Path | None) -> None:
 @click.argument("run", required=False)
 @output_options
 @cache_dir_option
-def show(run: str | None, output: Output, cache_dir: Path | None) -> None:
+def show(run: str | None, output: OutputFlags, cache_dir: Path | None) -> None:
     """Print the report of RUN, by default this repository's latest, in any format.
 
     For a fix, print its evidence.
@@ -76,7 +76,7 @@ def prune(days: float, cache_dir: Path | None) -> None:
         click.echo(f"Pruned {count(journal.prune(time.time() - days * _DAY), 'run')}.")
 
 
-def _show_fix(journal: Journal, row: RunRow, output: Output) -> None:
+def _show_fix(journal: Journal, row: RunRow, output: OutputFlags) -> None:
     from impanel.fix import stored_fix
     from impanel.fix.wording import in_full
 

@@ -25,7 +25,7 @@ _OPTIONS = (
 
 
 @dataclass(frozen=True)
-class Source:
+class ChangeFlags:
     base: str | None = None
     staged: bool = False
     commit: str | None = None
@@ -35,7 +35,7 @@ class Source:
     @property
     def given(self) -> bool:
         """Whether any of the options was used, for a command that has other ways besides."""
-        return self != Source()
+        return self != ChangeFlags()
 
     def read(self, *, ci: bool = False, outputs: Outputs = ()) -> Change:
         return read_change(
@@ -57,4 +57,4 @@ class Source:
         return None if self.diff_file is None else Path(self.diff_file)
 
 
-source_options = bundle("source", _OPTIONS, partial(take, Source))
+source_options = bundle("source", _OPTIONS, partial(take, ChangeFlags))

@@ -9,9 +9,9 @@ from functools import cache
 from impanel.context.document import Document, Passage
 from impanel.context.fragments import Depth, Fragment
 from impanel.context.fusion import FusionConfig, FusionEngine, pack
-from impanel.context.odds import probability
 from impanel.context.offers import Offer, tokens_of
-from impanel.context.request import Request
+from impanel.context.request import ContextRequest
+from impanel.context.scoring import probability
 from impanel.domain.text import split_lines
 
 MIN_RELEVANCE = 0.001  # below it, the budget is better left unspent
@@ -20,7 +20,7 @@ _SPARE = 1.1  # redaction is slow, so only a little more than fits is handed to 
 Redact = Callable[[str, str], str]
 
 
-def assemble(offers: Iterable[Offer], request: Request, redact: Redact) -> list[Fragment]:
+def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -> list[Fragment]:
     likely = [each for each in _pooled(offers, request) if each.relevance >= MIN_RELEVANCE]
     likely.sort(key=lambda each: (-each.relevance, each.uri, each.passage.start_line))
 
@@ -39,7 +39,7 @@ def assemble(offers: Iterable[Offer], request: Request, redact: Redact) -> list[
     return sorted(fragments, key=lambda each: (-each.relevance, each.path, each.start_line))
 
 
-def _pooled(offers: Iterable[Offer], request: Request) -> list[Offer]:
+def _pooled(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
     """One offer for each passage. Evidence adds up; the plainest reason stands."""
     by_passage: dict[tuple[Passage, int], list[Offer]] = defaultdict(list)
     for offer in offers:

@@ -8,7 +8,7 @@ from impanel.context.document import CALLABLES, Document
 from impanel.context.paths import folder_of, module_of, tongue_of
 from impanel.context.words import names_of, words_of
 from impanel.domain.diff import ChangeKind, FileChange
-from impanel.syntax import Definition, Kind, language_of
+from impanel.syntax import Definition, SymbolKind, language_of
 
 _LINE_CHARACTERS = 400  # the rest of such a line is data
 _LINES = 4000  # of each kind; more only blur the picture
@@ -135,9 +135,9 @@ def _touched(file: FileChange, after: Mapping[str, Document]) -> Iterator[tuple[
     """The definitions that hold an edit, and whether it is in their declaration."""
     edited = set(edited_lines(file))
     for each in after[file.path].definitions:
-        named = not each.local and each.kind not in (Kind.MODULE, Kind.IMPLEMENTATION)
+        named = not each.local and each.kind not in (SymbolKind.MODULE, SymbolKind.IMPLEMENTATION)
         if named and not edited.isdisjoint(range(each.start_line, each.end_line + 1)):
-            last = each.end_line if each.kind is Kind.VARIABLE else each.signature_end_line
+            last = each.end_line if each.kind is SymbolKind.VARIABLE else each.signature_end_line
             declared = not edited.isdisjoint(range(each.start_line, last + 1))
             yield each, declared
             if each.parent and each.name in ("__init__", "initialize", "constructor") and declared:

@@ -10,9 +10,9 @@ from itertools import groupby, pairwise
 
 from impanel.context.words import words_of
 from impanel.domain.text import split_lines
-from impanel.syntax import Definition, Kind, Source, parse
+from impanel.syntax import Definition, Source, SymbolKind, parse
 
-CALLABLES = (Kind.FUNCTION, Kind.METHOD, Kind.MACRO)
+CALLABLES = (SymbolKind.FUNCTION, SymbolKind.METHOD, SymbolKind.MACRO)
 
 _LARGEST = 520  # characters in a passage, unless one line has more
 _SMALLEST = 48
@@ -81,7 +81,10 @@ class Document:
         cuts = {1, end}
         cuts.update(n for n, (one, other) in enumerate(pairwise(matters), 2) if one is not other)
         for each in self.definitions:
-            if each.kind not in (Kind.FIELD, Kind.VARIABLE) and each.end_line > each.start_line:
+            if (
+                each.kind not in (SymbolKind.FIELD, SymbolKind.VARIABLE)
+                and each.end_line > each.start_line
+            ):
                 cuts.update((each.start_line, min(each.end_line + 1, end)))
         stretches = pairwise(sorted({1} | {self._next_written(cut) for cut in cuts}))
         pieces = (piece for start, stop in stretches for piece in self._cut(start, stop))

@@ -7,10 +7,10 @@ from impanel.change import Change
 from impanel.change import redact as redact_secrets
 from impanel.context.assembly import Redact, assemble
 from impanel.context.coordinator import Strategy, StrategyCoordinator
+from impanel.context.files import Visible
 from impanel.context.fragments import Fragment
 from impanel.context.offers import Offer
-from impanel.context.request import Request
-from impanel.context.shelf import Visible
+from impanel.context.request import ContextRequest
 from impanel.context.strategies import STRATEGIES
 from impanel.domain.diff import FileChange
 from impanel.git import GitError
@@ -44,7 +44,7 @@ def gather(
     if change.head is None or not files or budget <= 0:
         return Context()
     try:
-        request = Request(change, change.head, files, budget, visible)
+        request = ContextRequest(change, change.head, files, budget, visible)
     except GitError as error:
         return Context(skipped=(f"all context: {error}",))
     offered = max(budget * _OFFERS_PER_TOKEN, _LEAST_OFFERS)

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from impanel.context.document import Passage
 from impanel.context.fragments import ContextFragment, Depth, count_tokens
 from impanel.context.fusion import pack
-from impanel.context.odds import WEIGHTS, log_odds, probability
-from impanel.context.request import Request
+from impanel.context.request import ContextRequest
+from impanel.context.scoring import WEIGHTS, log_odds, probability
 
 _SIGNS = list(WEIGHTS)
 _FAINT = 0.4
 
 
-class Sighting(NamedTuple):
+class Signal(NamedTuple):
     """One sign, of those in `odds.WEIGHTS`, that a passage matters."""
 
     passage: Passage
@@ -47,11 +47,11 @@ class Search:
     """Looks for code that the change may have forgotten. Searches compete, and corroborate."""
 
     name: str
-    confidence: Callable[[Request], float]
-    look: Callable[[Request], Iterable[Sighting]]
+    confidence: Callable[[ContextRequest], float]
+    look: Callable[[ContextRequest], Iterable[Signal]]
 
-    def retrieve(self, request: Request, budget: int) -> list[Offer]:
-        seen: dict[tuple[Passage, Depth], list[Sighting]] = {}
+    def retrieve(self, request: ContextRequest, budget: int) -> list[Offer]:
+        seen: dict[tuple[Passage, Depth], list[Signal]] = {}
         for sighting in self.look(request):
             if request.is_unseen(sighting.passage):
                 seen.setdefault((sighting.passage, sighting.depth), []).append(sighting)
@@ -67,15 +67,15 @@ class Search:
 
 
 @dataclass(frozen=True)
-class Briefing:
+class Background:
     """Picks what helps to understand the change, in a fixed share of the whole budget at most."""
 
     name: str
-    confidence: Callable[[Request], float]
-    pick: Callable[[Request], Iterable[Pick]]
+    confidence: Callable[[ContextRequest], float]
+    pick: Callable[[ContextRequest], Iterable[Pick]]
     share: float
 
-    def retrieve(self, request: Request, budget: int) -> list[Offer]:
+    def retrieve(self, request: ContextRequest, budget: int) -> list[Offer]:
         picks = sorted(self.pick(request), key=lambda each: each.relevance)
         best = {each.passage: each for each in picks}
         offers = [_offer(each, self.name, Depth.EXCERPT) for each in best.values()]
@@ -87,7 +87,7 @@ def tokens_of(text: str) -> int:
     return count_tokens(text) + 1
 
 
-def _vagueness(sighting: Sighting) -> int:
+def _vagueness(sighting: Signal) -> int:
     tier = 2 if sighting.supporting else sighting.strength < _FAINT
     return tier * len(_SIGNS) + _SIGNS.index(sighting.sign)
 

@@ -8,9 +8,9 @@ from itertools import filterfalse
 from impanel.change import Change
 from impanel.context.clues import read_clues
 from impanel.context.document import Document, Matter, Passage
-from impanel.context.odds import Signs, log_odds, place_signs
+from impanel.context.files import FileCache, Visible
 from impanel.context.paths import is_convention, module_of
-from impanel.context.shelf import Shelf, Visible
+from impanel.context.scoring import Signs, log_odds, place_signs
 from impanel.context.survey import survey
 from impanel.context.words import words_of
 from impanel.domain.diff import FileChange
@@ -20,12 +20,12 @@ _CHANGED_BYTES = 2_000_000
 _LONGEST = 2000  # characters in a passage; more is one line of data
 
 
-class Request:
+class ContextRequest:
     def __init__(
         self, change: Change, head: Tree, files: Sequence[FileChange], budget: int, visible: Visible
     ) -> None:
         self.change, self.files, self.budget, self.visible = change, files, budget, visible
-        self.shelf = Shelf(head, visible)
+        self.shelf = FileCache(head, visible)
         paths = [file.path for file in files]
         changed, whole = self.shelf.read(
             filterfalse(is_convention, dict.fromkeys(paths)), _CHANGED_BYTES

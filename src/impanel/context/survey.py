@@ -8,7 +8,7 @@ from functools import cache
 from impanel.change.kinds import is_test
 from impanel.context.clues import Clues
 from impanel.context.document import Document
-from impanel.context.odds import place_odds
+from impanel.context.files import FileCache
 from impanel.context.paths import (
     folder_of,
     folders_above,
@@ -17,7 +17,7 @@ from impanel.context.paths import (
     module_of,
     tongue_of,
 )
-from impanel.context.shelf import Shelf
+from impanel.context.scoring import place_odds
 from impanel.context.words import words_of
 from impanel.git import GitError
 from impanel.git.search import files_holding
@@ -31,7 +31,9 @@ _PARSED_TEST_BYTES = 100_000
 Holdings = Mapping[Document, frozenset[str]]
 
 
-def survey(shelf: Shelf, clues: Clues, changed: Sequence[str]) -> tuple[list[Document], list[str]]:
+def survey(
+    shelf: FileCache, clues: Clues, changed: Sequence[str]
+) -> tuple[list[Document], list[str]]:
     """The likeliest files other than the changed ones, and what could not be looked at."""
     own, names = set(changed), clues.all_names
     nearness = _nearness(changed, clues)

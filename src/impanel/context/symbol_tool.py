@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from impanel.change import PLACEHOLDER, redact
 from impanel.change.kinds import is_test
 from impanel.context.document import Document
-from impanel.context.shelf import Shelf, Visible
+from impanel.context.files import FileCache, Visible
 from impanel.context.words import words_of
 from impanel.git import GitError, Tree
 from impanel.git.search import files_holding
@@ -27,13 +27,13 @@ def find_symbol_tool(tree: Tree | Callable[[], Tree], visible: Visible = lambda 
         description="Find where a function, class or other name is defined, and the code that "
         "uses it. Comments and strings are left out. `Class.method` narrows the definitions.",
         parameters=object_schema("name", name={"type": "string", "minLength": 1, "maxLength": 200}),
-        function=lambda name: _find(Shelf(tree() if callable(tree) else tree, visible), name),
+        function=lambda name: _find(FileCache(tree() if callable(tree) else tree, visible), name),
         category="read",
         risk=ToolRiskProfile(sensitive_access=True),
     )
 
 
-def _find(shelf: Shelf, asked: str) -> str:
+def _find(shelf: FileCache, asked: str) -> str:
     written = _NAME.fullmatch(asked.strip())
     if written is None:
         raise ToolError("give one identifier, such as `total` or `Cart.total`; search finds text")

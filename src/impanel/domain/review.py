@@ -76,7 +76,7 @@ class Subject:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class ReviewOutcome:
     verdict: Verdict
     complete: bool
     exit_code: ExitCode
@@ -165,7 +165,7 @@ class ContextUse:
 class Review:
     run_id: str
     subject: Subject
-    outcome: Outcome
+    outcome: ReviewOutcome
     summary: str = ""
     ballots: tuple[Ballot, ...] = ()
     cases: tuple[Case, ...] = ()  # worst first, the rejected ones included

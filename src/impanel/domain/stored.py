@@ -18,7 +18,7 @@ _FIRST_KEYS = {
     "Review": """run_id subject outcome summary ballots cases discarded coverage files context
         transcript calls conduct classification governance notes""",
     "Subject": "label title url root base_commit head_commit head_tree",
-    "Outcome": "verdict complete exit_code reasons blocks",
+    "ReviewOutcome": "verdict complete exit_code reasons blocks",
     "Ballot": "seat verdict error failure",
     "Seat": "name vendor model kind",
     "Case": """id representative findings votes ruling status bucket blocks excerpt replacement
@@ -44,10 +44,10 @@ _FIRST_KEYS = {
     "Classification": "review_effort risk_level security_sensitive needs_human_attention",
     "GovernanceRecord": "intent policy safety_profile sources tool_calls",
     "ToolDecision": "agent tool decision rule",
-    "Record": "review target findings overrides spend attribution issued unlisted",
-    "Tracked": "case anchor fate commit by reason scripted",
+    "PullState": "review target findings overrides spend attribution issued unlisted",
+    "TrackedFinding": "case anchor fate commit by reason scripted",
     "Anchor": "lines before after copies removed tree blob in_change",
-    "Override": "head target by reason",
+    "CheckOverride": "head target by reason",
     "Evidence": """run_id review_run_id subject started_at outcome steps required_checks sandbox
         patch jury destination approval commit pull_request auto_merge cost governance notes
         delivery_notes""",

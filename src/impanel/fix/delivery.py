@@ -7,8 +7,8 @@ from impanel.domain.errors import InputError
 from impanel.fix.evidence import Destination, Evidence, Outcome
 from impanel.fix.records import describe_patch, trees_of
 from impanel.fix.wording import commit_message, pull_request_body, title
-from impanel.forges import Forge, ForgeError, find_forge, locate, remotes_of
-from impanel.forges.locating import Address
+from impanel.forges import Forge, ForgeError, find_forge, locate
+from impanel.forges.location import Address
 from impanel.git import GitError, Repository, Tree
 from impanel.git.branches import (
     branch_tip,
@@ -18,6 +18,7 @@ from impanel.git.branches import (
     remote_branches,
 )
 from impanel.git.remotes import Remote, is_ancestor, push_branch
+from impanel.pulls.change import remotes_of
 
 _SNAPSHOT = "Record the uncommitted work as it was reviewed\n"
 

@@ -10,23 +10,23 @@ from impanel.domain.calls import Usage
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.events import Notice, Observer, ignore
 from impanel.domain.review import Review, Subject
+from impanel.fix.attempts import Stepper
 from impanel.fix.authority import BRANCH_PREFIX, grant
 from impanel.fix.delivery import deliver
 from impanel.fix.evidence import Destination, Evidence, Outcome, Step
 from impanel.fix.plan import Plan
 from impanel.fix.records import EVIDENCE, describe_patch, keep, label_for, predecessor, trees_of
-from impanel.fix.stepping import Stepper
-from impanel.fix.workshop import CHECK, Workshop
+from impanel.fix.workspace import CHECK, Workspace
 from impanel.forges import Forge
 from impanel.git.diffs import current_branch
 from impanel.git.remotes import is_ancestor
 from impanel.governance import Role
 from impanel.journal import Journal, Run, RunRow, digest
 from impanel.jurors import warm_up, warmed_up
-from impanel.jury.clerk import identity
+from impanel.jury.caller import identity
 from impanel.jury.spans import span
-from impanel.pipeline import journaled, sit
-from impanel.pipeline.conducting import review_within
+from impanel.pipeline.review import review_within
+from impanel.pipeline.session import journaled, sit
 from impanel.tools.checking import sweep
 
 
@@ -104,7 +104,7 @@ async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Ev
 async def _take_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
     warm_up(plan.terms.config.enabled_agents)
     sweep()
-    workshop = Workshop(plan, run)
+    workshop = Workspace(plan, run)
     try:
         async with sit(plan.terms, run, observe, workshop.tools(), plan.tree.id, Role.FIXER) as sat:
             stepper = Stepper(plan, workshop, sat)

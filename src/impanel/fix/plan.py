@@ -13,14 +13,15 @@ from impanel.domain.diff import FileChange
 from impanel.domain.errors import ConfigError, InputError
 from impanel.domain.findings import Case, Status
 from impanel.domain.review import Review
-from impanel.forges.locating import owner_of
+from impanel.forges.location import owner_of
 from impanel.git import Repository, Tree
 from impanel.git.branches import check_branch_name
 from impanel.git.patches import find_tree
 from impanel.git.snapshots import empty_tree
 from impanel.governance import Candidate, Governance, IntentRecord, IntentSource
-from impanel.pipeline import Options, Terms, merge_base_of, settle
-from impanel.pipeline.rechecking import of_any_size
+from impanel.pipeline.options import RunOptions
+from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
+from impanel.pulls.recheck import of_any_size
 from impanel.tools.sandbox import NoSandbox, Sandbox, find_sandbox, unconfined
 
 
@@ -30,7 +31,7 @@ class Plan:
     cases: tuple[Case, ...]
     change: Change  # the reviewed one
     tree: Tree  # its head, from which the work starts
-    terms: Terms
+    terms: ResolvedConfig
     panel: JuryConfig  # as it was seated, before a depth was chosen for that change
     fixers: tuple[str, ...]  # the next one takes over after a call fails
     sandbox: Sandbox | None
@@ -44,11 +45,11 @@ class Plan:
         governance = self.terms.governance
         return governance.for_paths(dict.fromkeys((*governance.repository.paths, *patched)))
 
-    def terms_for(self, patch: Change) -> Terms:
+    def terms_for(self, patch: Change) -> ResolvedConfig:
         """Those of the jury's review of the patch."""
         terms, governance = self.terms, self.terms.governance
         options = replace(terms.options, intent=governance.intent, profile=governance.profile)
-        settled = settle(patch, terms.settings, options, lambda _: self.panel, action="fix")
+        settled = resolve(patch, terms.settings, options, lambda _: self.panel, action="fix")
         judged = self.governance(file.path for file in patch.files)
         return of_any_size(replace(settled, governance=judged))
 
@@ -57,7 +58,7 @@ def plan_fix(
     review: Review,
     load: Callable[[MergeBase | None], Settings],
     detect: Callable[[Settings], JuryConfig],
-    options: Options | None = None,
+    options: RunOptions | None = None,
     *,
     labels: Sequence[str] = (),
     fixer: str | None = None,
@@ -65,7 +66,7 @@ def plan_fix(
     repo: str | None = None,
 ) -> Plan:
     """`load` and `detect` are those of a review. `branch` and `repo` are what the flags take."""
-    options = options or Options()
+    options = options or RunOptions()
     if labels and options.intent is not None:
         raise ConfigError("intent has one source: give either --label or --intent")
     named = [it for it in (options.profile, options.intent) if isinstance(it, str | Path)]
@@ -79,7 +80,7 @@ def plan_fix(
     settings = load(merge_base_of(change) if review.conduct.ci or review.subject.url else None)
     cases = tuple(case for case in review.findings if case.status is Status.VERIFIED)
     panel = detect(settings) if cases and settings.detects else settings.config or JuryConfig()
-    terms = settle(
+    terms = resolve(
         change,
         settings,
         options,

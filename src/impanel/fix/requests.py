@@ -8,13 +8,13 @@ from impanel.change import PLACEHOLDER
 from impanel.domain.calls import Phase, Request
 from impanel.domain.findings import Case
 from impanel.fix.evidence import Attempt
-from impanel.jury.prompting import cited_code, described, joined, section
-from impanel.pipeline.material import Material
+from impanel.jury.requests import cited_code, described, joined, section
+from impanel.pipeline.inputs import ReviewInput
 
 
 def fixers_request(
     case: Case,
-    material: Material,
+    material: ReviewInput,
     required: Sequence[str],
     edited: Sequence[str],
     failed: Sequence[Attempt],

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from impanel.domain.errors import ConfigError
 from impanel.fleet.messages import PullRef
-from impanel.forges import AppInstallation, Credential, Forge, Kind, Pace, connect
-from impanel.forges.credentials import find_token
-from impanel.forges.locating import server_for
+from impanel.forges import AppInstallation, Credential, Forge, ForgeKind, Pace, connect
+from impanel.forges.auth import find_token
+from impanel.forges.location import server_for
 
 _APP_ID, _APP_KEY = "GITHUB_APP_ID", "GITHUB_APP_PRIVATE_KEY"
 
@@ -17,14 +17,14 @@ class Access:
     """Threads may share it."""
 
     def __init__(self, env: Mapping[str, str]) -> None:
-        self._servers = {kind: server_for(kind, env) for kind in Kind}
+        self._servers = {kind: server_for(kind, env) for kind in ForgeKind}
         no_programs = {**env, "PATH": ""}  # a fleet does not borrow the sign-in of `gh`
-        self._tokens = {kind: find_token(self._servers[kind], no_programs) for kind in Kind}
+        self._tokens = {kind: find_token(self._servers[kind], no_programs) for kind in ForgeKind}
         self._app = _github_app(env)
         self._installations: dict[int, AppInstallation] = {}
         self._paces: defaultdict[Credential, Pace] = defaultdict(Pace)
         self._logins: dict[Credential, str] = {}
-        if self._tokens[Kind.GITEA] and not env.get("GITEA_URL", "").strip():
+        if self._tokens[ForgeKind.GITEA] and not env.get("GITEA_URL", "").strip():
             raise ConfigError(
                 "GITEA_TOKEN needs GITEA_URL, the address of the server that it is for"
             )
@@ -40,19 +40,19 @@ class Access:
         return [
             server.api
             for kind, server in self._servers.items()
-            if self._tokens[kind] or (kind is Kind.GITHUB and self._app)
+            if self._tokens[kind] or (kind is ForgeKind.GITHUB and self._app)
         ]
 
     def forge(self, pull: PullRef) -> Forge:
         credential = self._credential(pull)
-        pace = self._paces[credential] if pull.kind is Kind.GITHUB else None
+        pace = self._paces[credential] if pull.kind is ForgeKind.GITHUB else None
         forge = connect(self._servers[pull.kind], pull.repository, credential, pace=pace)
         forge.me = self._logins[credential] = self._logins.get(credential) or forge.me
         return forge
 
     def _credential(self, pull: PullRef) -> Credential:
-        if pull.kind is Kind.GITHUB and self._app and pull.installation:
-            new = AppInstallation(self._servers[Kind.GITHUB], *self._app, pull.installation)
+        if pull.kind is ForgeKind.GITHUB and self._app and pull.installation:
+            new = AppInstallation(self._servers[ForgeKind.GITHUB], *self._app, pull.installation)
             return self._installations.setdefault(pull.installation, new)
         if token := self._tokens[pull.kind]:
             return token

@@ -14,8 +14,8 @@ from impanel.config import Settings
 from impanel.domain.errors import ImpanelError
 from impanel.fleet.access import Access
 from impanel.fleet.heartbeat import Run, with_heartbeat
-from impanel.fleet.jobs import Outcome, do_job, report_failure, sight
-from impanel.fleet.messages import Job, PullRef, Sighting
+from impanel.fleet.jobs import JobOutcome, do_job, report_failure, sight
+from impanel.fleet.messages import Job, PullRef, PullSnapshot
 from impanel.forges import ForgeError, Refused
 from impanel.git import GitError
 from impanel.journal import JournalError
@@ -31,7 +31,7 @@ class Activities:
         self._threads = threads
 
     @activity.defn
-    def look(self, pull: PullRef) -> Sighting:
+    def look(self, pull: PullRef) -> PullSnapshot:
         with _judged(pull), self._access.forge(pull) as forge:
             return sight(forge, pull.number)
 
@@ -41,8 +41,8 @@ class Activities:
             report_failure(forge, job, why)
 
     @activity.defn
-    async def do(self, job: Job) -> Outcome:
-        def in_thread(run: Run) -> Outcome:
+    async def do(self, job: Job) -> JobOutcome:
+        def in_thread(run: Run) -> JobOutcome:
             with self._access.forge(job.pull) as forge:
                 return do_job(forge, job, self._operator, run)
 

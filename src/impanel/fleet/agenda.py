@@ -6,7 +6,7 @@ Events come late, twice and in any order, so only the forge's present word makes
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from impanel.fleet.messages import Event, Job, Revision, Sighting
+from impanel.fleet.messages import Job, PullEvent, PullSnapshot, Revision
 
 
 @dataclass(frozen=True)
@@ -14,7 +14,7 @@ class Agenda:
     jobs: tuple[Job, ...] = ()  # the first is the one under way
     covered: Revision | None = None  # the latest for which a review was planned
 
-    def after(self, events: Sequence[Event], now: Sighting) -> "Agenda":
+    def after(self, events: Sequence[PullEvent], now: PullSnapshot) -> "Agenda":
         revision = now.revision
         jobs = [job for job in self.jobs if not job.is_review or job.revision == revision]
         covered = self.covered if self.covered == revision else None

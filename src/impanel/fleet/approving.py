@@ -6,8 +6,10 @@ from pathlib import Path
 from impanel.domain.errors import InputError
 from impanel.fix import Evidence, Outcome, approve, decline, stored_fix
 from impanel.fix.records import keep, trees_of
-from impanel.forges import Command, Forge, PullRequest, Verb, read_pull
+from impanel.forges import Forge, PullRequest
 from impanel.journal import Journal
+from impanel.pulls.change import read_pull
+from impanel.pulls.commands import Command, Verb
 
 
 def decide_fix(forge: Forge, number: int, command: Command, by: str) -> str:

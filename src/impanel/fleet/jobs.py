@@ -12,34 +12,24 @@ from impanel.domain.errors import InputError
 from impanel.domain.events import Event, Notice
 from impanel.fleet.approving import decide_fix
 from impanel.fleet.heartbeat import Run
-from impanel.fleet.messages import Job, Order, Revision, Sighting
-from impanel.forges import (
-    Board,
-    Check,
-    Command,
-    Forge,
-    Plan,
-    Posting,
-    Refused,
-    Signal,
-    State,
-    Verb,
-    bodies,
-    carry_out,
-)
-from impanel.forges.posting import show_progress
+from impanel.fleet.messages import CommentCommand, Job, PullSnapshot, Revision
+from impanel.forges import Check, CheckState, Forge, ItemState, Refused
 from impanel.journal import Journal
-from impanel.pipeline import Options
-from impanel.pipeline.asking import ask_about
-from impanel.pipeline.deciding import record_decision
-from impanel.pipeline.errand import Errand
-from impanel.pipeline.pulls import review_pull
+from impanel.pipeline.options import RunOptions
+from impanel.pulls import comments
+from impanel.pulls.ask import ask_about
+from impanel.pulls.commands import Command, Verb
+from impanel.pulls.options import Errand
+from impanel.pulls.plan import OwnComments, PostOptions, PostPlan
+from impanel.pulls.posting import apply_plan, show_progress
+from impanel.pulls.publish import record_decision
+from impanel.pulls.review import review_pull
 
 _OBEYED = "obeyed"  # a kind of record in the journal
 _log = logging.getLogger(__name__)
 
 
-class Outcome(StrEnum):
+class JobOutcome(StrEnum):
     PASSED = "passed"
     BLOCKED = "blocked"
     INCOMPLETE = "incomplete"
@@ -49,17 +39,17 @@ class Outcome(StrEnum):
     REFUSED = "refused"  # its author has no write access
 
 
-def sight(forge: Forge, number: int) -> Sighting:
+def sight(forge: Forge, number: int) -> PullSnapshot:
     pull = forge.pull(number)
-    return Sighting(Revision(pull.head, pull.target, pull.state is State.OPEN), pull.draft)
+    return PullSnapshot(Revision(pull.head, pull.target, pull.state is ItemState.OPEN), pull.draft)
 
 
-def do_job(forge: Forge, job: Job, operator: Settings, run: Run) -> Outcome:
+def do_job(forge: Forge, job: Job, operator: Settings, run: Run) -> JobOutcome:
     errand = Errand(
         load=partial(_settings, operator),
         detect=_panel,
-        options=Options(ci=True),
-        posting=Posting(summary=True, inline=True),
+        options=RunOptions(ci=True),
+        posting=PostOptions(summary=True, inline=True),
         incremental=True,
         queued_commit=job.queued_commit,
         observe=partial(_log_notice, job),
@@ -68,12 +58,12 @@ def do_job(forge: Forge, job: Job, operator: Settings, run: Run) -> Outcome:
     if job.order is None:
         return _review(forge, job, errand)
     if not forge.can_write(job.order.by):
-        return Outcome.REFUSED
+        return JobOutcome.REFUSED
     # A workflow forgets when it ends, and an override that came again could pass a later commit.
     key = f"{job.pull.name}/{job.order.comment}"
     with Journal.open() as journal:
         if journal.get(key, _OBEYED, bool):
-            return Outcome.REPEATED
+            return JobOutcome.REPEATED
         try:
             outcome = _obey(forge, job, job.order, errand)
         except (InputError, Refused):
@@ -91,25 +81,25 @@ def report_failure(forge: Forge, job: Job, why: str) -> None:
         return
     assert job.revision
     pull, head = forge.pull(job.pull.number), job.queued_commit or job.revision.head
-    record = Board(tuple(forge.own_comments(pull))).record
+    record = OwnComments(tuple(forge.own_comments(pull))).record
     if not (record and (record.head, record.target) == (head, job.revision.target)):
         show_progress(forge, pull, f"Commit {head[:7]} was not reviewed: {why}")
-        forge.set_check(Check(head, Signal.ERROR, "The review could not be done"), pull.url)
+        forge.set_check(Check(head, CheckState.ERROR, "The review could not be done"), pull.url)
 
 
-def _review(forge: Forge, job: Job, errand: Errand) -> Outcome:
+def _review(forge: Forge, job: Job, errand: Errand) -> JobOutcome:
     if sight(forge, job.pull.number).revision != job.revision:
-        return Outcome.STALE
+        return JobOutcome.STALE
     delivery = review_pull(forge, job.pull.number, errand)
     if delivery.failure:
         raise delivery.failure  # the run stays open, so the next attempt only posts
     outcome = delivery.review.outcome
     if not outcome.complete:
-        return Outcome.INCOMPLETE
-    return Outcome.BLOCKED if outcome.exit_code else Outcome.PASSED
+        return JobOutcome.INCOMPLETE
+    return JobOutcome.BLOCKED if outcome.exit_code else JobOutcome.PASSED
 
 
-def _obey(forge: Forge, job: Job, order: Order, errand: Errand) -> Outcome:
+def _obey(forge: Forge, job: Job, order: CommentCommand, errand: Errand) -> JobOutcome:
     command, number = order.command, job.pull.number
     if command is None:
         raise InputError(order.fault)
@@ -123,12 +113,12 @@ def _obey(forge: Forge, job: Job, order: Order, errand: Errand) -> Outcome:
         raise InputError("the pull request changed after that override; give it again if it holds")
     else:
         record_decision(forge, number, command, order.by, errand.warn)
-    return Outcome.OBEYED
+    return JobOutcome.OBEYED
 
 
-def _reply(forge: Forge, number: int, order: Order, text: str) -> None:
-    pull, plan = forge.pull(number), Plan(comments=(bodies.reply(str(order.comment), text),))
-    carry_out(forge, pull, Board(tuple(forge.own_comments(pull))), plan, _log.warning)
+def _reply(forge: Forge, number: int, order: CommentCommand, text: str) -> None:
+    pull, plan = forge.pull(number), PostPlan(comments=(comments.reply(str(order.comment), text),))
+    apply_plan(forge, pull, OwnComments(tuple(forge.own_comments(pull))), plan, _log.warning)
 
 
 def _settings(operator: Settings, base: MergeBase | None) -> Settings:

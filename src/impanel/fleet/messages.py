@@ -2,14 +2,15 @@
 
 from dataclasses import dataclass
 
-from impanel.forges import Command, Kind, Verb
+from impanel.forges import ForgeKind
+from impanel.pulls.commands import Command, Verb
 
 
 @dataclass(frozen=True)
 class PullRef:
     """It names no host: a worker knows its own for each kind of forge."""
 
-    kind: Kind
+    kind: ForgeKind
     repository: str
     number: int
     installation: int | None = None  # of a GitHub App
@@ -21,7 +22,7 @@ class PullRef:
 
 
 @dataclass(frozen=True)
-class Order:
+class CommentCommand:
     """A comment that begins with `/impanel`. Whether its author may give it is not yet known."""
 
     comment: int
@@ -31,12 +32,12 @@ class Order:
 
 
 @dataclass(frozen=True)
-class Event:
+class PullEvent:
     """With no order and no queued commit, it says that the pull request may have changed."""
 
     pull: PullRef
     head: str = ""  # when it was sent
-    order: Order | None = None
+    order: CommentCommand | None = None
     queued_commit: str = ""  # what a merge queue made of the pull request
 
     @property
@@ -54,7 +55,7 @@ class Revision:
 
 
 @dataclass(frozen=True)
-class Sighting:
+class PullSnapshot:
     """A pull request as its forge shows it now."""
 
     revision: Revision
@@ -65,7 +66,7 @@ class Sighting:
 class Job:
     pull: PullRef
     revision: Revision | None  # None for an order that a push may have overtaken
-    order: Order | None = None
+    order: CommentCommand | None = None
     queued_commit: str = ""
 
     @property

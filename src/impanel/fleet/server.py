@@ -18,7 +18,7 @@ from temporalio.service import RetryConfig, RPCError
 
 from impanel.domain.errors import ConfigError
 from impanel.fleet.connection import TASK_QUEUE, connect
-from impanel.fleet.messages import Event
+from impanel.fleet.messages import PullEvent
 from impanel.fleet.webhooks import BadDelivery, is_genuine, read_event, sender
 from impanel.fleet.workflow import PullWorkflow
 
@@ -31,7 +31,7 @@ _DELIVERIES = Counter("impanel_webhooks", "Deliveries, by their answer", ["forge
 _SECONDS = Histogram("impanel_webhook_seconds", "The time to answer a delivery")
 
 
-class _Refusal(Exception):
+class _HttpError(Exception):
     def __init__(self, status: HTTPStatus, why: str) -> None:
         super().__init__(why)
         self.status = status
@@ -46,7 +46,7 @@ class _Receiver:
         with _SECONDS.time():
             try:
                 event = await self._receive(request)
-            except _Refusal as refusal:
+            except _HttpError as refusal:
                 _log.warning("refused a delivery with %d: %s", refusal.status, refusal)
                 response = _refused(refusal)
             else:
@@ -59,18 +59,18 @@ class _Receiver:
     async def ready(self, request: Request) -> Response:
         try:
             await _in_time(self._client.service_client.check_health())
-        except _Refusal as refusal:
+        except _HttpError as refusal:
             return _refused(refusal)
         return JSONResponse({"status": "ok"})
 
-    async def _receive(self, request: Request) -> Event | None:
+    async def _receive(self, request: Request) -> PullEvent | None:
         body = await _body(request)
         if not is_genuine(request.headers, body, self._secret):
-            raise _Refusal(HTTPStatus.UNAUTHORIZED, "the signature is missing or wrong")
+            raise _HttpError(HTTPStatus.UNAUTHORIZED, "the signature is missing or wrong")
         try:
             event = read_event(request.headers, body)
         except BadDelivery as fault:
-            raise _Refusal(HTTPStatus.BAD_REQUEST, str(fault)) from None
+            raise _HttpError(HTTPStatus.BAD_REQUEST, str(fault)) from None
         if event:
             await _in_time(
                 self._client.start_workflow(
@@ -122,7 +122,7 @@ def _listening(host: str, port: int) -> socket.socket:
 
 async def _body(request: Request) -> bytes:
     limit = f"the body is over the limit of {MAX_BODY_BYTES // 10**6} MB"
-    too_large = _Refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
+    too_large = _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -133,7 +133,7 @@ async def _body(request: Request) -> bytes:
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        raise _Refusal(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive") from None
+        raise _HttpError(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive") from None
     return bytes(body)
 
 
@@ -142,10 +142,10 @@ async def _in_time(call: Awaitable[object]) -> None:
         await asyncio.wait_for(call, _TEMPORAL_SECONDS)
     except (RPCError, RuntimeError, TimeoutError) as error:
         _log.warning("Temporal: %s", str(error) or "no answer in time")
-        raise _Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "Temporal is not available") from None
+        raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "Temporal is not available") from None
 
 
-def _refused(refusal: _Refusal) -> Response:
+def _refused(refusal: _HttpError) -> Response:
     return JSONResponse({"error": str(refusal)}, refusal.status)
 
 

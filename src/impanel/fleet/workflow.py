@@ -9,8 +9,8 @@ from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_
 
 from impanel.fleet.activities import Activities
 from impanel.fleet.agenda import Agenda
-from impanel.fleet.jobs import Outcome
-from impanel.fleet.messages import Event, Job, Sighting
+from impanel.fleet.jobs import JobOutcome
+from impanel.fleet.messages import Job, PullEvent, PullSnapshot
 
 _DEAD_AFTER = timedelta(seconds=10)  # without a heartbeat
 _LONGEST_JOB = timedelta(hours=12)
@@ -24,12 +24,12 @@ _GAVE_UP = "impanel gave up after many attempts; its workers' logs have the caus
 @workflow.defn(name="PullRequest")
 class PullWorkflow:
     def __init__(self) -> None:
-        self._events: list[Event] = []
+        self._events: list[PullEvent] = []
         self._agenda = Agenda()
         self._failures: list[str] = []
 
     @workflow.signal
-    def tell(self, event: Event) -> None:
+    def tell(self, event: PullEvent) -> None:
         self._events.append(event)
 
     @workflow.run
@@ -43,7 +43,7 @@ class PullWorkflow:
             raise ApplicationError("; ".join(self._failures[:10]))
 
     async def _plan(self) -> None:
-        events: list[Event] = []
+        events: list[PullEvent] = []
         try:
             while len(events) < len(self._events):  # more may come while the forge is asked
                 events = list(self._events)
@@ -53,7 +53,7 @@ class PullWorkflow:
             self._note(error)
         del self._events[: len(events)]
 
-    async def _look(self, event: Event) -> Sighting:
+    async def _look(self, event: PullEvent) -> PullSnapshot:
         for lag in (*_LAGS, None):
             # Local, so that it does not wait for a free slot behind other reviews.
             now = await workflow.execute_local_activity_method(
@@ -86,13 +86,13 @@ class PullWorkflow:
             await asyncio.gather(doing, return_exceptions=True)
             return
         try:
-            stale = await doing is Outcome.STALE
+            stale = await doing is JobOutcome.STALE
         except ActivityError as error:
             stale = False
             await self._report(job, self._note(error))
         self._agenda = self._agenda.without(job, stale=stale)
         if stale:
-            self._events.append(Event(job.pull))
+            self._events.append(PullEvent(job.pull))
 
     async def _report(self, job: Job, why: str) -> None:
         try:

@@ -8,16 +8,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from impanel.forges.api import dig
-from impanel.forges.forge import commit, text
-from impanel.forges.model import ForgeError, Kind
+from impanel.forges.base import commit, text
+from impanel.forges.http import dig
+from impanel.forges.model import ForgeError, ForgeKind
 
 _PULL_REF = re.compile(r"^refs/pull/(\d+)/|gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+$")
 
 
 @dataclass(frozen=True)
 class CiEvent:
-    kind: Kind | None = None
+    kind: ForgeKind | None = None
     repository: str = ""
     pull: int | None = None
     queued_commit: str = ""  # what a merge queue made of the pull request
@@ -28,7 +28,7 @@ class CiEvent:
 def ci_event(env: Mapping[str, str] = os.environ) -> CiEvent:
     if env.get("GITLAB_CI") or env.get("CI_PROJECT_PATH"):
         project = env.get("CI_MERGE_REQUEST_PROJECT_PATH") or env.get("CI_PROJECT_PATH", "")
-        return CiEvent(Kind.GITLAB, project, _number(env.get("CI_MERGE_REQUEST_IID")))
+        return CiEvent(ForgeKind.GITLAB, project, _number(env.get("CI_MERGE_REQUEST_IID")))
     return hub_event(_payload(env.get("GITHUB_EVENT_PATH", "")), env)
 
 
@@ -42,7 +42,11 @@ def hub_event(payload: Any, env: Mapping[str, str]) -> CiEvent:
     pull = dig(payload, "pull_request", "number") or commented_on or (ref and (ref[1] or ref[2]))
     queued = dig(payload, "merge_group", "head_sha") or (ref and ref[2] and env.get("GITHUB_SHA"))
     return CiEvent(
-        kind=Kind.GITEA if in_gitea else Kind.GITHUB if env.get("GITHUB_ACTIONS") else None,
+        kind=ForgeKind.GITEA
+        if in_gitea
+        else ForgeKind.GITHUB
+        if env.get("GITHUB_ACTIONS")
+        else None,
         repository=env.get("GITHUB_REPOSITORY", ""),
         pull=_number(pull),
         queued_commit=commit(queued),

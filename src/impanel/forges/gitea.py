@@ -3,13 +3,13 @@
 from collections.abc import Collection
 from typing import Any
 
-from impanel.forges.api import dig
-from impanel.forges.forge import Needs, number, text
-from impanel.forges.hub import Hub
+from impanel.forges.base import Needs, number, text
+from impanel.forges.github_like import GitHubLike
+from impanel.forges.http import dig
 from impanel.forges.model import Comment, Denied, InlineComment, Item, PullRequest, Refused
 
 
-class Gitea(Hub):
+class Gitea(GitHubLike):
     needs = Needs(
         read="the `read:repository` and `read:issue` scopes",
         read_issues="the `read:issue` scope",

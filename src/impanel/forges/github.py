@@ -5,11 +5,12 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
-from impanel.forges.api import dig
-from impanel.forges.forge import CHECK_NAME, Needs, number, text
-from impanel.forges.hub import Hub
+from impanel.forges.base import CHECK_NAME, Needs, number, text
+from impanel.forges.github_like import GitHubLike
+from impanel.forges.http import dig
 from impanel.forges.model import (
     Check,
+    CheckState,
     Comment,
     Denied,
     InlineComment,
@@ -18,7 +19,6 @@ from impanel.forges.model import (
     Links,
     PullRequest,
     Refused,
-    Signal,
 )
 
 ANNOTATIONS_A_REQUEST = 50
@@ -54,7 +54,7 @@ _MERGE_METHODS = {
 _WRITE_PULLS = "`pull-requests: write` (an app's `pull_requests`, a classic token's `repo` scope)"
 
 
-class GitHub(Hub):
+class GitHub(GitHubLike):
     needs = Needs(
         read="`pull-requests: read` and `contents: read`",
         read_issues="`issues: read`",
@@ -181,8 +181,8 @@ class GitHub(Hub):
         need, path = "`checks: write`", f"{self._root}/check-runs"
         output = {"title": check.description, "summary": check.description}
         state = {"status": "in_progress"}
-        if check.signal is not Signal.PENDING:
-            passed = check.signal is Signal.SUCCESS
+        if check.signal is not CheckState.PENDING:
+            passed = check.signal is CheckState.SUCCESS
             state = {"status": "completed", "conclusion": "success" if passed else "failure"}
         # Only the latest run of a name counts, so a repeated one supersedes itself.
         fields = {"name": CHECK_NAME, "head_sha": check.commit, "output": output, **state}

@@ -5,8 +5,7 @@ from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from impanel.forges.api import dig
-from impanel.forges.forge import (
+from impanel.forges.base import (
     CHECK_NAME,
     Forge,
     ItemKeys,
@@ -17,8 +16,10 @@ from impanel.forges.forge import (
     number,
     text,
 )
+from impanel.forges.http import dig
 from impanel.forges.model import (
     Check,
+    CheckState,
     Comment,
     ForgeError,
     InlineComment,
@@ -28,15 +29,14 @@ from impanel.forges.model import (
     Links,
     PullRequest,
     Refused,
-    Signal,
 )
 
 _DEVELOPER = 30
 _STATES = {
-    Signal.PENDING: "running",
-    Signal.SUCCESS: "success",
-    Signal.FAILURE: "failed",
-    Signal.ERROR: "failed",
+    CheckState.PENDING: "running",
+    CheckState.SUCCESS: "success",
+    CheckState.FAILURE: "failed",
+    CheckState.ERROR: "failed",
 }
 _AS_DEVELOPER = "the `api` scope and the Developer role"
 _KEYS = ItemKeys("iid", "web_url", "description", "author", "username")

@@ -23,7 +23,7 @@ class Denied(Refused):
     """The token is missing or too weak. The message names the permission."""
 
 
-class Kind(StrEnum):
+class ForgeKind(StrEnum):
     GITHUB = "GitHub"
     GITLAB = "GitLab"
     GITEA = "Gitea"
@@ -34,25 +34,25 @@ class Kind(StrEnum):
 
     @property
     def url_variable(self) -> str:
-        return "GITHUB_API_URL" if self is Kind.GITHUB else f"{self.name}_URL"
+        return "GITHUB_API_URL" if self is ForgeKind.GITHUB else f"{self.name}_URL"
 
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    kind: Kind
+    kind: ForgeKind
     web: str  # the addresses have no final slash
     api: str
 
     @classmethod
-    def at(cls, kind: Kind, web: str) -> "Server":
+    def at(cls, kind: ForgeKind, web: str) -> "Server":
         web = web.rstrip("/")
-        if kind is Kind.GITHUB and (web == "https://github.com" or web.endswith(".ghe.com")):
+        if kind is ForgeKind.GITHUB and (web == "https://github.com" or web.endswith(".ghe.com")):
             return cls(kind, web, web.replace("://", "://api."))
-        version = {Kind.GITHUB: "v3", Kind.GITLAB: "v4", Kind.GITEA: "v1"}[kind]
+        version = {ForgeKind.GITHUB: "v3", ForgeKind.GITLAB: "v4", ForgeKind.GITEA: "v1"}[kind]
         return cls(kind, web, f"{web}/api/{version}")
 
 
-class State(StrEnum):
+class ItemState(StrEnum):
     OPEN = "open"
     ACCEPTED = "accepted"  # merged, or closed as completed
     REJECTED = "rejected"
@@ -67,7 +67,7 @@ class Item:
     title: str = ""
     body: str = ""
     author: str = ""
-    state: State = State.OPEN
+    state: ItemState = ItemState.OPEN
     labels: tuple[str, ...] = ()
     milestone: str = ""
     created_at: str = ""  # ISO 8601
@@ -130,7 +130,7 @@ class InlineReview:
     request_changes: bool = False
 
 
-class Signal(StrEnum):
+class CheckState(StrEnum):
     PENDING = "pending"
     SUCCESS = "success"
     FAILURE = "failure"
@@ -150,6 +150,6 @@ class Check:
     """A commit status, or a check run, which also shows the `annotations`."""
 
     commit: str
-    signal: Signal
+    signal: CheckState
     description: str
     annotations: tuple[Annotation, ...] = ()

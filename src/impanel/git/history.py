@@ -12,7 +12,7 @@ _LOG = ("log", "--no-walk=unsorted", "--stdin", "--no-renames", "--no-follow", "
 _ADDED_LINE = re.compile(r"^\+(.*)", re.MULTILINE)
 
 
-class Commit(NamedTuple):
+class PastCommit(NamedTuple):
     id: str
     paths: tuple[str, ...]
 
@@ -25,7 +25,7 @@ def recent_commits(repository: Repository, tip: str, most: int) -> list[str]:
 
 def files_changed(
     repository: Repository, commits: Collection[str], touching: Collection[str] = ()
-) -> list[Commit]:
+) -> list[PastCommit]:
     """The commits with all their files; with `touching`, only those that changed one of these."""
     if not commits:
         return []
@@ -38,7 +38,9 @@ def files_changed(
     )
     records = (record.strip(b"\0").replace(b"\0\n", b"\0", 1) for record in log.split(b"\0\0")[1:])
     rows = (record.split(b"\0") for record in records)
-    return [Commit(commit.decode(), tuple(map(decode_output, names))) for commit, *names in rows]
+    return [
+        PastCommit(commit.decode(), tuple(map(decode_output, names))) for commit, *names in rows
+    ]
 
 
 def lines_added(

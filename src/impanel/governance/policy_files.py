@@ -13,7 +13,7 @@ from impanel.governance.values import Value, Word, parse_json_object, problems_o
 Dimension = Literal["priority", "domain", "risk", "initiative"]
 
 
-class _Label(Value):
+class _LabelEntry(Value):
     dimension: Dimension
     value: Annotated[Word, Field(min_length=1)]
     weight: StrictInt | None = None
@@ -33,7 +33,7 @@ class _Attribution(Value):
 class _PolicyFile(Value):
     version: Literal[1] = 1
     description: Word = ""
-    labels: dict[str, _Label] = Field(default_factory=dict)
+    labels: dict[str, _LabelEntry] = Field(default_factory=dict)
     scoring: _Scoring = _Scoring()
     attribution: _Attribution = _Attribution()
     rules: tuple[PolicyRule, ...] = ()

@@ -17,7 +17,7 @@ from impanel.guard.compiling import compile_rules
 from impanel.guard.folders import AGENT_CLIS, Environment, workspace_of
 from impanel.guard.installing import SCOPES, HooksFile
 from impanel.guard.rulebook import find_sources
-from impanel.jurors.readiness import Check
+from impanel.jurors.readiness import Diagnosis
 
 
 class Obstacle(NamedTuple):
@@ -25,14 +25,14 @@ class Obstacle(NamedTuple):
     fix: str
 
 
-def examine(folder: Path, env: Environment) -> list[Check]:
+def examine(folder: Path, env: Environment) -> list[Diagnosis]:
     """For `impanel doctor`: a line for each installed hook. A review needs none of them."""
     checks = []
     for cli, scope in product(AGENT_CLIS.values(), SCOPES):
         try:
             file = HooksFile.read(cli, scope, folder, env)
         except ConfigError as error:
-            checks.append(Check(cli.name, str(error), "mend it", required=False))
+            checks.append(Diagnosis(cli.name, str(error), "mend it", required=False))
             continue
         for _, place, group in file.ours()[:1]:
             entry = group["hooks"][place]
@@ -40,8 +40,10 @@ def examine(folder: Path, env: Environment) -> list[Check]:
             mode = "only logs" if is_audit(entry) else "enforces"
             what = "; ".join(it.what for it in found) or f"the hook in {file.path} {mode}"
             fix = "; ".join(it.fix for it in found)
-            checks.append(Check(cli.name, what, fix, required=False, facts={"scope": scope}))
-    absent = Check("hook", "no agent CLI is guarded", "run `impanel guard install`", required=False)
+            checks.append(Diagnosis(cli.name, what, fix, required=False, facts={"scope": scope}))
+    absent = Diagnosis(
+        "hook", "no agent CLI is guarded", "run `impanel guard install`", required=False
+    )
     return checks or [absent]
 
 

@@ -49,7 +49,7 @@ def compile_rules(sources: Sources, env: Environment) -> Rulebook:
 
 
 def find_org(folder: Path, env: Environment) -> str:
-    from impanel.forges.locating import owner_of
+    from impanel.forges.location import owner_of
 
     return owner_of(Repository.containing(folder), env=env) or ""
 

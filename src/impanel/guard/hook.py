@@ -12,14 +12,14 @@ from typing import Any, BinaryIO, NamedTuple
 from impanel.gate import ALLOW
 from impanel.guard.calls import Call
 from impanel.guard.folders import AGENT_CLIS, AgentCli, Environment
-from impanel.guard.judging import Ruling, failure, judge
+from impanel.guard.judging import Judgement, failure, judge
 
 BLOCK = 2  # the only exit code at which the CLIs do not run the tool
 DEADLINE = 15  # seconds
 _MOST_BYTES = 32_000_000
 
 
-class Answer(NamedTuple):
+class HookResponse(NamedTuple):
     code: int = 0
     out: str = ""
     err: str = ""
@@ -42,17 +42,17 @@ def main(agent: str, audit: bool) -> int:
     return code
 
 
-def answer(cli: AgentCli, stream: BinaryIO, env: Environment, audit: bool = False) -> Answer:
+def answer(cli: AgentCli, stream: BinaryIO, env: Environment, audit: bool = False) -> HookResponse:
     try:
         call = _call(cli, stream.read(_MOST_BYTES + 1))
         ruling = judge(call, env, can_ask=cli.can_ask, audit=audit)
     except Exception as error:  # noqa: BLE001 - after a crash, the CLI would run the tool
         reason = failure(cli.name, error, env, audit=audit)
         files = f"{cli.user_folder(env) / cli.hooks_file} or .{cli.name}/{cli.hooks_file}"
-        return Answer(0 if audit else BLOCK, err=f"{reason}\n{way_out(cli, files)}\n")
+        return HookResponse(0 if audit else BLOCK, err=f"{reason}\n{way_out(cli, files)}\n")
     if audit or ruling.decision == ALLOW:  # an explicit "allow" would skip the user's own prompt
-        return Answer()
-    return Answer(out=f"{json.dumps(_refusal(cli, ruling))}\n")
+        return HookResponse()
+    return HookResponse(out=f"{json.dumps(_refusal(cli, ruling))}\n")
 
 
 def way_out(cli: AgentCli, file: str) -> str:
@@ -88,7 +88,7 @@ def _text(given: dict[str, Any], key: str) -> str:
     return value
 
 
-def _refusal(cli: AgentCli, ruling: Ruling) -> dict[str, Any]:
+def _refusal(cli: AgentCli, ruling: Judgement) -> dict[str, Any]:
     if cli.event == "BeforeTool":
         return {"decision": ruling.decision, "reason": ruling.message}
     decision = {"permissionDecision": ruling.decision, "permissionDecisionReason": ruling.message}

@@ -12,7 +12,7 @@ _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
 
-class _Item(NamedTuple):
+class _JsonMember(NamedTuple):
     key: str | int
     start: int  # of its key, if it has one
     value: int
@@ -82,21 +82,21 @@ def _find(bare: str, place: Place) -> int:
     return at
 
 
-def _last(items: list[_Item], key: str | int) -> _Item:
+def _last(items: list[_JsonMember], key: str | int) -> _JsonMember:
     """Of repeated keys, the one that JSON readers take."""
     return {item.key: item for item in items}[key]
 
 
-def _items(bare: str, start: int) -> tuple[list[_Item], int]:
+def _items(bare: str, start: int) -> tuple[list[_JsonMember], int]:
     """Of the object or array that opens at `start`, with the position of its closing bracket."""
-    items: list[_Item] = []
+    items: list[_JsonMember] = []
     at = _skip(bare, start + 1)
     while bare[at] not in "]}":
         key, value = len(items), at
         if bare[start] == "{":
             key, after_key = _DECODER.raw_decode(bare, at)
             value = _skip(bare, after_key)
-        items.append(_Item(key, at, value, _DECODER.raw_decode(bare, value)[1]))
+        items.append(_JsonMember(key, at, value, _DECODER.raw_decode(bare, value)[1]))
         at = _skip(bare, items[-1].end)
     return items, at
 

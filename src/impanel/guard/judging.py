@@ -11,7 +11,7 @@ from impanel.guard.folders import Environment
 from impanel.guard.footprint import TAMPERING, Footprint
 from impanel.guard.places import Places
 from impanel.guard.rulebook import INTENT_VARIABLE, Rulebook, find_sources, rulebook_of
-from impanel.guard.sessions import Session
+from impanel.guard.sessions import Conversation
 
 _POWERS = {
     "untrusted_input": "Untrusted input",
@@ -20,7 +20,7 @@ _POWERS = {
 }
 
 
-class Ruling(NamedTuple):
+class Judgement(NamedTuple):
     decision: str  # ALLOW, DENY or ASK
     rule: str
     reason: str = ""
@@ -30,12 +30,12 @@ class Ruling(NamedTuple):
         return f"impanel guard ({self.rule}): {self.reason}"
 
 
-def judge(call: Call, env: Environment, *, can_ask: bool = False, audit: bool = False) -> Ruling:
+def judge(call: Call, env: Environment, *, can_ask: bool = False, audit: bool = False) -> Judgement:
     """Decide, remember and log. Under `audit` the ruling is the same, and the log says so.
 
     Raises where the call cannot be judged, and the caller must then block it.
     """
-    with Session(call.session, env) as session:
+    with Conversation(call.session, env) as session:
         # An agent can change its folder. Its workspace and its rules stay those of its start.
         start = env.get(f"{call.agent.upper()}_PROJECT_DIR") or call.cwd
         session.learn({"folder": str(Path(start).resolve())})
@@ -51,7 +51,7 @@ def judge(call: Call, env: Environment, *, can_ask: bool = False, audit: bool = 
         ruling = _rule(book, call.tool, footprint.marks, session.facts)
         if ruling.decision == ASK and not can_ask:
             reason = f"{ruling.reason} Nobody can be asked from here: leave this step to a person."
-            ruling = Ruling(DENY, ruling.rule, reason)
+            ruling = Judgement(DENY, ruling.rule, reason)
         if ruling.decision != DENY:
             session.learn(footprint.marks)
     who = {"agent": call.agent, "session": call.session[:200], "tool": call.tool[:200]}
@@ -67,23 +67,25 @@ def failure(agent: str, error: Exception, env: Environment, *, audit: bool) -> s
     is_plain = isinstance(error, ImpanelError | ValueError | OSError)
     reason = printable(str(error) if is_plain else f"{type(error).__name__}: {error}")
     try:  # the message may quote what was being read, so the log has only the kind
-        ruling = Ruling(DENY, "error", f"The call could not be judged ({type(error).__name__}).")
+        ruling = Judgement(DENY, "error", f"The call could not be judged ({type(error).__name__}).")
         log.record(env, agent=agent, session="", tool="", **ruling._asdict(), audit=audit)
     except OSError:
         reason += " (and the log cannot be written)"
     return f"impanel guard could not judge this call: {reason}"
 
 
-def _rule(book: Rulebook, tool: str, marks: Mapping[str, str], past: Mapping[str, str]) -> Ruling:
+def _rule(
+    book: Rulebook, tool: str, marks: Mapping[str, str], past: Mapping[str, str]
+) -> Judgement:
     if TAMPERING in marks:
         reason = f"An agent may not change the guard's own settings or state ({marks[TAMPERING]})."
-        return Ruling(DENY, "guard.settings", f"{reason} Ask a person to do it.")
+        return Judgement(DENY, "guard.settings", f"{reason} Ask a person to do it.")
     decision = decide(book.rules, ToolUse(tool, risk=_risk(marks)), _risk(past))
     if decision.answer == ALLOW:
-        return Ruling(ALLOW, decision.rule)
+        return Judgement(ALLOW, decision.rule)
     reason = decision.reason[0].upper() + decision.reason[1:]
     sentences = (reason, *_details(decision, book, marks, past), book.note)
-    return Ruling(decision.answer, decision.rule, " ".join(f"{it}." for it in sentences if it))
+    return Judgement(decision.answer, decision.rule, " ".join(f"{it}." for it in sentences if it))
 
 
 def _details(

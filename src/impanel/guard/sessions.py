@@ -13,13 +13,13 @@ from impanel.guard.folders import Environment, open_private, prune, state_folder
 _FACTS = {"folder", "org", *ToolRiskProfile._fields}
 
 
-class Session:
+class Conversation:
     """`facts` holds where it began, and the first cause of each armed power."""
 
     def __init__(self, name: str, env: Environment) -> None:
         self._path = _path(name, env)
 
-    def __enter__(self) -> "Session":
+    def __enter__(self) -> "Conversation":
         if not self._path.exists():
             _create(self._path)
         self._file = self._path.open("r+b")

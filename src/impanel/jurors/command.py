@@ -69,7 +69,7 @@ class CommandJuror:
         usd = self._tariff.cost(tokens) if self._tariff else None
         return Answer(text, Usage(tokens.input, tokens.output, usd=usd))
 
-    async def _run(self, prompt: bytes) -> process.Finished:
+    async def _run(self, prompt: bytes) -> process.ProcessResult:
         argv, stdin = self._argv, prompt
         if self._spec.prompt_mode == "arg":  # an argument cannot hold a NUL
             argv, stdin = [*argv, os.fsdecode(prompt.replace(b"\0", b"\\0"))], b""

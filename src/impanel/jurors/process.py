@@ -26,7 +26,7 @@ class ArgumentsTooLong(CallFailure):
 
 
 @dataclass(frozen=True, slots=True)
-class Finished:
+class ProcessResult:
     code: int  # negative for a signal
     stdout: bytes
     stderr: bytes  # only the end of a long one
@@ -44,7 +44,7 @@ async def run(
     cwd: str | Path,
     stdin: bytes = b"",
     limit: int = MAX_ANSWER_BYTES,
-) -> Finished:
+) -> ProcessResult:
     """Run a program with only `env`, in a session of its own, which ends when this call does.
 
     Raises `CallFailure` if it cannot start, or prints more than `limit` bytes. The caller keeps
@@ -73,7 +73,7 @@ async def run(
                 transport.close()
     if len(child.stdout) > limit:
         raise CallFailure(f"{argv[0]} printed more than the limit of {limit / 1e6:g} MB")
-    return Finished(transport.get_returncode() or 0, bytes(child.stdout), bytes(child.stderr))
+    return ProcessResult(transport.get_returncode() or 0, bytes(child.stdout), bytes(child.stderr))
 
 
 class _Child(asyncio.SubprocessProtocol):

@@ -23,7 +23,7 @@ _INSTALL = {
 
 
 @dataclass(frozen=True, slots=True)
-class Check:
+class Diagnosis:
     """One line of `impanel doctor`. It has passed if there is nothing to `fix`."""
 
     name: str
@@ -39,19 +39,19 @@ class Check:
 
 def check_jurors(
     agents: Sequence[AgentSpec], env: Mapping[str, str], *, required: bool = True
-) -> list[Check]:
-    def check(agent: AgentSpec) -> Check:
+) -> list[Diagnosis]:
+    def check(agent: AgentSpec) -> Diagnosis:
         facts = {"vendor": agent.vendor, "adapter": agent.adapter_key}
         facts |= {"model": agent.effective_model or ""}
-        return Check(agent.name, *_examine(agent, env), required, facts)
+        return Diagnosis(agent.name, *_examine(agent, env), required, facts)
 
     with ThreadPoolExecutor(8) as pool:  # a server that is down takes seconds to tell
         return list(pool.map(check, agents))
 
 
 def check_panel(
-    config: JuryConfig, jurors: Sequence[Check], *, without_model: str | None
-) -> list[Check]:
+    config: JuryConfig, jurors: Sequence[Diagnosis], *, without_model: str | None
+) -> list[Diagnosis]:
     """Whether the jurors that are ready could complete a review.
 
     `without_model` is what to do if no model is seated; None where that was chosen.
@@ -60,18 +60,18 @@ def check_panel(
     if not models:
         detail = "no model is seated: the analysers review alone, and never approve"
         fix = (without_model or "") if config.enabled_agents else "enable an agent"
-        return [Check("quorum", detail, fix)]
+        return [Diagnosis("quorum", detail, fix)]
     names = {check.name for check in jurors if check.ready}
     ready = [agent for agent in models if agent.name in names]
     needed = max(config.ci.quorum_of(len(models)), config.ci.min_reviews)
     vendors = len({agent.company for agent in ready})
     return [
-        Check(
+        Diagnosis(
             "quorum",
             f"{len(ready)} of {count(len(models), 'model juror')} ready, {needed} needed",
             "" if len(ready) >= needed else "mend the jurors above, or set `enabled = false`",
         ),
-        Check(
+        Diagnosis(
             "vendors",
             f"{count(vendors, 'vendor')} ready, {config.required_vendors} needed",
             ""

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from impanel.domain.calls import Phase
 from impanel.domain.findings import Finding, Origin, Ruling, Severity, Stance, Status, Vote
 from impanel.domain.review import Verdict
-from impanel.jury.extraction import Item, Unreadable, items, last_object
+from impanel.jury.extraction import JsonObject, Unreadable, items, last_object
 from impanel.tools import object_schema
 
 Word = TypeVar("Word", bound=StrEnum)
@@ -64,7 +64,7 @@ SCHEMAS = {
 }
 
 
-def finding_from(item: Item, reviewer: str) -> Finding:
+def finding_from(item: JsonObject, reviewer: str) -> Finding:
     if isinstance(location := item.get("location"), dict):
         item = location | {name: value for name, value in item.items() if name != "location"}
     number = re.search(r"\d{1,9}", _text(item, "line", "start_line", "line_number", "lines"))
@@ -116,7 +116,7 @@ def read_verdict(text: str, allowed: Collection[Verdict] = CHAIR_VERDICTS) -> tu
     return verdict, _text(item, "summary").strip()
 
 
-def _text(item: Item, *names: str) -> str:
+def _text(item: JsonObject, *names: str) -> str:
     value = next((item[name] for name in names if item.get(name) not in (None, "")), "")
     text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
     # JSON can spell half of a surrogate pair, which no file or terminal accepts.
@@ -127,11 +127,11 @@ def _letters(text: str) -> str:
     return re.sub(r"[^a-z]", "", text.lower())
 
 
-def _word(item: Item, name: str, words: Iterable[Word]) -> Word | None:
+def _word(item: JsonObject, name: str, words: Iterable[Word]) -> Word | None:
     given = _letters(_text(item, name))
     return next((word for word in words if _letters(word) == given), None)
 
 
-def _id(item: Item, name: str = "id") -> str | None:
+def _id(item: JsonObject, name: str = "id") -> str | None:
     found = re.fullmatch(r"\W*F?(\d{1,9})\W*", _text(item, name), re.IGNORECASE)
     return f"F{int(found[1])}" if found else None

@@ -6,15 +6,15 @@ from dataclasses import dataclass, replace
 from impanel.domain.calls import FailureKind, Phase
 from impanel.domain.findings import Case, Discarded, Finding, Severity, Status
 from impanel.domain.review import Ballot, Verdict
-from impanel.jury import debating, reviewing, verifying
-from impanel.jury.chairing import choose_chair, sum_up
-from impanel.jury.hearing import Hearing
-from impanel.jury.judging import at_stake, demote_if_local, judge, own_verdict, tally
+from impanel.jury import debate, review, verify
+from impanel.jury.chair import choose_chair, sum_up
 from impanel.jury.member import Member
 from impanel.jury.merging import group
 from impanel.jury.quorum import missing_quorum, panel_shortfalls
-from impanel.jury.reviewing import Exhibit, Reading
+from impanel.jury.review import ShardInput, ShardReview
+from impanel.jury.session import Session
 from impanel.jury.spans import span
+from impanel.jury.verdict import at_stake, demote_if_local, judge, own_verdict, tally
 
 
 @dataclass(frozen=True)
@@ -70,16 +70,16 @@ def _upholds(case: Case, claim: Finding) -> bool:
 
 
 async def deliberate(
-    hearing: Hearing,
+    hearing: Session,
     reviewers: Sequence[Member],
     benched: Sequence[Member],
-    exhibits: Sequence[Exhibit],
+    exhibits: Sequence[ShardInput],
     analysed: Sequence[Finding],
 ) -> Deliberation:
     """`benched` members do not review, and join only once a grave finding is raised."""
     config = hearing.config
     with span("review"):
-        shards = await reviewing.review(hearing, reviewers, exhibits)
+        shards = await review.review(hearing, reviewers, exhibits)
     readings = [reading for shard in shards for reading in shard]
     errors = {reading.juror: reading for reading in readings if reading.error}
     for exhibit in exhibits:
@@ -90,7 +90,7 @@ async def deliberate(
     panel = [member for member in reviewers if member.name not in errors]
     sound = {member.name: member for member in (*panel, *(benched if grave else ()))}
     chair = choose_chair(config, list(sound), [member.name for member in reviewers], hearing.seed)
-    cases, rounds, stop_reason = await debating.debate(hearing, list(sound.values()), cases)
+    cases, rounds, stop_reason = await debate.debate(hearing, list(sound.values()), cases)
     if config.demote_local_only:
         local = [agent.name for agent in config.agents if agent.company == "local"]
         cases = [demote_if_local(case, local) for case in cases]
@@ -100,7 +100,7 @@ async def deliberate(
         kinds = {name: reading.failure for name, reading in errors.items()}
         failed = [m for m in reviewers if kinds.get(m.name) not in (None, FailureKind.NO_REVIEW)]
         with span("verify"):
-            cases = await verifying.verify(hearing, chair_first, failed, cases)
+            cases = await verify.verify(hearing, chair_first, failed, cases)
     cases = corroborated([judge(case, config, [each.name for each in panel]) for case in cases])
 
     ballots = tuple(
@@ -135,7 +135,7 @@ async def deliberate(
 
 
 def _shortfalls(
-    hearing: Hearing, shards: Sequence[Sequence[Reading]], cases: Sequence[Case]
+    hearing: Session, shards: Sequence[Sequence[ShardReview]], cases: Sequence[Case]
 ) -> Iterator[str]:
     config = hearing.config
     for readings in shards:

@@ -16,7 +16,7 @@ _END_OF_REASONING = re.compile(r"</think>[ \t]*\r?\n")
 _END_OF_STRING = re.compile(r"""["']\s*+(?:,\s*+["']|\})""")  # shows that broken JSON goes on
 _MAX_BROKEN = 20  # each costs a pass over the rest of the text
 
-Item = dict[str, Any]
+JsonObject = dict[str, Any]
 
 
 class Unreadable(ValueError):
@@ -31,11 +31,11 @@ class Parsed:
     rest: str  # the text with those values blanked out by line feeds
     fault: str | None  # why the answer cannot be taken as whole
 
-    def objects(self) -> Iterator[tuple[Item, str]]:
+    def objects(self) -> Iterator[tuple[JsonObject, str]]:
         """Every object, in the order of the text, with the key under which it stands."""
         return objects_in(list(self.values))
 
-    def require_list(self, key: str, is_item: Callable[[Item], bool]) -> None:
+    def require_list(self, key: str, is_item: Callable[[JsonObject], bool]) -> None:
         """Raise `Unreadable` unless the answer is whole, and lists items or says it has none."""
         if self.fault:
             raise Unreadable(self.fault)
@@ -49,7 +49,7 @@ class Parsed:
             raise Unreadable(f'it holds no JSON object with "{key}"')
 
 
-def items(text: str, key: str, mark: str) -> list[Item]:
+def items(text: str, key: str, mark: str) -> list[JsonObject]:
     """Every object with the field `mark`, whether or not it is listed under `key`.
 
     An answer given twice counts whole, so that an empty one cannot hide a full one.
@@ -59,7 +59,7 @@ def items(text: str, key: str, mark: str) -> list[Item]:
     return [item for item, _ in parsed.objects() if mark in item]
 
 
-def last_object(text: str, key: str) -> Item:
+def last_object(text: str, key: str) -> JsonObject:
     """The outermost object with the field `key`, in the last value that has one."""
     parsed = parse(text, (key,))
     if parsed.fault:
@@ -86,7 +86,7 @@ def parse(text: str, keys: tuple[str, ...]) -> Parsed:
     return answer if follows and not (drafted or _END_OF_STRING.search(answer.rest)) else whole
 
 
-def objects_in(value: object) -> Iterator[tuple[Item, str]]:
+def objects_in(value: object) -> Iterator[tuple[JsonObject, str]]:
     """The objects in a JSON value, outermost first, each with the key under which it stands."""
     waiting = [(value, "")]
     while waiting:
@@ -123,12 +123,12 @@ def _split(text: str, keys: tuple[str, ...]) -> Parsed:
     return Parsed(tuple(values), "".join([*rest, text[taken:]]), fault)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> Item:
+def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
     """An object with its keys in lower case. A list of objects that is given twice counts whole.
 
     Any other key with two values is an error, since it shows that two objects ran together.
     """
-    item: Item = {}
+    item: JsonObject = {}
     for name, value in pairs:
         earlier = item.setdefault(name.strip().lower(), value)
         if earlier == value:

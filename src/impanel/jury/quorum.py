@@ -4,10 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from impanel.config import JuryConfig
 from impanel.domain.text import count
-from impanel.jury.reviewing import Reading
+from impanel.jury.review import ShardReview
 
 
-def missing_quorum(readings: Sequence[Reading], config: JuryConfig) -> str | None:
+def missing_quorum(readings: Sequence[ShardReview], config: JuryConfig) -> str | None:
     """Why these readings of one shard, one for each seated model, are too few."""
     valid = sum(reading.error is None for reading in readings)
     needed = config.ci.quorum_of(len(readings))
@@ -16,14 +16,14 @@ def missing_quorum(readings: Sequence[Reading], config: JuryConfig) -> str | Non
     return f"{valid} of {count(len(readings), 'juror')} gave a review, and the quorum is {needed}"
 
 
-def panel_shortfalls(readings: Sequence[Reading], config: JuryConfig) -> list[str]:
+def panel_shortfalls(readings: Sequence[ShardReview], config: JuryConfig) -> list[str]:
     """Each floor that these readings miss, and then who failed; nothing if they meet them all."""
     quorum = missing_quorum(readings, config)
     gaps = [quorum] if quorum else list(_missing_voices(readings, config))
     return gaps and [*gaps, *(f"{it.juror} failed: {it.error}" for it in readings if it.error)]
 
 
-def _missing_voices(readings: Sequence[Reading], config: JuryConfig) -> Iterator[str]:
+def _missing_voices(readings: Sequence[ShardReview], config: JuryConfig) -> Iterator[str]:
     companies = {agent.name: agent.company for agent in config.agents}
     valid = [reading.juror for reading in readings if reading.error is None]
     vendors = len({companies[juror] for juror in valid})

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from impanel.domain.findings import Severity
 from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS
-from impanel.jury.extraction import Item
+from impanel.jury.extraction import JsonObject
 
 _QUOTES = "\"'\u201c\u201d"
 _NAMES = "|".join([*SEVERITY_KEYS, *FILE_KEYS, *CLAIM_KEYS, "line", "quote", "suggested_fix"])
@@ -80,9 +80,9 @@ _FEW_WORDS = 3
 _READ_AT_MOST = 20_000  # characters, to tell a refusal from a review
 
 
-def stray_items(text: str) -> Iterator[Item]:
+def stray_items(text: str) -> Iterator[JsonObject]:
     """The findings in JSON that is broken, put together field by field."""
-    item: Item = {}
+    item: JsonObject = {}
     position = 0
     for field in _FIELD.finditer(text):
         name = field[1].lower()

@@ -9,7 +9,7 @@ from impanel.domain.calls import CUT_OFF_MARK
 from impanel.domain.findings import Finding, Severity
 from impanel.jury import remarks
 from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS, finding_from
-from impanel.jury.extraction import Item, Parsed, Unreadable, objects_in, parse
+from impanel.jury.extraction import JsonObject, Parsed, Unreadable, objects_in, parse
 from impanel.jury.merging.words import cosine, vector
 
 MAX_FINDINGS = 200  # in one answer; more is a model stuck in a loop
@@ -82,7 +82,7 @@ class ReviewReader:
             )
 
 
-def _is_finding(item: Item) -> bool:
+def _is_finding(item: JsonObject) -> bool:
     placed, worded = (not item.keys().isdisjoint(keys) for keys in (FILE_KEYS, CLAIM_KEYS))
     if any(Severity.meant_by(str(item[key])) for key in SEVERITY_KEYS if key in item):
         return "claim" in item or (
@@ -91,7 +91,7 @@ def _is_finding(item: Item) -> bool:
     return ("claim" in item and len(item) > 1) or (placed and worded and "line" in item)
 
 
-def _listed(parsed: Parsed) -> Iterator[Item]:
+def _listed(parsed: Parsed) -> Iterator[JsonObject]:
     """The findings at any depth. One in a group by file or by severity takes that from it."""
     for item, under in parsed.objects():
         groups = False
@@ -104,12 +104,12 @@ def _listed(parsed: Parsed) -> Iterator[Item]:
             yield item
 
 
-def _rated_as(name: str) -> Item:
+def _rated_as(name: str) -> JsonObject:
     """The severity that a group's name gives its members, as `critical_issues` does."""
     return {"severity": name} if re.match("critical|major|blocker|high", name) else {}
 
 
-def _inherit(member: Item, group: Item, name: str) -> None:
+def _inherit(member: JsonObject, group: JsonObject, name: str) -> None:
     if member.keys().isdisjoint(FILE_KEYS):
         member["file"] = name if "." in name else finding_from(group, "").file
     if member.keys().isdisjoint(SEVERITY_KEYS):

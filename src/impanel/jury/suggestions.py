@@ -19,7 +19,7 @@ _WORD = re.compile(r"\w{2,}")
 _SENTENCE = re.compile(r"\s*[A-Z][a-z]+ [\w`'\"]+(?: [a-z`]|\.?$)")
 
 
-def illustrate(cases: Sequence[Case], code: Code) -> Iterator[Case]:
+def annotate(cases: Sequence[Case], code: Code) -> Iterator[Case]:
     seen: Counter[str] = Counter()
     for case in cases:
         finding = case.representative

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+from impanel.analysers import make_analyser
 from impanel.change import Change, path_filter, redact
 from impanel.config import AgentSpec
 from impanel.domain.calls import CallFailure, FailureKind, Phase
 from impanel.domain.findings import Finding
 from impanel.domain.review import Seat, SeatKind, Statement
-from impanel.jurors.analysers import make_analyser
 from impanel.jurors.detection import ANALYSERS
 from impanel.jury.spans import span
-from impanel.pipeline.terms import Terms
+from impanel.pipeline.resolve import ResolvedConfig
 
 
 @dataclass(frozen=True)
@@ -26,11 +26,11 @@ class Analysis:
         return [finding for statement in self.statements for finding in statement.findings]
 
 
-def analyser_seats(terms: Terms) -> list[Seat]:
+def analyser_seats(terms: ResolvedConfig) -> list[Seat]:
     return [Seat(spec.name, spec.vendor, kind=SeatKind.ANALYSER) for spec in _seated(terms)]
 
 
-async def analyse(change: Change, terms: Terms) -> Analysis:
+async def analyse(change: Change, terms: ResolvedConfig) -> Analysis:
     seated = _seated(terms)
     hinting = [ANALYSERS] if terms.config.hints and all(spec.command for spec in seated) else []
     selected = replace(change, files=terms.selection.files)
@@ -42,12 +42,12 @@ async def analyse(change: Change, terms: Terms) -> Analysis:
     return Analysis(tuple(said[: len(seated)]), tuple(hints), tuple(notes))
 
 
-def _seated(terms: Terms) -> list[AgentSpec]:
+def _seated(terms: ResolvedConfig) -> list[AgentSpec]:
     return [agent for agent in terms.config.enabled_agents if not agent.is_model]
 
 
 async def _run(
-    spec: AgentSpec, change: Change, terms: Terms, note: Callable[[str], None]
+    spec: AgentSpec, change: Change, terms: ResolvedConfig, note: Callable[[str], None]
 ) -> Statement:
     config = terms.config
     seconds = min(filter(None, (spec.timeout, config.phase_timeout, config.total_timeout)))

@@ -2,12 +2,12 @@
 
 from impanel.config import ROTATE
 from impanel.journal import digest
-from impanel.jury.chairing import choose_chair
-from impanel.pipeline.material import Material
-from impanel.pipeline.terms import Terms
+from impanel.jury.chair import choose_chair
+from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.resolve import ResolvedConfig
 
 
-def seed_and_chair(terms: Terms, material: Material) -> tuple[int, str | None]:
+def seed_and_chair(terms: ResolvedConfig, material: ReviewInput) -> tuple[int, str | None]:
     """The default seed comes from the content, so that the same change makes the same requests.
 
     The chair is replaced only if it fails, or is benched and no grave finding brings it in.

@@ -7,14 +7,16 @@ from impanel.domain.review import Ballot, Conduct, Review, Subject, Verdict
 from impanel.domain.text import count
 from impanel.jury import Deliberation, decide, judge, open_cases
 from impanel.jury.depth import classify
-from impanel.jury.judging import own_verdict
-from impanel.jury.suggestions import illustrate
+from impanel.jury.suggestions import annotate
+from impanel.jury.verdict import own_verdict
 from impanel.pipeline.analysis import Analysis, analyser_seats
-from impanel.pipeline.material import Material
-from impanel.pipeline.terms import Terms
+from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.resolve import ResolvedConfig
 
 
-def nothing_to_review(run_id: str, subject: Subject, terms: Terms, conduct: Conduct) -> Review:
+def nothing_to_review(
+    run_id: str, subject: Subject, terms: ResolvedConfig, conduct: Conduct
+) -> Review:
     coverage = terms.selection.excluded
     return Review(
         run_id,
@@ -27,7 +29,7 @@ def nothing_to_review(run_id: str, subject: Subject, terms: Terms, conduct: Cond
     )
 
 
-def analysers_alone(analysis: Analysis, terms: Terms, shards: int) -> Deliberation:
+def analysers_alone(analysis: Analysis, terms: ResolvedConfig, shards: int) -> Deliberation:
     cases = [judge(case, terms.config, ()) for case in open_cases(analysis.findings)]
     failures = [f"{said.juror} failed: {said.error}" for said in analysis.statements if said.error]
     if not analysis.statements:
@@ -46,12 +48,12 @@ def analysers_alone(analysis: Analysis, terms: Terms, shards: int) -> Deliberati
 def conclude(
     run_id: str,
     subject: Subject,
-    terms: Terms,
-    material: Material,
+    terms: ResolvedConfig,
+    material: ReviewInput,
     analysis: Analysis,
     result: Deliberation,
 ) -> Review:
-    cases = tuple(illustrate(result.cases, material.code))
+    cases = tuple(annotate(result.cases, material.code))
     coverage = _coverage(terms, material, result.unreviewed)
     gaps = (*result.shortfalls, *_unchecked(analysis, terms), *_no_model(terms), *_unread(coverage))
     shortfalls = tuple(dict.fromkeys(gaps))
@@ -82,7 +84,7 @@ def _short_of_approval(verdict: Verdict) -> Verdict:
     return Verdict.COMMENT if verdict is Verdict.APPROVE else verdict
 
 
-def _unchecked(analysis: Analysis, terms: Terms) -> Iterator[str]:
+def _unchecked(analysis: Analysis, terms: ResolvedConfig) -> Iterator[str]:
     """No model can stand in for the built-in checks: only they see a secret before its removal."""
     built_in = {agent.name for agent in terms.config.enabled_agents if not agent.command}
     for said in analysis.statements:
@@ -90,7 +92,7 @@ def _unchecked(analysis: Analysis, terms: Terms) -> Iterator[str]:
             yield f"{said.juror} failed: {said.error}"
 
 
-def _no_model(terms: Terms) -> Iterator[str]:
+def _no_model(terms: ResolvedConfig) -> Iterator[str]:
     """A missing secret, or a flag left over from a trial, must not turn a check green."""
     if not terms.options.ci:
         return
@@ -103,7 +105,7 @@ def _no_model(terms: Terms) -> Iterator[str]:
 
 
 def _coverage(
-    terms: Terms, material: Material, unreviewed: Sequence[str | None]
+    terms: ResolvedConfig, material: ReviewInput, unreviewed: Sequence[str | None]
 ) -> tuple[Coverage, ...]:
     gaps = {
         file.path: reason

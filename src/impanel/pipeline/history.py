@@ -7,8 +7,8 @@ from impanel.domain.errors import InputError
 from impanel.domain.review import Review, SeatKind, Verdict
 from impanel.git import Repository
 from impanel.journal import Journal
-from impanel.jury.judging import decide, tally
-from impanel.pipeline.conducting import REVIEW
+from impanel.jury.verdict import decide, tally
+from impanel.pipeline.review import REVIEW
 
 # A change's ballots and an issue's never meet, so one order serves both.
 _STRICTEST_FIRST = (

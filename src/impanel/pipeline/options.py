@@ -10,7 +10,7 @@ from impanel.tools import Tool
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class RunOptions:
     ci: bool = False
     overrides: Mapping[str, object] = field(default_factory=dict)  # by key, as "ci.fail_on"
     include: Sequence[str] = ()  # globs beside the file's

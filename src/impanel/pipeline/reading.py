@@ -6,12 +6,12 @@ from pathlib import Path
 from impanel.change import Change
 from impanel.config import Settings
 from impanel.journal import Journal
-from impanel.pipeline.options import Options
+from impanel.pipeline.options import RunOptions
 
 _STANDARD_STREAMS = (1, 2)
 
 
-def own_files(options: Options) -> list[Path | int]:
+def own_files(options: RunOptions) -> list[Path | int]:
     """What every review writes. In the change, these would make each run a new one to pay for."""
     file = Journal.file_in(options.cache_dir)
     journal = (Path(f"{file}{end}") for end in ("", "-wal", "-shm", "-journal"))

@@ -35,7 +35,7 @@ _SPOKEN_LINES = 3
 
 
 @dataclass
-class _Juror:
+class _JurorRow:
     seat: Seat
     color: str
     running: list[Phase] = field(default_factory=list)
@@ -55,7 +55,7 @@ class LiveBoard:
     def __init__(self, stream: TextIO, theater: str | None = None) -> None:
         self._theater = theater
         self._title = ""
-        self._jurors: dict[str, _Juror] = {}
+        self._jurors: dict[str, _JurorRow] = {}
         self._lock = threading.Lock()
         self._live = Live(
             self,
@@ -118,9 +118,9 @@ class LiveBoard:
                 juror.said.append(event)
                 juror.error = event.error
 
-    def _juror(self, name: str) -> _Juror:
+    def _juror(self, name: str) -> _JurorRow:
         color = _COLORS[len(self._jurors) % len(_COLORS)]
-        return self._jurors.setdefault(name, _Juror(Seat(name, ""), color))
+        return self._jurors.setdefault(name, _JurorRow(Seat(name, ""), color))
 
     def _table(self, now: float, width: int) -> Table:
         table = Table.grid(padding=(0, 2, 0, 0), expand=True)
@@ -154,7 +154,7 @@ class LiveBoard:
         return table
 
 
-def _sign(juror: _Juror, now: float) -> tuple[str, str]:
+def _sign(juror: _JurorRow, now: float) -> tuple[str, str]:
     if juror.running:
         return _SPINNER[int(now * 8) % len(_SPINNER)], "cyan"
     if juror.error:
@@ -162,7 +162,7 @@ def _sign(juror: _Juror, now: float) -> tuple[str, str]:
     return ("✓", "green") if juror.said else ("·", "dim")
 
 
-def _state(juror: _Juror) -> Text:
+def _state(juror: _JurorRow) -> Text:
     if juror.running:
         calls = f" ({len(juror.running)} calls)" if len(juror.running) > 1 else ""
         return Text(_DOING[juror.running[-1]] + calls + (", retrying" if juror.error else ""))
@@ -173,7 +173,7 @@ def _state(juror: _Juror) -> Text:
     return Text(f"{juror.said[-1].phase}: {wording.gist(juror.said[-1])}")
 
 
-def _spending(juror: _Juror, now: float) -> str:
+def _spending(juror: _JurorRow, now: float) -> str:
     busy = juror.busy_for(now)
     return "  ".join(filter(None, (dollars(juror.usage), f"{busy:.0f} s" if busy >= 1 else "")))
 

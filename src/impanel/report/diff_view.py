@@ -17,7 +17,7 @@ AROUND = 3
 _Anchor = tuple[bool, int]  # whether the line was removed, and its number
 
 
-class Row(NamedTuple):
+class DiffRow(NamedTuple):
     """A line of the diff and the cases shown below it or, with no `line`, a gap."""
 
     line: DiffLine | None
@@ -27,9 +27,9 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class FileView:
+class FileRows:
     file: FileChange
-    rows: tuple[Row, ...]
+    rows: tuple[DiffRow, ...]
     added: int
     removed: int
 
@@ -38,7 +38,7 @@ class FileView:
         return [case for row in self.rows for case in row.cases]
 
 
-def file_views(review: Review) -> list[FileView]:
+def file_views(review: Review) -> list[FileRows]:
     """Files with findings come first, the worst first."""
     cases: dict[str, list[Case]] = {}
     for case in review.findings:
@@ -48,7 +48,7 @@ def file_views(review: Review) -> list[FileView]:
     for file in sorted(review.files, key=lambda f: rank.get(f.path, len(rank)))[:MAX_FILES]:
         rows = tuple(_rows(file, cases.pop(file.path, []), min(room, MAX_ROWS_OF_FILE)))
         room = max(room - len(rows), 0)
-        views.append(FileView(file, rows, _count(file, "+"), _count(file, "-")))
+        views.append(FileRows(file, rows, _count(file, "+"), _count(file, "-")))
     return views
 
 
@@ -70,9 +70,9 @@ def _anchor(line: DiffLine) -> _Anchor:
     return (True, line.old) if line.mark == "-" else (False, line.new)
 
 
-def _rows(file: FileChange, cases: list[Case], room: int) -> Iterator[Row]:
+def _rows(file: FileChange, cases: list[Case], room: int) -> Iterator[DiffRow]:
     if not cases and not room:
-        yield Row(None, "Not shown, to keep this page small")
+        yield DiffRow(None, "Not shown, to keep this page small")
         return
     spans = [(case, _span(case)) for case in cases]
     marked = {anchor for _, span in spans for anchor in span}
@@ -90,10 +90,10 @@ def _rows(file: FileChange, cases: list[Case], room: int) -> Iterator[Row]:
                 left_out += 1
                 continue
             if left_out:
-                yield Row(None, f"{left_out:,} lines not shown")
+                yield DiffRow(None, f"{left_out:,} lines not shown")
             elif index == 0 and hunk.new_start > 1:
-                yield Row(None, code_line(hunk.heading))
+                yield DiffRow(None, code_line(hunk.heading))
             room, left_out = room - 1, 0
-            yield Row(line, code_line(line.text), anchor in marked, below.pop(anchor, ()))
+            yield DiffRow(line, code_line(line.text), anchor in marked, below.pop(anchor, ()))
     if left_out:
-        yield Row(None, f"{left_out:,} lines not shown")
+        yield DiffRow(None, f"{left_out:,} lines not shown")

@@ -10,7 +10,7 @@ from impanel.domain.diff import CoverageStatus
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import count
 from impanel.report.ledger import unpriced
-from impanel.report.wording import Item, location, seat_label
+from impanel.report.wording import ListItem, location, seat_label
 
 MAX_LISTED = 10
 MAX_UNREVIEWED = 100
@@ -20,7 +20,7 @@ MAX_UNREVIEWED = 100
 class Fact:
     title: str
     text: str
-    items: tuple[Item, ...] = ()
+    items: tuple[ListItem, ...] = ()
 
 
 def facts(review: Review) -> list[Fact]:
@@ -29,7 +29,7 @@ def facts(review: Review) -> list[Fact]:
     return [fact for make in makers for fact in make(review)]
 
 
-def unreviewed(review: Review) -> tuple[Item, ...]:
+def unreviewed(review: Review) -> tuple[ListItem, ...]:
     return _capped(_files(review, CoverageStatus.UNREVIEWED), MAX_UNREVIEWED)
 
 
@@ -58,7 +58,7 @@ def _panel(review: Review) -> Iterator[Fact]:
         if ballot.verdict and ballot.seat.kind is SeatKind.ANALYSER:  # which cannot approve
             raised = sum(ballot.seat.name in case.authors for case in review.findings)
             said = count(raised, "finding")
-        seats.append(Item(ballot.seat.name, f"{said} ({seat_label(ballot.seat)})"))
+        seats.append(ListItem(ballot.seat.name, f"{said} ({seat_label(ballot.seat)})"))
     yield Fact("Panel", text, tuple(seats))
 
 
@@ -82,7 +82,7 @@ def _set_aside(review: Review) -> Iterator[Fact]:
         yield Fact("Rejected", f"{count(len(rejected), 'finding')} did not convince the jury")
     if review.discarded:
         items = (
-            Item(location(d.finding), f"{d.reason} ({d.finding.reviewer or 'unnamed'})")
+            ListItem(location(d.finding), f"{d.reason} ({d.finding.reviewer or 'unnamed'})")
             for d in review.discarded
         )
         yield Fact("Discarded", count(len(review.discarded), "finding"), _capped(items))
@@ -92,7 +92,9 @@ def _gate(review: Review) -> Iterator[Fact]:
     if calls := review.governance.tool_calls:
         refused = Counter(call for call in calls if call.decision != "allow")
         items = (
-            Item(call.tool, f"refused to {call.agent}: {call.rule}" + (f" ({n} times)" * (n > 1)))
+            ListItem(
+                call.tool, f"refused to {call.agent}: {call.rule}" + (f" ({n} times)" * (n > 1))
+            )
             for call, n in refused.items()
         )
         text = f"{count(len(calls), 'tool call')}, {refused.total() or 'none'} refused"
@@ -164,15 +166,18 @@ def _cost(review: Review) -> Iterator[Fact]:
     yield Fact("Cost", "; ".join(parts) or "nothing")
 
 
-def _files(review: Review, status: CoverageStatus) -> Iterator[Item]:
-    return (Item(c.path, c.reason or "") for c in review.coverage if c.status is status)
+def _files(review: Review, status: CoverageStatus) -> Iterator[ListItem]:
+    return (ListItem(c.path, c.reason or "") for c in review.coverage if c.status is status)
 
 
-def _capped(items: Iterable[Item], limit: int = MAX_LISTED) -> tuple[Item, ...]:
+def _capped(items: Iterable[ListItem], limit: int = MAX_LISTED) -> tuple[ListItem, ...]:
     listed = tuple(items)
     if len(listed) <= limit + 1:
         return listed
-    return (*listed[:limit], Item("", f"and {len(listed) - limit} more, named in the JSON report"))
+    return (
+        *listed[:limit],
+        ListItem("", f"and {len(listed) - limit} more, named in the JSON report"),
+    )
 
 
 def _value(rules: Mapping[str, Any], key: str) -> str:

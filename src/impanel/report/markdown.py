@@ -10,7 +10,7 @@ from impanel.report.facts import facts, unreviewed
 from impanel.report.frames import frame
 from impanel.report.options import Detail, Options
 from impanel.report.patching import patches
-from impanel.report.wording import Item
+from impanel.report.wording import ListItem
 
 
 def render(review: Review, options: Options) -> str:
@@ -66,7 +66,7 @@ def account(review: Review) -> str:
     return "\n".join(lines)
 
 
-def _explained(item: Item) -> str:
+def _explained(item: ListItem) -> str:
     text = f"\n\n{code_block(item.text)}" if item.is_code else f" {paragraphs(item.text)}"
     return f"**{item.name}:**{text}"
 
@@ -82,11 +82,11 @@ def _frame(case: Case) -> str:
     return code_block("\n".join(rows)) if lines else ""
 
 
-def _list(items: Iterable[Item]) -> str:
+def _list(items: Iterable[ListItem]) -> str:
     return "\n".join(_bullets(items))
 
 
-def _bullets(items: Iterable[Item], indent: str = "") -> Iterator[str]:
+def _bullets(items: Iterable[ListItem], indent: str = "") -> Iterator[str]:
     for item in items:
         if words := f"{code(item.name)} {escape(item.text)}".strip():  # a bare "-" makes a heading
             yield f"{indent}- {words}"

@@ -14,7 +14,7 @@ CONTEXT = 3
 
 
 @dataclass(frozen=True, slots=True)
-class _Edit:
+class _PatchEdit:
     """A replacement, and the file's lines around it with their line ends, by number."""
 
     path: str
@@ -26,7 +26,7 @@ class _Edit:
 
 def patches(review: Review) -> str:
     """A diff for `git apply`, empty without fixes. Of two that overlap, the worse case wins."""
-    edits: list[_Edit] = []
+    edits: list[_PatchEdit] = []
     for case in review.findings:
         edit = _edit(case)
         if edit and not any(
@@ -38,7 +38,7 @@ def patches(review: Review) -> str:
     return "".join(_file(path, list(group)) for path, group in groupby(edits, lambda e: e.path))
 
 
-def _edit(case: Case) -> _Edit | None:
+def _edit(case: Case) -> _PatchEdit | None:
     fix, excerpt, path = case.replacement, case.excerpt, case.representative.file
     if case.status is not Status.VERIFIED or fix is None or excerpt is None:
         return None
@@ -53,7 +53,7 @@ def _edit(case: Case) -> _Edit | None:
     old = [known[number] for number in range(fix.start_line, fix.end_line + 1)]
     if new == old or "" in new or not all(_usable("+", line) for line in new):
         return None
-    return _Edit(path, fix.start_line, fix.end_line, tuple(new), known)
+    return _PatchEdit(path, fix.start_line, fix.end_line, tuple(new), known)
 
 
 def _known(excerpt: Excerpt, fix: Replacement) -> dict[int, str] | None:
@@ -80,7 +80,7 @@ def _usable(mark: str, line: str) -> bool:
     return PLACEHOLDER not in line and is_inert(mark + line)
 
 
-def _file(path: str, edits: list[_Edit]) -> str:
+def _file(path: str, edits: list[_PatchEdit]) -> str:
     known = {number: line for edit in edits for number, line in edit.known.items()}
     starts = {edit.start: edit for edit in edits}
     old, new = _quoted(f"a/{path}"), _quoted(f"b/{path}")
@@ -97,7 +97,9 @@ def _file(path: str, edits: list[_Edit]) -> str:
     return text
 
 
-def _body(first: int, last: int, known: dict[int, str], starts: dict[int, _Edit]) -> Iterator[str]:
+def _body(
+    first: int, last: int, known: dict[int, str], starts: dict[int, _PatchEdit]
+) -> Iterator[str]:
     number = first
     while number <= last:
         if edit := starts.get(number):

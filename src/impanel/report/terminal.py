@@ -16,7 +16,7 @@ from impanel.report.facts import facts, unreviewed
 from impanel.report.frames import FrameLine, frame
 from impanel.report.options import Detail, Options
 from impanel.report.patching import patches
-from impanel.report.wording import Item
+from impanel.report.wording import ListItem
 
 MIN_WIDTH = 40
 PROSE_WIDTH = 100  # longer lines are hard to read; code may use the whole terminal
@@ -62,7 +62,7 @@ class Page:
             self.line((lead, style if lead.strip() else ""), line)
             lead = " " * cell_len(lead)
 
-    def items(self, items: Iterable[Item], lead: str) -> None:
+    def items(self, items: Iterable[ListItem], lead: str) -> None:
         listed = [(one_line(item.name), item.text) for item in items]
         column = max((cell_len(name) for name, _ in listed), default=0)
         for name, text in listed:

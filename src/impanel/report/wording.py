@@ -21,7 +21,7 @@ _STATUS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Item:
+class ListItem:
     """An entry of a list: a path or a name, and what is said of it."""
 
     name: str
@@ -61,19 +61,19 @@ def caveats(review: Review) -> Iterator[str]:
         yield f"A panel of one: {review.models[0].name}'s review is self-verified at best."
 
 
-def reasons(review: Review) -> list[Item]:
+def reasons(review: Review) -> list[ListItem]:
     """Why the outcome is what it is. That a finding blocks is said beside the finding."""
-    return [*(Item("", reason) for reason in review.outcome.other_reasons), *failures(review)]
+    return [*(ListItem("", reason) for reason in review.outcome.other_reasons), *failures(review)]
 
 
-def failures(review: Review) -> list[Item]:
+def failures(review: Review) -> list[ListItem]:
     """Who failed and why, less what the outcome's reasons say already."""
     failed = {(s.juror, s.error): f" in {s.phase}" for s in review.transcript if s.error}
     for ballot in review.ballots:
         if ballot.error:
             failed.setdefault((ballot.seat.name, ballot.error), "")
     return [
-        Item(juror, f"failed{when}: {error}")
+        ListItem(juror, f"failed{when}: {error}")
         for (juror, error), when in failed.items()
         if not any(juror in reason and error in reason for reason in review.outcome.reasons)
     ]
@@ -105,13 +105,13 @@ def standing(case: Case) -> list[str]:
     return [fact for fact in facts if fact]
 
 
-def explanation(case: Case) -> list[Item]:
+def explanation(case: Case) -> list[ListItem]:
     """The evidence and the fix, and the other side's words where a person must weigh them."""
-    items = [Item("Why", case.representative.evidence), _fix(case)]
+    items = [ListItem("Why", case.representative.evidence), _fix(case)]
     elsewhere = {it.place: it for it in case.other_claims if it.place != case.representative.place}
-    items += [Item("Also", f"{place}: {it.claim}") for place, it in elsewhere.items()]
+    items += [ListItem("Also", f"{place}: {it.claim}") for place, it in elsewhere.items()]
     if case.ruling and case.status is not Status.VERIFIED and case.ruling.reasoning:
-        items.append(Item("Doubt", f"{case.ruling.verifier}: {case.ruling.reasoning}"))
+        items.append(ListItem("Doubt", f"{case.ruling.verifier}: {case.ruling.reasoning}"))
     return [item for item in items if item.text.strip()]
 
 
@@ -131,18 +131,22 @@ def step(statement: Statement) -> str:
     return f"{statement.phase.capitalize()}{again}: {statement.juror}"
 
 
-def remarks(statement: Statement) -> list[Item]:
+def remarks(statement: Statement) -> list[ListItem]:
     """All that a juror said in one step."""
-    items = [Item("", f"Failed: {statement.error}")] if statement.error else []
+    items = [ListItem("", f"Failed: {statement.error}")] if statement.error else []
     for found in statement.findings:
         why = f" Why: {found.evidence}" if found.evidence else ""
         claim = found.claim if not why or found.claim.endswith(".") else f"{found.claim}."
-        items.append(Item(location(found), f"{found.severity}: {claim}{why}"))
-    items += [Item(v.case_id, _because(v.stance, v.reason)) for v in statement.votes]
-    items += [Item(r.case_id, _because(_STATUS[r.status], r.reasoning)) for r in statement.rulings]
+        items.append(ListItem(location(found), f"{found.severity}: {claim}{why}"))
+    items += [ListItem(v.case_id, _because(v.stance, v.reason)) for v in statement.votes]
+    items += [
+        ListItem(r.case_id, _because(_STATUS[r.status], r.reasoning)) for r in statement.rulings
+    ]
     if statement.summary:
-        items.append(Item("", statement.summary))
-    return items or [Item("", "No findings." if statement.phase is Phase.REVIEW else "No remarks.")]
+        items.append(ListItem("", statement.summary))
+    return items or [
+        ListItem("", "No findings." if statement.phase is Phase.REVIEW else "No remarks.")
+    ]
 
 
 def gist(statement: Statement) -> str:
@@ -156,10 +160,10 @@ def gist(statement: Statement) -> str:
     return ", ".join(counted) or "done"
 
 
-def _fix(case: Case) -> Item:
+def _fix(case: Case) -> ListItem:
     if case.replacement and case.replacement.text.strip():
-        return Item("Fix", textwrap.dedent(case.replacement.text).strip("\n"), is_code=True)
-    return Item("Fix", case.representative.suggested_fix)
+        return ListItem("Fix", textwrap.dedent(case.replacement.text).strip("\n"), is_code=True)
+    return ListItem("Fix", case.representative.suggested_fix)
 
 
 def _because(decision: str, reason: str) -> str:

@@ -4,7 +4,7 @@ from impanel.syntax.brackets import CannotTell, unpaired
 from impanel.syntax.languages import family_of, language_of
 from impanel.syntax.limits import MAX_BYTES, TOO_LARGE, TooComplex, check_size
 from impanel.syntax.source import Source, parse
-from impanel.syntax.symbols import Definition, Import, Kind, Reference, SyntaxFault
+from impanel.syntax.symbols import Definition, Import, Reference, SymbolKind, SyntaxFault
 
 __all__ = [
     "MAX_BYTES",
@@ -12,9 +12,9 @@ __all__ = [
     "CannotTell",
     "Definition",
     "Import",
-    "Kind",
     "Reference",
     "Source",
+    "SymbolKind",
     "SyntaxFault",
     "TooComplex",
     "check_size",

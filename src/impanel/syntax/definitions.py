@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, TypeAlias
 
 from impanel.syntax.limits import Deadline
-from impanel.syntax.symbols import Definition, Kind
+from impanel.syntax.symbols import Definition, SymbolKind
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -13,9 +13,9 @@ if TYPE_CHECKING:
 Captures: TypeAlias = Mapping[str, Sequence["Node"]]
 
 _MAX_SIGNATURE = 400
-_KINDS = {kind.value: kind for kind in Kind}
-_CALLABLE = (Kind.FUNCTION, Kind.METHOD)
-_OWNERS = (Kind.CLASS, Kind.INTERFACE, Kind.IMPLEMENTATION)
+_KINDS = {kind.value: kind for kind in SymbolKind}
+_CALLABLE = (SymbolKind.FUNCTION, SymbolKind.METHOD)
+_OWNERS = (SymbolKind.CLASS, SymbolKind.INTERFACE, SymbolKind.IMPLEMENTATION)
 _WRAPPERS = (
     "decorated_definition",
     "export_statement",
@@ -49,14 +49,17 @@ def read_definitions(
         around = [(end, outer) for end, outer in around if end > node.start_byte]
         outer = around[-1][1] if around else None
         local = bool(outer and (outer.local or outer.kind in _CALLABLE))
-        if kind is Kind.VARIABLE and (local or _within_body(root, node)):
+        if kind is SymbolKind.VARIABLE and (local or _within_body(root, node)):
             continue
         parent = _type_name(text_of(owner, data)) if owner else outer.name if outer else None
         if owner or (outer and outer.kind in _OWNERS):
-            kind = {Kind.FUNCTION: Kind.METHOD, Kind.VARIABLE: Kind.FIELD}.get(kind, kind)
+            kind = {
+                SymbolKind.FUNCTION: SymbolKind.METHOD,
+                SymbolKind.VARIABLE: SymbolKind.FIELD,
+            }.get(kind, kind)
         written = text_of(name, data)
         definition = Definition(
-            _type_name(written) if kind is Kind.IMPLEMENTATION else written.removeprefix(":"),
+            _type_name(written) if kind is SymbolKind.IMPLEMENTATION else written.removeprefix(":"),
             kind,
             span(name)[0],
             *span(_wrapped(node)),
@@ -65,25 +68,27 @@ def read_definitions(
             local,
         )
         found[name.start_byte] = definition
-        if kind not in (Kind.VARIABLE, Kind.FIELD):
+        if kind not in (SymbolKind.VARIABLE, SymbolKind.FIELD):
             around.append((node.end_byte, definition))
     return found
 
 
-def _named(matches: Sequence[Captures]) -> Iterator[tuple["Node", "Node", Kind, "Node | None"]]:
+def _named(
+    matches: Sequence[Captures],
+) -> Iterator[tuple["Node", "Node", SymbolKind, "Node | None"]]:
     for match in matches:
         label = next(label for label in match if label in _KINDS)
         node, name, kind = match[label][0], match["name"][0], _KINDS[label]
         owner = match["owner"][0] if "owner" in match else None
         # C and C++ bury the name in declarators: `int *(*name)(void)`, `void Owner::name()`.
         while name.type.endswith(("declarator", "qualified_identifier")) and name.named_children:
-            if name.type == "function_declarator" and kind is not Kind.TYPE:
-                kind = Kind.FUNCTION
+            if name.type == "function_declarator" and kind is not SymbolKind.TYPE:
+                kind = SymbolKind.FUNCTION
             owner = name.child_by_field_name("scope") or owner
             name = name.child_by_field_name("declarator") or name.named_children[-1]
         value = node.child_by_field_name("value") or node.child_by_field_name("right")
         if value and value.type in _FUNCTION_VALUES:
-            kind = Kind.FUNCTION
+            kind = SymbolKind.FUNCTION
         yield node, name, kind, owner
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from impanel.syntax.definitions import Captures, read_definitions, span, text_of
 from impanel.syntax.languages import grammar, language_of, query, respelt
 from impanel.syntax.limits import Deadline, TooComplex, check_shape, check_size
-from impanel.syntax.symbols import Definition, Import, Kind, Reference, SyntaxFault
+from impanel.syntax.symbols import Definition, Import, Reference, SymbolKind, SyntaxFault
 from impanel.syntax.trimming import Trimmer
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ class Source:
         found = []
         for name, node in self._identifiers(0, len(self._data), names):
             defined = self._outline.defined.get(node.start_byte)
-            if defined and defined.kind is not Kind.IMPLEMENTATION:
+            if defined and defined.kind is not SymbolKind.IMPLEMENTATION:
                 continue
             called = _CALL.match(self._data, node.end_byte) is not None
             begun = bisect_right(imports, node.start_byte, key=lambda each: each[0])

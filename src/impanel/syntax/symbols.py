@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 
-class Kind(StrEnum):
+class SymbolKind(StrEnum):
     FUNCTION = "function"
     METHOD = "method"
     CLASS = "class"  # also a struct, union, record or enum
@@ -20,7 +20,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True, slots=True)
 class Definition:
     name: str
-    kind: Kind
+    kind: SymbolKind
     line: int  # of the name
     start_line: int  # decorators included
     end_line: int

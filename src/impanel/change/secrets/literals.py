@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 from impanel.change.secrets.names import Clue
 from impanel.change.secrets.randomness import looks_random
-from impanel.change.secrets.source import Source, Syntax
+from impanel.change.secrets.source import ScannedText, Syntax
 
 
-class Value(NamedTuple):
+class LiteralValue(NamedTuple):
     start: int
     end: int
     clue: Clue = Clue.CERTAIN  # the most that its spelling allows: a bare word may be a variable
@@ -50,7 +50,7 @@ _EXPRESSION = re.compile(
 )
 
 
-def quoted_value(source: Source, start: int) -> Value | None:
+def quoted_value(source: ScannedText, start: int) -> LiteralValue | None:
     """The content of the string literal that opens at `start`."""
     text, opening = source.text, _OPENING.match(source.lowered, start)
     if opening is None:
@@ -63,24 +63,24 @@ def quoted_value(source: Source, start: int) -> Value | None:
         return None  # the quote closes a string, as in `"password=" + password`
     limit = around[1] if around and around[1] >= first else len(text)
     if quote in _CLOSED and (found := _CLOSED[quote].match(text, first, limit)):
-        return Value(*found.span())
+        return LiteralValue(*found.span())
     content, closed, _ = text[first : min(limit, first + 4096)].partition("\n")[0].partition(quote)
     is_raw = quote not in _CLOSED or (len(quote) == 1 and content.endswith("\\"))
-    return Value(first, first + len(content)) if closed and is_raw else None
+    return LiteralValue(first, first + len(content)) if closed and is_raw else None
 
 
-def bare_value(source: Source, name_start: int, start: int) -> Value | None:
+def bare_value(source: ScannedText, name_start: int, start: int) -> LiteralValue | None:
     """The value without quotes that a name is given."""
     text, sign = source.text, source.text[name_start:start]
     string = source.string_at(name_start)
     if string and string[1] < start:
         string = source.string_at(start - 1)
     rest = _match(_IN_STRING, text, start, string[1]) if string else _match(_LINE, text, start)
-    place = _Place(source.syntax, source.before(name_start), sign, string is not None)
+    place = _Setting(source.syntax, source.before(name_start), sign, string is not None)
     if place.lead.endswith("${"):
-        return Value(start, start + _end_of_default(rest))
+        return LiteralValue(start, start + _end_of_default(rest))
     if end := _end_of_parameter(place, rest):
-        return Value(start, start + end, Clue.STRONG)
+        return LiteralValue(start, start + end, Clue.STRONG)
     fills_string = string is not None and string[0] == name_start and place.sets_variable
     if fills_string or place.takes_line:
         value = _whole(rest)
@@ -91,10 +91,10 @@ def bare_value(source: Source, name_start: int, start: int) -> Value | None:
         return None
     if len(value) == len(rest) >= _LONGEST_WORD:
         value += _match(_KEY_LETTERS, text, start + len(value))
-    return Value(start, start + len(value), _clue(place, value))
+    return LiteralValue(start, start + len(value), _clue(place, value))
 
 
-class _Place(NamedTuple):
+class _Setting(NamedTuple):
     """What is around a value without quotes."""
 
     syntax: Syntax
@@ -127,7 +127,7 @@ class _Place(NamedTuple):
         return self.starts_line and self.syntax is Syntax.SETTINGS
 
 
-def _end_of_parameter(place: _Place, rest: str) -> int | None:
+def _end_of_parameter(place: _Setting, rest: str) -> int | None:
     """In a URL's query or a connection string."""
     if not place.is_tight:
         return None
@@ -140,7 +140,7 @@ def _end_of_parameter(place: _Place, rest: str) -> int | None:
     return None
 
 
-def _clue(place: _Place, value: str) -> Clue:
+def _clue(place: _Setting, value: str) -> Clue:
     """How sure it is that a value without quotes is a literal, and not code or prose."""
     if place.sets_variable and place.syntax in (Syntax.SETTINGS, Syntax.SHELL):
         return Clue.CERTAIN
@@ -164,7 +164,7 @@ def _clue(place: _Place, value: str) -> Clue:
     return Clue.STRONG if place.is_tight or place.is_flag or place.takes_line else Clue.LIKELY
 
 
-def _reads_as_code(place: _Place, value: str) -> bool:
+def _reads_as_code(place: _Setting, value: str) -> bool:
     is_packed = place.sign.endswith(":")  # as in minified code, where quotes are hard to pair
     if place.is_flag or (place.in_string and not is_packed):
         return False

@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from impanel.change.secrets.literals import OPENING, Value, bare_value, quoted_value
+from impanel.change.secrets.literals import OPENING, LiteralValue, bare_value, quoted_value
 from impanel.change.secrets.names import STEMS, Clue, clue_of
 from impanel.change.secrets.randomness import looks_random
 from impanel.change.secrets.secret import PLACEHOLDER, Secret
-from impanel.change.secrets.source import Source, Syntax
+from impanel.change.secrets.source import ScannedText, Syntax
 from impanel.change.secrets.values import is_secret
 
 
@@ -115,7 +115,7 @@ _FIRST_VALUE = re.compile(rf"{_SPACE}(?=value: ){_VALUE_FIELD}")
 
 
 def find_by_place(text: str, path: str) -> Iterator[Secret]:
-    source = Source(text, path)
+    source = ScannedText(text, path)
     finders = (_named, _named_after, _unnamed, _in_manifests)
     for name, value, kind in chain.from_iterable(find(source) for find in finders):
         start, end, clue = value
@@ -134,7 +134,7 @@ def _between_quotes(text: str, start: int, end: int) -> list[tuple[int, int]]:
     return [part.span() for part in _UNQUOTED.finditer(text, start, end)]
 
 
-def _named(source: Source) -> Iterator[tuple[str, Value, str]]:
+def _named(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
     text, lowered = source.text, source.lowered
     ends = {found.end() for pattern in _NAME_ENDS for found in pattern.finditer(lowered)}
     for end in sorted(ends):
@@ -150,7 +150,7 @@ def _named(source: Source) -> Iterator[tuple[str, Value, str]]:
                 yield written, _at_most(value, clue), "credential"
 
 
-def _named_after(source: Source) -> Iterator[tuple[str, Value, str]]:
+def _named_after(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
     """A pair whose `value` comes before its `name`."""
     for field in _ANY_VALUE.finditer(source.lowered):
         if _OPENS_PAIR.search(source.before(field.start())):
@@ -160,7 +160,7 @@ def _named_after(source: Source) -> Iterator[tuple[str, Value, str]]:
                     yield name, _at_most(value, min(clue_of(name), Clue.STRONG)), "credential"
 
 
-def _unnamed(source: Source) -> Iterator[tuple[str, Value, str]]:
+def _unnamed(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
     for pattern, kind, clue in _UNNAMED:
         for found in pattern.finditer(source.lowered):
             for value in _literal(source, found.end() - 1, found.end()):
@@ -168,10 +168,10 @@ def _unnamed(source: Source) -> Iterator[tuple[str, Value, str]]:
                     yield "", value._replace(clue=clue), kind
     for pattern in _SCHEMES:
         for found in pattern.finditer(source.lowered):
-            yield "", Value(*found.span(1), Clue.FAINT), "authorization header"
+            yield "", LiteralValue(*found.span(1), Clue.FAINT), "authorization header"
 
 
-def _in_manifests(source: Source) -> Iterator[tuple[str, Value, str]]:
+def _in_manifests(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
     """The data of a Kubernetes Secret, and a `value` whose name is above the start of a hunk."""
     text = source.lowered
     if first := _FIRST_VALUE.match(text):
@@ -188,7 +188,7 @@ def _in_manifests(source: Source) -> Iterator[tuple[str, Value, str]]:
                             yield entry[1], _at_most(value, Clue.LIKELY), "credential"
 
 
-def _assignment(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _assignment(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`password = "…"`, in all the ways that languages and settings files spell it."""
     text = source.lowered
     if name.lead.endswith("${"):
@@ -222,7 +222,7 @@ def _assignment(source: Source, name: Name, start: int) -> Iterator[Value]:
     yield from _literal(source, name.start, start)
 
 
-def _further(source: Source, between: re.Pattern[str], start: int) -> Iterator[Value]:
+def _further(source: ScannedText, between: re.Pattern[str], start: int) -> Iterator[LiteralValue]:
     """The strings of a list, or the later parts of a long string."""
     while (gap := between.match(source.lowered, start)) and (
         item := quoted_value(source, gap.end())
@@ -231,13 +231,13 @@ def _further(source: Source, between: re.Pattern[str], start: int) -> Iterator[V
         start = _after(source, item)
 
 
-def _fallback(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _fallback(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`process.env.DB_PASSWORD || "…"`."""
     if (value := quoted_value(source, start)) and _is_operand(source, value):
         yield value if name.text.isupper() else _at_most(value, Clue.STRONG)
 
 
-def _argument(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _argument(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`getenv("DB_PASSWORD", "…")`. In a list of names, the next string is no password."""
     if (value := quoted_value(source, start)) and _is_operand(source, value):
         setter = _SETTER.search(source.lowered, max(name.start - 120, 0), name.start)
@@ -246,7 +246,7 @@ def _argument(source: Source, name: Name, start: int) -> Iterator[Value]:
         yield _at_most(value, strongest if setter or follows_flag else Clue.FAINT)
 
 
-def _pair(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _pair(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`name: DB_PASSWORD`, and then `value: …`. In a patch, the new value follows the old."""
     if not _NAME_FIELD.search(name.lead):
         if source.text[name.start - 1 : name.start] in "\"'":
@@ -260,23 +260,23 @@ def _pair(source: Source, name: Name, start: int) -> Iterator[Value]:
             yield value._replace(clue=Clue.CERTAIN) if is_literal else _at_most(value, Clue.STRONG)
 
 
-def _element(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _element(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`<password>…</password>` and `<entry key="password">…</entry>`."""
     is_named = re.search(r"<(?:\w+:)?$", name.lead) or _NAME_FIELD.search(name.lead)
     end = _END_OF_ELEMENT.search(source.text, start, start + 450)
     if is_named and end and not re.search(r"[\n]|<\w+[ >]", source.text[start : end.start()]):
         is_page = source.syntax is Syntax.CODE  # in HTML, an element's text is a label
-        yield Value(start, end.start(), Clue.LIKELY if is_page else Clue.STRONG)
+        yield LiteralValue(start, end.start(), Clue.LIKELY if is_page else Clue.STRONG)
 
 
-def _call(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _call(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`setPassword("…")`. Other functions may take a prompt or the name of a field."""
     if value := quoted_value(source, start):
         sets = re.search(r"(?:^|\.)(?:set|with)", name.text, re.IGNORECASE)
         yield _at_most(value, Clue.STRONG if sets else Clue.LIKELY)
 
 
-def _word(source: Source, name: Name, start: int) -> Iterator[Value]:
+def _word(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
     """`--password …`, `ENV DB_PASSWORD …` and `PASSWORD '…'`. Most such words are only prose."""
     starts_line = not name.lead.strip("-+ \t")
     is_setting = starts_line and source.syntax is Syntax.SETTINGS
@@ -295,7 +295,7 @@ def _takes_word(name: Name) -> bool:
     return name.text.startswith("--") or _DECLARATION.fullmatch(name.lead) is not None
 
 
-_READERS: dict[str, Callable[[Source, Name, int], Iterator[Value]]] = {
+_READERS: dict[str, Callable[[ScannedText, Name, int], Iterator[LiteralValue]]] = {
     "assignment": _assignment,
     "fallback": _fallback,
     "argument": _argument,
@@ -306,12 +306,12 @@ _READERS: dict[str, Callable[[Source, Name, int], Iterator[Value]]] = {
 }
 
 
-def _literal(source: Source, name_start: int, start: int) -> Iterator[Value]:
+def _literal(source: ScannedText, name_start: int, start: int) -> Iterator[LiteralValue]:
     """The value at `start`, with quotes or without, or on the next line after YAML's `|`."""
     if source.syntax is not Syntax.CODE:
         if block := _BLOCK.match(source.lowered, start):
             line = source.text[block.end() : block.end() + 4096].partition("\n")[0].rstrip()
-            yield Value(block.end(), block.end() + len(line), Clue.LIKELY)
+            yield LiteralValue(block.end(), block.end() + len(line), Clue.LIKELY)
             return
         if anchor := _ANCHOR.match(source.text, start):
             start = anchor.end()
@@ -319,15 +319,15 @@ def _literal(source: Source, name_start: int, start: int) -> Iterator[Value]:
         yield value
 
 
-def _is_operand(source: Source, value: Value) -> bool:
+def _is_operand(source: ScannedText, value: LiteralValue) -> bool:
     """Whether a literal is itself the value, and neither a key nor part of `"x" in password`."""
     return _COMPARED.match(source.lowered, value.end) is None
 
 
-def _after(source: Source, value: Value) -> int:
+def _after(source: ScannedText, value: LiteralValue) -> int:
     """Just past its closing quote, which may be escaped."""
     return value.end + 1 + source.text.startswith("\\", value.end)
 
 
-def _at_most(value: Value, clue: Clue) -> Value:
+def _at_most(value: LiteralValue, clue: Clue) -> LiteralValue:
     return value._replace(clue=min(value.clue, clue))

@@ -31,7 +31,7 @@ _STRING = re.compile(
 )
 
 
-class Source:
+class ScannedText:
     def __init__(self, text: str, path: str) -> None:
         self.text = text
         self.lowered = text.encode("ascii", "replace").decode().lower()  # keeps every position

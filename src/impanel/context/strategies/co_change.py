@@ -6,12 +6,12 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from impanel.change.kinds import is_test
 from impanel.context.document import Passage
-from impanel.context.offers import Search, Sighting
+from impanel.context.offers import Search, Signal
 from impanel.context.paths import is_chronicle, is_convention
-from impanel.context.request import Request
+from impanel.context.request import ContextRequest
 from impanel.domain.text import count
 from impanel.git import GitError
-from impanel.git.history import Commit, files_changed, lines_added, recent_commits
+from impanel.git.history import PastCommit, files_changed, lines_added, recent_commits
 from impanel.syntax import language_of
 
 _DEPTH = 2000  # commits looked through
@@ -26,7 +26,7 @@ _COMPANION_BYTES = 500_000
 _SHORTEST_LINE = 16
 
 
-def _look(request: Request) -> Iterator[Sighting]:
+def _look(request: ContextRequest) -> Iterator[Signal]:
     """From the base backwards, so that neither the change nor what came after it is seen."""
     repository, base = request.shelf.tree.repository, request.change.subject.base_commit
     if repository.is_shallow():
@@ -40,11 +40,11 @@ def _look(request: Request) -> Iterator[Sighting]:
     yield from _fresh(request, _focused(files_changed(repository, earlier[:_LATELY])))
 
 
-def _focused(commits: Iterable[Commit]) -> list[Commit]:
+def _focused(commits: Iterable[PastCommit]) -> list[PastCommit]:
     return [commit for commit in commits if len(commit.paths) <= _SWEEPING][:_COMMITS]
 
 
-def _companions(request: Request, commits: Sequence[Commit]) -> Iterator[Sighting]:
+def _companions(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:
     together = Counter(path for commit in commits for path in commit.paths)
     ties = _ties(commits)
     others = [path for path in ties if path not in request.changed and _may_accompany(path)]
@@ -56,14 +56,14 @@ def _companions(request: Request, commits: Sequence[Commit]) -> Iterator[Sightin
         reason = f"changed together with these files in {count(together[path], 'earlier commit')}"
         habit = 0 if language_of(path) else (together[path] - 1) / (len(commits) + 1)
         for passage in request.passages_of(document):
-            yield Sighting(passage, "changes together", ties[path], reason)
+            yield Signal(passage, "changes together", ties[path], reason)
             if habit:
-                yield Sighting(passage, "habit", habit, reason)
+                yield Signal(passage, "habit", habit, reason)
             if recency := _recency(passage, written):
-                yield Sighting(passage, "written together", recency, reason)
+                yield Signal(passage, "written together", recency, reason)
 
 
-def _fresh(request: Request, commits: Sequence[Commit]) -> Iterator[Sighting]:
+def _fresh(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:
     """Work comes in runs: what the last few commits edited is often part of the same task."""
     heat: dict[str, float] = defaultdict(float)
     for rank, commit in enumerate(commits):
@@ -75,10 +75,10 @@ def _fresh(request: Request, commits: Sequence[Commit]) -> Iterator[Sighting]:
     for document in documents:
         warmth = math.log1p(heat[document.path])
         for passage in request.passages_of(document):
-            yield Sighting(passage, "edited lately", warmth, reason, supporting=True)
+            yield Signal(passage, "edited lately", warmth, reason, supporting=True)
             if recency := _recency(passage, written):
                 alone = recency >= _FRESH and not passage.words.isdisjoint(names)
-                yield Sighting(passage, "written lately", recency, reason, supporting=not alone)
+                yield Signal(passage, "written lately", recency, reason, supporting=not alone)
 
 
 def _recency(passage: Passage, written: Mapping[str, Mapping[str, float]]) -> float:
@@ -90,7 +90,7 @@ def _may_accompany(path: str) -> bool:
     return not (is_test(path) or is_chronicle(path) or is_convention(path))
 
 
-def _ties(commits: Sequence[Commit]) -> dict[str, float]:
+def _ties(commits: Sequence[PastCommit]) -> dict[str, float]:
     """From 0 to 1 for each file. Recent commits count for more, and so do small ones."""
     weights = [1 / (1 + rank / 10) for rank in range(len(commits))]
     shares: dict[str, float] = defaultdict(float)
@@ -101,7 +101,7 @@ def _ties(commits: Sequence[Commit]) -> dict[str, float]:
 
 
 def _written(
-    request: Request, commits: Sequence[Commit], paths: Sequence[str]
+    request: ContextRequest, commits: Sequence[PastCommit], paths: Sequence[str]
 ) -> dict[str, dict[str, float]]:
     """For each file, the lines that these commits wrote, by how recent and how small each was."""
     written: dict[str, dict[str, float]] = defaultdict(dict)

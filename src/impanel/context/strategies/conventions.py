@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from itertools import islice
 
 from impanel.context.document import Passage
-from impanel.context.offers import Briefing, Pick
+from impanel.context.files import FileCache
+from impanel.context.offers import Background, Pick
 from impanel.context.paths import CONVENTION_FILES, folder_of, folders_above
-from impanel.context.request import Request
-from impanel.context.shelf import Shelf
+from impanel.context.request import ContextRequest
 from impanel.context.words import names_of, parts_of
 from impanel.git.search import PartOfTree
 
@@ -21,13 +21,13 @@ _RULE = re.compile(r"\b(must|never|always|do not|don't|avoid|prefer|should|use|o
 _CODE = re.compile(r"`([^`\n]+)`|\b(\w+_\w+|[a-z]+[A-Z]\w+)\b")
 
 
-def _pick(request: Request) -> Iterator[Pick]:
+def _pick(request: ContextRequest) -> Iterator[Pick]:
     base, clues = request.change.base, request.clues
     if base is None:
         return
     places = _places(request)
     paths = tuple(sorted({path for nearest_first in places for path in nearest_first}))
-    shelf = Shelf(PartOfTree(base.repository, base.id, paths), request.visible)
+    shelf = FileCache(PartOfTree(base.repository, base.id, paths), request.visible)
     nearest = (path for each in places for path in islice(filter(shelf.offers, each), 1))
     documents, _ = shelf.read(dict.fromkeys(nearest), _BYTES)
     request.skipped.extend(shelf.skipped())
@@ -41,7 +41,7 @@ def _pick(request: Request) -> Iterator[Pick]:
                 yield pick
 
 
-def _places(request: Request) -> list[list[str]]:
+def _places(request: ContextRequest) -> list[list[str]]:
     """For each changed folder and each kind of file, where it could stand."""
     chains = dict.fromkeys(tuple(folders_above(file.path)) for file in request.files)
     return [
@@ -65,4 +65,4 @@ def _bearing(passage: Passage, names: frozenset[str], topics: set[str]) -> Pick 
     return Pick(passage, 0.05, f"a convention for {folder_of(passage.path) or 'the repository'}")
 
 
-CONVENTIONS = Briefing("conventions", lambda request: 0.1, _pick, share=0.08)
+CONVENTIONS = Background("conventions", lambda request: 0.1, _pick, share=0.08)

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from impanel.change.kinds import is_test
 from impanel.context.clues import edited_lines
 from impanel.context.document import CALLABLES, Document, Matter, Passage
-from impanel.context.offers import Briefing, Pick
+from impanel.context.offers import Background, Pick
 from impanel.context.paths import is_chronicle
-from impanel.context.request import Request
+from impanel.context.request import ContextRequest
 from impanel.domain.diff import ChangeKind, FileChange
-from impanel.syntax import Definition, Kind
+from impanel.syntax import Definition, SymbolKind
 
 _WINDOW = 12  # lines on each side, where a file has no syntax that we read
 _SMALL_CLASS = 60
 
 
-def _pick(request: Request) -> Iterator[Pick]:
+def _pick(request: ContextRequest) -> Iterator[Pick]:
     for file in request.files:
         document = request.changed.get(file.path)
         if document and file.kind is not ChangeKind.ADDED and not is_chronicle(file.path):
@@ -53,7 +53,7 @@ def _spans(document: Document, line: int) -> Iterator[tuple[int, int, str]]:
 def _scope(around: tuple[Definition, ...]) -> Definition | None:
     """The outermost function, since inner ones use its variables; else the innermost type."""
     functions = [each for each in around if each.kind in CALLABLES]
-    others = [each for each in around if each.kind not in (Kind.FIELD, Kind.MODULE)]
+    others = [each for each in around if each.kind not in (SymbolKind.FIELD, SymbolKind.MODULE)]
     return functions[0] if functions else others[-1] if others else None
 
 
@@ -63,4 +63,4 @@ def _distance(passage: Passage, edited: list[int]) -> int:
     return min(max(passage.start_line - line, line - passage.end_line, 0) for line in beside)
 
 
-ENCLOSING = Briefing("enclosing", lambda request: 0.3 * bool(request.changed), _pick, share=0.25)
+ENCLOSING = Background("enclosing", lambda request: 0.3 * bool(request.changed), _pick, share=0.25)

@@ -4,16 +4,16 @@ from collections.abc import Iterator
 
 from impanel.change.kinds import is_test
 from impanel.context.document import CALLABLES, Document, Matter, Passage
-from impanel.context.offers import Briefing, Pick
+from impanel.context.offers import Background, Pick
 from impanel.context.paths import module_of
-from impanel.context.request import Request
+from impanel.context.request import ContextRequest
 from impanel.context.strategies.references import uses
 
 _TELLING = 0.5  # the rarity that a name needs, outside the changed module's own tests
 _SHORT_TEST = 30  # lines
 
 
-def _pick(request: Request) -> Iterator[Pick]:
+def _pick(request: ContextRequest) -> Iterator[Pick]:
     for document in request.documents:
         if not is_test(document.path):
             continue
@@ -33,4 +33,4 @@ def _whole_test(document: Document, passage: Passage) -> tuple[Passage, ...]:
     return (passage,)
 
 
-TESTS = Briefing("tests", lambda request: 0.15 * bool(request.clues.altered), _pick, share=0.08)
+TESTS = Background("tests", lambda request: 0.15 * bool(request.clues.altered), _pick, share=0.08)

@@ -4,15 +4,15 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from impanel.context.offers import Search, Sighting
-from impanel.context.request import Request
+from impanel.context.offers import Search, Signal
+from impanel.context.request import ContextRequest
 from impanel.context.words import Pair, names_of, pairs_of
 
 _SHORTEST_LINE = 16
 _ALIKE = 0.5
 
 
-def _look(request: Request) -> Iterator[Sighting]:
+def _look(request: ContextRequest) -> Iterator[Signal]:
     clues = request.clues
     removed, added = _pairs(clues.removed_lines), _pairs(clues.added_lines)
     lost = _whole(clues.removed_lines) - _whole(clues.added_lines)
@@ -28,16 +28,16 @@ def _look(request: Request) -> Iterator[Sighting]:
 
     for passage, pairs in sharing.items():
         if not lost.isdisjoint(map(str.strip, passage.lines)):
-            yield Sighting(passage, "same line", 1.0, "has a line that the change replaced")
+            yield Signal(passage, "same line", 1.0, "has a line that the change replaced")
         old, new = likeness(pairs & removed), likeness(pairs - removed)
         reason = "looks like the removed lines"
-        yield Sighting(passage, "like removed", old, reason, supporting=old < _ALIKE)
-        yield Sighting(
+        yield Signal(passage, "like removed", old, reason, supporting=old < _ALIKE)
+        yield Signal(
             passage, "like added", new, "looks like the new lines", supporting=new < _ALIKE
         )
         if gone := pairs - added:
             rarity = min(holders[pair] for pair in gone) ** -0.5
-            yield Sighting(passage, "removed phrase", rarity, reason, supporting=rarity < 0.2)
+            yield Signal(passage, "removed phrase", rarity, reason, supporting=rarity < 0.2)
 
 
 def _pairs(lines: Iterable[str]) -> set[Pair]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from impanel.guard.shell.programs import PROGRAMS, Program
+from impanel.guard.shell.programs import PROGRAMS, ProgramFacts
 
 # With these, the rest of the line is no longer this program's to parse.
 _TAKES_THE_REST = ("command", "fed", "joined", "module")
@@ -12,7 +12,7 @@ _TAKES_THE_REST = ("command", "fed", "joined", "module")
 
 class Invocation(NamedTuple):
     name: str  # with its subcommands, where they are known
-    program: Program
+    program: ProgramFacts
     uses: list[tuple[str, str]]  # role and word; the options' values first
     roles: Sequence[str]  # of the operands, whether or not there are any
     rest: Sequence[str]  # the command that it runs
@@ -29,7 +29,7 @@ def program_name(word: str) -> str:
 
 def parse(words: Sequence[str]) -> Invocation:
     name = program_name(words[0])
-    program = PROGRAMS.get(name, Program())
+    program = PROGRAMS.get(name, ProgramFacts())
     uses: list[tuple[str, str]] = []
     operands: list[str] = []
     flags: list[str] = []
@@ -61,12 +61,14 @@ def _with_dash(name: str, words: Sequence[str]) -> Sequence[str]:
     return [f"-{words[0]}", *words[1:]] if is_bare else words
 
 
-def _is_option(word: str, program: Program) -> bool:
+def _is_option(word: str, program: ProgramFacts) -> bool:
     name, equals, _ = word.partition("=")
     return (word.startswith("-") and word != "-") or bool(equals and name in program.options)
 
 
-def _options(word: str, waiting: Iterator[str], program: Program) -> Iterator[tuple[str, str, str]]:
+def _options(
+    word: str, waiting: Iterator[str], program: ProgramFacts
+) -> Iterator[tuple[str, str, str]]:
     """Each option in a word, with its value's role and its value, if it has one."""
     name, equals, value = word.partition("=")
     if name in program.options and (equals or len(name) > 2) and not re.fullmatch("-.", name):
@@ -83,7 +85,7 @@ def _options(word: str, waiting: Iterator[str], program: Program) -> Iterator[tu
             yield name, "mention", value
 
 
-def _roles(program: Program, flags: Sequence[str]) -> Sequence[str]:
+def _roles(program: ProgramFacts, flags: Sequence[str]) -> Sequence[str]:
     chosen = [program.given[flag] for flag in flags if flag in program.given]
     roles = next((each.split() for each in chosen if each != "in_place"), program.operands)
     if "in_place" in chosen:

@@ -14,14 +14,14 @@ from typing import NamedTuple
 from impanel.guard.footprint import CHANGING, SENSITIVE, TAMPERING, UNTRUSTED
 
 
-class Program(NamedTuple):
+class ProgramFacts(NamedTuple):
     operands: tuple[str, ...] = ("mention",)
     options: Mapping[str, str] = {}
     given: Mapping[str, str] = {}  # the operands' roles where one of these options is given
     arms: tuple[str, ...] = ()
 
 
-PROGRAMS: dict[str, Program] = {}
+PROGRAMS: dict[str, ProgramFacts] = {}
 
 
 def _row(
@@ -32,7 +32,7 @@ def _row(
     **options: str,
 ) -> None:
     """In `names`, "git:add,rm" stands for two subcommands."""
-    program = Program(
+    program = ProgramFacts(
         tuple(operands.split()),
         {option: role for role, listed in options.items() for option in listed.split()},
         {option: roles for listed, roles in (given or {}).items() for option in listed.split()},
@@ -42,7 +42,7 @@ def _row(
         *parents, last = name.split(":")
         PROGRAMS.update({" ".join([*parents, each]): program for each in last.split(",")})
         for depth in range(1, len(parents) + 1):
-            PROGRAMS.setdefault(" ".join(parents[:depth]), Program())
+            PROGRAMS.setdefault(" ".join(parents[:depth]), ProgramFacts())
 
 
 # Files

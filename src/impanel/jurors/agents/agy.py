@@ -8,7 +8,7 @@ from impanel.domain.calls import CallFailure
 from impanel.domain.foreign import table
 from impanel.jurors.agents.environment import BASICS, pick
 from impanel.jurors.agents.output import events, words
-from impanel.jurors.agents.program import Environment, Job, Launch, Outcome, Program, SignIn
+from impanel.jurors.agents.program import CliCall, CliOutput, Environment, Launch, Program, SignIn
 
 _FLAGS = ("--input-format", "stream-json", "--output-format", "stream-json", "--sandbox")
 _EFFORTS = ("-low", "-medium", "-high")
@@ -21,7 +21,7 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
     return base.paid_by("the account that agy is signed in to, if any", {})
 
 
-def launch(job: Job) -> Launch:
+def launch(job: CliCall) -> Launch:
     model = job.spec.model
     if model and job.spec.effort and not model.endswith(_EFFORTS):
         model += f"-{job.spec.effort}"  # its models' names include the effort
@@ -32,13 +32,13 @@ def launch(job: Job) -> Launch:
     )
 
 
-def read(output: str) -> Outcome | None:
+def read(output: str) -> CliOutput | None:
     frames = [event for event in events(output) if "event" in event]
     if not frames:
         return None
     results = [table(frame, "result") for frame in frames if frame["event"] == "result"]
     result = results[-1] if results else {}
-    return Outcome(words(result.get("response")), str(result.get("error") or ""))
+    return CliOutput(words(result.get("response")), str(result.get("error") or ""))
 
 
 def caveats(spec: AgentSpec) -> Iterator[str]:

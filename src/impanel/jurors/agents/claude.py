@@ -15,10 +15,10 @@ from impanel.jurors.agents.output import events, total, words
 from impanel.jurors.agents.program import (
     GATE,
     GATE_TOKEN,
+    CliCall,
+    CliOutput,
     Environment,
-    Job,
     Launch,
-    Outcome,
     Program,
     SignIn,
 )
@@ -97,7 +97,7 @@ def _subscribed(folder: Path, state: dict[str, Any]) -> bool:
     return in_keychain or "claudeAiOauth" in user_file(folder / ".credentials.json")
 
 
-def launch(job: Job) -> Launch:
+def launch(job: CliCall) -> Launch:
     gate = {
         "type": "http",
         "url": job.gate_url,
@@ -126,7 +126,7 @@ def launch(job: Job) -> Launch:
     )
 
 
-def read(output: str) -> Outcome | None:
+def read(output: str) -> CliOutput | None:
     results = [
         event for event in events(output) if event.get("type") == "result" or "result" in event
     ]
@@ -138,11 +138,11 @@ def read(output: str) -> Outcome | None:
     if result.get("is_error") or result.get("subtype", "success") != "success":
         status = f"status {code}: " if (code := result.get("api_error_status")) else ""
         reason = text or result.get("errors") or result.get("subtype")
-        return Outcome(error=f"{status}{reason}", usage=usage)
+        return CliOutput(error=f"{status}{reason}", usage=usage)
     if result.get("stop_reason") in ("max_tokens", "refusal"):
-        return Outcome(error=f"the answer stopped for {result['stop_reason']}", usage=usage)
+        return CliOutput(error=f"the answer stopped for {result['stop_reason']}", usage=usage)
     structured = result.get("structured_output")
-    return Outcome(text if structured is None else json.dumps(structured), usage=usage)
+    return CliOutput(text if structured is None else json.dumps(structured), usage=usage)
 
 
 def _usage(result: dict[str, Any]) -> dict[str, Usage]:

@@ -17,10 +17,10 @@ from impanel.jurors.agents.output import events, total, words
 from impanel.jurors.agents.program import (
     GATE,
     GATE_TOKEN,
+    CliCall,
+    CliOutput,
     Environment,
-    Job,
     Launch,
-    Outcome,
     Program,
     SignIn,
 )
@@ -133,7 +133,7 @@ def _move_secrets(provider: dict[str, Any]) -> dict[str, str]:
     return variables
 
 
-def launch(job: Job) -> Launch:
+def launch(job: CliCall) -> Launch:
     settings = {
         **job.sign_in.settings,
         "model_instructions_file": job.file("system.md", job.system),
@@ -171,13 +171,13 @@ def _toml(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
 
 
-def read(output: str) -> Outcome | None:
+def read(output: str) -> CliOutput | None:
     outcome = None
     for event in events(output):
         kind, item, counts = words(event.get("type")), table(event, "item"), table(event, "usage")
         if not kind.startswith(("thread.", "turn.", "item.", "error")):
             continue
-        outcome = outcome or Outcome()
+        outcome = outcome or CliOutput()
         if kind == "turn.started":
             outcome = replace(outcome, error="it ended in the middle of its turn")
         elif kind == "item.completed" and item.get("type") == "agent_message":
@@ -188,7 +188,7 @@ def read(output: str) -> Outcome | None:
         elif kind == "turn.completed":
             names = ("input_tokens", "output_tokens", "cached_input_tokens")
             read, written, cached = (total(counts, name) for name in names)
-            outcome = Outcome(outcome.text, usage={"": Usage(read, written, cached)})
+            outcome = CliOutput(outcome.text, usage={"": Usage(read, written, cached)})
     return outcome
 
 

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import Request, Usage
-from impanel.jurors.agents.program import Outcome, SignIn
+from impanel.jurors.agents.program import CliOutput, SignIn
 from impanel.jurors.prices import FREE, Flat, Listed, Tariff, Tokens, ceiling
 
 _OWN_WORDS = 4000  # tokens that a CLI adds to a prompt
@@ -31,7 +31,7 @@ def tariff(spec: AgentSpec, sign_in: SignIn, printed_model: str = "") -> Tariff:
     return Listed(model if isinstance(model, str) else "", spec.adapter_key)
 
 
-def spent(outcome: Outcome, spec: AgentSpec, sign_in: SignIn) -> Usage:
+def spent(outcome: CliOutput, spec: AgentSpec, sign_in: SignIn) -> Usage:
     total = Usage(usd=None if sign_in.billed else Decimal(0))
     for model, usage in outcome.usage.items():
         prices = tariff(spec, sign_in, model)

@@ -13,10 +13,10 @@ from impanel.jurors.agents.output import events, total, words
 from impanel.jurors.agents.program import (
     GATE,
     GATE_TOKEN,
+    CliCall,
+    CliOutput,
     Environment,
-    Job,
     Launch,
-    Outcome,
     Program,
     SignIn,
 )
@@ -116,7 +116,7 @@ def _implied_method(folder: Path, given: Environment) -> str:
     return _LOGIN if logged_in else _KEY
 
 
-def launch(job: Job) -> Launch:
+def launch(job: CliCall) -> Launch:
     settings: dict[str, Any] = {**_SETTINGS, **job.sign_in.settings}
     if job.gate_url:
         headers = {"Authorization": f"Bearer ${{{GATE_TOKEN}}}"}
@@ -152,7 +152,7 @@ def launch(job: Job) -> Launch:
     return Launch([*args, *job.spec.extra_args], prompt, pick(variables, "*"))
 
 
-def read(output: str) -> Outcome | None:
+def read(output: str) -> CliOutput | None:
     results = [event for event in events(output) if event.keys() & {"response", "error", "stats"}]
     if not results:
         return None
@@ -163,8 +163,8 @@ def read(output: str) -> Outcome | None:
         usage[model] = Usage(total(counts, "prompt", "tool"), written, total(counts, "cached"))
     if error := table(result, "error"):
         code = f"code {error['code']}: " if "code" in error else ""
-        return Outcome(error=f"{code}{error.get('message')}", usage=usage)
-    return Outcome(words(result.get("response")), usage=usage)
+        return CliOutput(error=f"{code}{error.get('message')}", usage=usage)
+    return CliOutput(words(result.get("response")), usage=usage)
 
 
 GEMINI = Program(

@@ -20,7 +20,14 @@ from impanel.jurors import process
 from impanel.jurors.agents import cost, output
 from impanel.jurors.agents.arguments import screen
 from impanel.jurors.agents.environment import direct_to_loopback
-from impanel.jurors.agents.program import GATE_TOKEN, Environment, Job, Outcome, Program, SignIn
+from impanel.jurors.agents.program import (
+    GATE_TOKEN,
+    CliCall,
+    CliOutput,
+    Environment,
+    Program,
+    SignIn,
+)
 from impanel.jurors.agents.programs import program_of
 from impanel.jurors.juror import Juror, RunTool
 from impanel.jurors.prices import FREE, Listed
@@ -122,7 +129,7 @@ class AgentJuror:
                     server.serving(request.tools, run_tool, token)
                 )
             folder = TemporaryDirectory(prefix="impanel-", ignore_cleanup_errors=True)
-            job = Job(
+            job = CliCall(
                 self._spec,
                 self._sign_in,
                 Path(stack.enter_context(folder)).resolve(),
@@ -135,7 +142,7 @@ class AgentJuror:
             done = await self._run(job, token)
         return self._answer(done)
 
-    async def _run(self, job: Job, token: str) -> process.Finished:
+    async def _run(self, job: CliCall, token: str) -> process.ProcessResult:
         empty, tmp = job.folder / "work", job.folder / "tmp"
         try:
             empty.mkdir()
@@ -151,10 +158,10 @@ class AgentJuror:
         stdin = launch.stdin.encode(errors="replace")
         return await process.run(argv, env=env, cwd=empty, stdin=stdin, limit=_MAX_OUTPUT_BYTES)
 
-    def _answer(self, done: process.Finished) -> Answer:
+    def _answer(self, done: process.ProcessResult) -> Answer:
         printed, read = decode(done.stdout), self._program.read
         outcome = read(printed) or (read(decode(done.stderr)) if done.code else None)
-        outcome = outcome or Outcome(printed)
+        outcome = outcome or CliOutput(printed)
         usage = cost.spent(outcome, self._spec, self._sign_in)
         name = self._program.name
         if outcome.error or done.code:

@@ -43,7 +43,7 @@ class SignIn:
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class CliCall:
     """One call. The CLI starts in an empty folder inside `folder`, which is ours and private."""
 
     spec: AgentSpec  # with only the `extra_args` that passed
@@ -71,7 +71,7 @@ class Launch:
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class CliOutput:
     """What a CLI printed. `usage` is by model, with the CLI's own price where it gives one."""
 
     text: str = ""
@@ -83,8 +83,8 @@ class Outcome:
 class Program:
     name: str
     sign_in: Callable[[AgentSpec, Environment], SignIn]
-    launch: Callable[[Job], Launch]
-    read: Callable[[str], Outcome | None]  # None when the output is not in the CLI's format
+    launch: Callable[[CliCall], Launch]
+    read: Callable[[str], CliOutput | None]  # None when the output is not in the CLI's format
     # Patterns for one of `extra_args`, written as "--flag" or "--flag=value".
     harmless: str  # passed on
     superseded: str  # ours already does the same or more

@@ -17,7 +17,7 @@ from impanel.jurors.prices import FREE, ceiling
 from impanel.jurors.transcript import transcript
 
 if TYPE_CHECKING:
-    from impanel.jurors.api.session import Session
+    from impanel.jurors.api.session import ModelConnection
 
 _CONCURRENCY = 16
 _OUTPUT_TOKENS = 16_000
@@ -36,7 +36,7 @@ class ApiJuror:
         self._cap = spec.max_tokens or _OUTPUT_TOKENS_WITH_EFFORT.get(
             spec.effort or "", _OUTPUT_TOKENS
         )
-        self._session: Session | None = None
+        self._session: ModelConnection | None = None
 
     def worst_case(self, request: Request) -> Decimal | None:
         if self._target.tariff == FREE:
@@ -55,16 +55,16 @@ class ApiJuror:
         if session:
             await session.close()
 
-    def _open(self) -> "Session":
+    def _open(self) -> "ModelConnection":
         """Runs in the loader's one thread, so calls that come together share one session."""
         wires = [load(wire).connect for wire in self._target.provider.wires]
-        from impanel.jurors.api.session import Session
+        from impanel.jurors.api.session import ModelConnection
 
         if self._session is None:
             # A cap takes room from a small context, so none is sent where nothing is to be saved.
             needless = self._target.tariff == FREE and self._target.provider.id is None
             cap = self._spec.max_tokens if needless else self._cap
-            self._session = Session(wires, self._spec, self._target, cap, self._warn)
+            self._session = ModelConnection(wires, self._spec, self._target, cap, self._warn)
         return self._session
 
 

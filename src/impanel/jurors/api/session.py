@@ -44,7 +44,7 @@ _SHORT_ANSWER = 4_096  # tokens, which even old models can write
 _MOST_TOKENS = 10**9  # a count past this is a server's fault, and would wreck the ledger
 
 
-class Session:
+class ModelConnection:
     def __init__(
         self,
         wires: Sequence[Callable[[Target, Client], Model[Any]]],

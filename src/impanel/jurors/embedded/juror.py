@@ -44,7 +44,7 @@ class EmbeddedJuror:
         self._env = without_forge_tokens(env)
         self._warn = warn
         self._started: asyncio.Task[ApiJuror] | None = None
-        self._server: asyncio.Task[process.Finished] | None = None
+        self._server: asyncio.Task[process.ProcessResult] | None = None
         self._held = AsyncExitStack()
 
     def worst_case(self, request: Request) -> Decimal:

@@ -7,10 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from impanel.analysers import read_diagnostics
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding
 from impanel.domain.text import decode
-from impanel.jurors.analysers import read_diagnostics
 from impanel.jury.answers import finding_from
 
 MAX_FILE_BYTES = 50_000_000

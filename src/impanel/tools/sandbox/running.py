@@ -36,7 +36,7 @@ class Result:
         return self.exit_code == 0 and self.stopped is None
 
 
-class _Output:
+class _CapturedOutput:
     """The start and the end of a stream, where the first error and the summary are."""
 
     def __init__(self, limit: int) -> None:
@@ -58,7 +58,7 @@ class _Output:
 def run_limited(
     argv: Sequence[str], env: Mapping[str, str], cwd: Path, limits: Limits, stop: Event
 ) -> Result:
-    started, output = time.monotonic(), _Output(limits.output_bytes)
+    started, output = time.monotonic(), _CapturedOutput(limits.output_bytes)
     with subprocess.Popen(
         argv,
         env=env,
@@ -76,7 +76,7 @@ def run_limited(
 
 
 def _watch(
-    process: subprocess.Popen[bytes], output: _Output, limits: Limits, stop: Event
+    process: subprocess.Popen[bytes], output: _CapturedOutput, limits: Limits, stop: Event
 ) -> str | None:
     assert process.stdout is not None
     measured = started = time.monotonic()

@@ -1,0 +1,150 @@
+"""The likely bugs and security faults that ruff finds in what a change brings in."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from impanel.analysers.data_files import Fault
+from impanel.analysers.edits import Edit, Skip
+from impanel.analysers.publishing import lines_marked_on_base
+from impanel.analysers.purpose import doubt_from_path, is_sample, is_template, stands_in
+from impanel.analysers.ruff_rules import CERTAIN, CONSEQUENCES, UNDEFINED_NAME
+from impanel.analysers.ruff_run import SYNTAX, Report, run_ruff
+from impanel.analysers.syntax_errors import misreading, syntax_finding
+from impanel.change.kinds import is_test
+from impanel.domain.findings import Finding, Severity
+from impanel.git import Tree
+from impanel.jurors.threads import abandonable
+from impanel.syntax import language_of
+
+_WAIVER = re.compile(r"#\s*(?:noqa|nosec|type: ?ignore|ruff: ?ignore)", re.IGNORECASE)
+# A shell command that is a constant, and a debugger that is imported but not called.
+_HARMLESS = re.compile("seems safe|^Import for")
+# Put into a module by gettext, notebooks, Sphinx, Jupyter's settings, profilers, or Python 2.
+_INJECTED = re.compile(
+    r"`(?:_|ngettext|get_ipython|display|spark|dbutils|tags|c|get_config|profile|snakemake"
+    r"|WindowsError|unicode|basestring|long|xrange)`"
+)
+_MAY_BE_PYTHON_2 = "Python 2 accepts it, if that is what runs this file."
+_PYTHON_2 = re.compile(
+    r"(?:^|[:;])\s*+(?:(?:print|exec) ++[^(=]|print>>|raise [\w.\[\]]++ *+,|except .*, *\w+ *:)"
+    r"|<>|\bur[\"']|\b0[0-7]+\b|\b\d+L\b|`[\w.]++`"
+)
+_PYTHON_2_NAMES = "execfile|reload|raw_input|unichr|intern|StandardError|cmp|buffer|apply"
+_IPYTHON = re.compile(r"\s*+(?:\w+ *= *)?(?:%%?[a-z]|![\w./])")
+_BLANK = re.compile(r"\{\{ ?[\w.]+ ?(?:\}\}|\|)|\$\{\w+\}|@\w+@")
+_MAKES_NAMES = re.compile(
+    r"\b(?:globals|locals|vars)\(\)(?:\[|\.update)|\bexec(?:file)?\(|setattr\(sys\.modules"
+    r"|^\s*+# *(?:MAGIC )?%run |^Import\(",  # notebooks, and SCons
+    re.MULTILINE,
+)
+_ADDS_BUILT_IN = re.compile(r"builtins?_*(?:\.\w+ *=|\.__dict__|\[| *=)|setattr\(_*builtin")
+
+
+async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> list[Finding]:
+    """Runs ruff on the new texts, and on the old texts of those files that have findings."""
+    python = {
+        edit.path: edit for edit in edits if edit.comparable and language_of(edit.path) == "python"
+    }
+    now = await run_ruff({path: edit.new or "" for path, edit in python.items()}, skip)
+    before = await run_ruff({path: python[path].old or "" for path in now if now[path]}, skip)
+    moved = {line.text.strip() for edit in python.values() for line in edit.file.removed()}
+    undefined = any(report.code == UNDEFINED_NAME for path in before for report in now[path])
+    built_in = await abandonable(_made_built_in, python.values(), base) if undefined else set()
+    return [
+        finding
+        for path in sorted(before)
+        for finding in _introduced(python[path], now[path], before[path], moved, built_in)
+    ]
+
+
+def _made_built_in(edits: Iterable[Edit], base: Tree | None) -> set[str]:
+    """The words of each line that adds to Python's built-in names, or tells a linter of some."""
+    lines = [line.text for edit in edits for line in edit.file.added()]
+    lines += [match.text for match in base.grep(["builtin"])] if base else []
+    return {
+        word for line in filter(_ADDS_BUILT_IN.search, lines) for word in re.findall(r"\w+", line)
+    }
+
+
+def _introduced(
+    edit: Edit, now: list[Report], before: list[Report], moved: set[str], built_in: set[str]
+) -> Iterator[Finding]:
+    lines = (edit.new or "").split("\n")
+    if broken := next((report for report in now if report.code == SYNTAX), None):
+        if not any(report.code == SYNTAX for report in before):
+            yield from syntax_finding(edit, "Python", _fault(broken, lines))
+        return
+    if stands_in(edit.new or ""):
+        return
+    waived = lines_marked_on_base(edit.file, _WAIVER)
+    was_sound = not any(report.code == SYNTAX for report in before)
+    undefined = {report.message for report in before if report.code == UNDEFINED_NAME}
+    for report in now:
+        text = "".join(lines[report.line - 1 : report.line])
+        is_new = report.line in edit.added
+        if report.code == UNDEFINED_NAME:
+            # Removing an import or a definition breaks lines that the change does not touch.
+            if report.message in undefined or _INJECTED.search(report.message):
+                continue
+            stands = is_new or was_sound
+            undefined.add(report.message)
+        else:
+            stands = is_new and (
+                report.code in CERTAIN or _is_worth_doubt(edit, report, text, moved)
+            )
+        if stands and not (report.line in waived or (not is_new and _WAIVER.search(text))):
+            yield _finding(edit, report, text, _doubt_about_name(edit, report, lines, built_in))
+
+
+def _is_worth_doubt(edit: Edit, report: Report, text: str, moved: set[str]) -> bool:
+    """Tests do odd things on purpose, and an author's waiver answers a mere suspicion."""
+    on_purpose = is_test(edit.path) and not report.code.startswith(("F", "B015"))
+    harmless = _HARMLESS.search(report.message)
+    return not (on_purpose or harmless or _WAIVER.search(text) or text.strip() in moved)
+
+
+def _fault(report: Report, lines: list[str]) -> Fault:
+    text = "".join(lines[report.line - 1 : report.line])
+    doubt = _MAY_BE_PYTHON_2 if _PYTHON_2.search(text) else ""
+    if _BLANK.search(text):
+        doubt = "It may be a template, which is filled in before it is read."
+    return Fault(report.line, report.message, _IPYTHON.match(text) is not None, doubt)
+
+
+def _finding(edit: Edit, report: Report, text: str, doubt: str) -> Finding:
+    path, undefined = edit.path, report.code == UNDEFINED_NAME
+    fails = report.code in CERTAIN and (undefined or not is_test(path))
+    excused = bool(misreading(edit)) or is_sample(path) or is_template(path)
+    doubt = misreading(edit) or doubt
+    return Finding(
+        Severity.MAJOR if fails and not excused else Severity.MINOR,
+        path,
+        report.message,
+        report.line,
+        evidence=f"{CONSEQUENCES[report.code]} {doubt}".rstrip(),
+        confidence="medium" if doubt or excused else "high",
+        rule=f"ruff/{report.code}",
+        # A waiver that the change itself writes dismisses nothing, but a verifier may agree.
+        heuristic=bool(doubt or excused or _WAIVER.search(text)),
+    )
+
+
+def _doubt_about_name(edit: Edit, report: Report, lines: list[str], built_in: set[str]) -> str:
+    """Why a name that the file does not define may be there when it runs, as a sentence."""
+    if report.code != UNDEFINED_NAME:
+        return ""
+    text, name = edit.new or "", re.escape(report.message.split("`")[1])
+    if re.fullmatch(_PYTHON_2_NAMES, name) or re.search(rf"except .*, *{name} *:", text):
+        return _MAY_BE_PYTHON_2
+    if name in built_in:
+        return "The repository may make it a built-in name."
+    if _MAKES_NAMES.search(text):
+        return "The file may make names while it runs."
+    if _is_expected(lines, report.line):
+        return "The code around it seems to expect that."
+    return "" if edit.old or is_test(edit.path) else doubt_from_path(edit.path)
+
+
+def _is_expected(lines: list[str], number: int) -> bool:
+    """Whether a `NameError` is awaited just before or after the line."""
+    return any("NameError" in line for line in lines[max(number - 3, 0) : number + 3])

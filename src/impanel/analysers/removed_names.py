@@ -1,0 +1,253 @@
+"""A name that was removed or renamed while other code still uses it.
+
+Major where the user's imports or package lead to the file that lost the name. Minor where nothing
+in the repository defines the name any more, and it is too particular to be a library's.
+"""
+
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from impanel.analysers.edits import Edit, Skip
+from impanel.analysers.gone_names import gone_names
+from impanel.analysers.mentions import Mentions
+from impanel.analysers.purpose import in_template_folder, is_sample, is_template
+from impanel.analysers.routes import ROUTES, asks_for
+from impanel.analysers.scopes import File, Gone, Route, module_of
+from impanel.analysers.substitutes import Substitutes
+from impanel.analysers.syntax_errors import RECODED
+from impanel.change import Change
+from impanel.domain.findings import Finding, Severity
+from impanel.syntax import Reference, SymbolKind, TooComplex, family_of
+
+_MOST_FILES = 60  # a name in more is too common to read every file that has it
+_MOST_USES = 20  # of one name in one file
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z]")
+# Ways in which a module offers names that it does not spell out.
+_DYNAMIC = re.compile(
+    r"^(?:def )?__getattr__\b|\b(?:globals|locals|vars)\(\)|\bsys\.modules\[|^\s*exec\("
+    r"|module\.exports = (?!\{)|module\.exports = \{[^}]*\.\.\.|\.\.\.require|^export = "
+    r"|\bexports\[|\((?:module\.)?exports,|, exports\)|\binclude!\(|\bpaste!",
+    re.MULTILINE,
+)
+_IMPORTS_BY_NAME = ("python", "ecmascript", "go")
+
+
+def find_forgotten_uses(change: Change, edits: Sequence[Edit], skip: Skip) -> list[Finding]:
+    if change.base is None or change.head is None:
+        return []
+    gone: list[Gone] = []
+    for edit in edits:
+        try:
+            gone += gone_names(edit, change.base)
+        except TooComplex as reason:
+            skip(edit.path, str(reason))
+    head = Mentions(change.head, gone)
+    substitutes = Substitutes(edits, head)
+    found = [(each.name, use) for each in gone for use in _forgotten(each, head, substitutes)]
+    surest: dict[tuple[str, str], Finding] = {}
+    for name, finding in sorted(found, key=lambda row: _weakness(row[1])):
+        surest.setdefault((finding.file, name), finding)
+    return list(surest.values())
+
+
+def _weakness(finding: Finding) -> tuple[int, bool]:
+    return finding.severity.rank, finding.confidence != "high"
+
+
+def _forgotten(gone: Gone, head: Mentions, substitutes: Substitutes) -> Iterator[Finding]:
+    family = family_of(gone.home.path) or ""
+    paths = head.paths(gone)
+    common = len(paths) > _MOST_FILES
+    if common:
+        paths = [path for path in paths if _is_near(gone, path, head.texts[path])]
+    files = [file for file in map(head.file, paths) if file]
+    definers = [file for file in files if _defines(file, gone)]
+    if not files or _is_still_there(gone, family, definers, head):
+        return
+    extinct = not common and not definers and len(files) == len(paths)
+    heirs = (file for file in files if file in definers or _imports(file, gone.name))
+    gone = replace(gone, heirs=tuple(module_of(file.path) for file in heirs))
+    route_of = ROUTES.get(family) if gone.owner is None else None
+    for user in files if route_of or extinct else ():
+        uses = [] if user in definers else _free_uses(gone, user, head.uses(user, gone.name))
+        uses = uses[:_MOST_USES]
+        routes = {use: way for use in uses if route_of and (way := route_of(gone, user, use, head))}
+        if routes:
+            route = min(routes.values(), key=lambda each: bool(each.doubt))
+            doubt = route.doubt or _doubt_about(user) or substitutes.doubt(gone)
+            yield _finding(gone, user, list(routes), route._replace(doubt=doubt))
+        elif likely := [use for use in uses if extinct and _is_likely(gone, family, user, use)]:
+            yield _finding(gone, user, likely, None)
+
+
+def _doubt_about(user: File) -> str:
+    if is_sample(user.path) or is_template(user.path) or in_template_folder(user.path):
+        return "This file may be a test's input or a template, which is never run from here."
+    return ""
+
+
+def _is_near(gone: Gone, path: str, text: str) -> bool:
+    module = gone.home.package or posixpath.basename(module_of(gone.home.path))
+    return _are_neighbours(gone.home.path, path) or module in text
+
+
+def _are_neighbours(one: str, other: str) -> bool:
+    return posixpath.dirname(one) == posixpath.dirname(other)
+
+
+def _defines(file: File, gone: Gone) -> bool:
+    """A method of the same name does not stand in for a function, nor the reverse."""
+    return any(
+        each.name == gone.name
+        and each.kind is not SymbolKind.IMPLEMENTATION
+        and (gone.owner is not None or each.kind not in (SymbolKind.METHOD, SymbolKind.FIELD))
+        for each in file.source.definitions
+    )
+
+
+def _imports(file: File, name: str) -> bool:
+    return any(name in each.names for each in file.source.imports)
+
+
+def _is_still_there(gone: Gone, family: str, definers: list[File], head: Mentions) -> bool:
+    """Whether its module or package offers the name in another way."""
+    if gone.owner is not None:
+        return False
+    if family in ("go", "java"):
+        near = (path for path in head.paths(gone) if _are_neighbours(gone.home.path, path))
+        if any(file is None or _hides_definition(file, gone) for file in map(head.file, near)):
+            return True
+    if family == "go":
+        return any(_are_neighbours(gone.home.path, file.path) for file in definers)
+    if family == "java":
+        return any(file.package == gone.home.package for file in definers)
+    if f"{gone.module}/{gone.name}" in head.modules:
+        return True
+    paths = (path for path in head.modules.get(gone.module, ()) if family_of(path) == family)
+    return any(
+        file is None or file in definers or _may_offer(file, gone, bool(definers))
+        for file in map(head.file, paths)
+    )
+
+
+def _may_offer(file: File, gone: Gone, defined_elsewhere: bool) -> bool:
+    stars = {each.module for each in file.source.imports if "*" in each.names}
+    new_stars = stars - {each.module for each in gone.home.source.imports}
+    if new_stars or (stars and defined_elsewhere) or _DYNAMIC.search(file.text):
+        return True
+    name = re.escape(gone.name)
+    if _hides_definition(file, gone) or re.search(
+        rf"exports\.{name} *=|[\"']{name}[\"']:", file.text
+    ):
+        return True
+    uses = file.source.references([gone.name])
+    return any(use.imported or not (use.called or use.qualifier) for use in uses)
+
+
+def _hides_definition(file: File, gone: Gone) -> bool:
+    """Whether it defines the name inside a macro, or where the grammar has lost its place."""
+    keyword = r"class|const|def|enum|fn|func|function\*?|interface|record|struct|type"
+    defining = re.compile(rf"\b(?:{keyword}) +{re.escape(gone.name)}\b")
+    uses = file.source.references([gone.name])
+    return any(defining.search(file.lines[use.line - 1]) for use in uses)
+
+
+def _free_uses(gone: Gone, user: File, uses: list[Reference]) -> list[Reference]:
+    """Less those that may mean a variable, parameter or attribute which this file binds itself."""
+    if not uses:
+        return uses
+    name = re.escape(gone.name)
+    bound = rf"\b{name}(?:, \w+)*\s*(?::=|=(?![=>])|:(?!:))|\b(?:var|let|const|for|as) {name}\b"
+    if family_of(user.path) == "go":
+        bound += rf"|(?:^|[(,\[])\s*(?:\w+, )*{name}(?:, \w+)* +[\w*\[.]"
+    if gone.owner is not None:
+        return [] if re.search(rf"{bound}|[\"':]{name}\b(?!\()", user.text) else uses
+    lines = (user.lines[use.line - 1] for use in uses if not use.imported and use.qualifier is None)
+    if any(re.search(bound, line) for line in lines):
+        return [use for use in uses if use.imported or use.qualifier is not None]
+    return uses
+
+
+def _is_likely(gone: Gone, family: str, user: File, use: Reference) -> bool:
+    imported = {word for each in user.source.imports for word in (*each.names, _last(each.module))}
+    particular = gone.successor is not None or _COMPOUND.search(gone.name) is not None
+    if gone.owner is not None:
+        return particular and _is_likely_member(gone, family, user, use, imported)
+    if family in _IMPORTS_BY_NAME:  # through a module that passes on all of another's names
+        passed = any(
+            asks_for(user, each, gone.name) and _is_local(each.module, gone)
+            for each in user.source.imports
+        )
+        at_home = user.path == gone.home.path and use.called and family != "python"
+        return (
+            use.qualifier is None and particular and (passed or at_home) and bool(gone.definition)
+        )
+    is_type = gone.name[0].isupper() and _are_neighbours(gone.home.path, user.path)
+    reached = use.qualifier is None and gone.name not in imported
+    return (particular or is_type) and reached and not use.imported
+
+
+def _is_likely_member(
+    gone: Gone, family: str, user: File, use: Reference, imported: set[str]
+) -> bool:
+    if use.qualifier == gone.owner:
+        return True
+    if use.qualifier is None:
+        return use.called and family not in _IMPORTS_BY_NAME and f"{gone.owner}" in user.text
+    if use.qualifier in imported or use.qualifier[:1].isupper():
+        return False  # a member of another module or class
+    if family == "go" and _are_neighbours(gone.home.path, user.path):
+        return True
+    is_method = gone.definition is not None and gone.definition.kind is SymbolKind.METHOD
+    knows_owner = re.search(rf"\b{gone.owner}\b", user.text) is not None
+    renamed = gone.successor is not None and (is_method or knows_owner)
+    return renamed or (knows_owner and is_method and not _inherits(gone))
+
+
+def _inherits(gone: Gone) -> bool:
+    """A parent class from a library may still have a method that its child no longer overrides."""
+    return any(
+        each.name == gone.owner and re.search(r"[(:<]|\b(?:extends|for)\b", each.signature)
+        for each in gone.home.source.definitions
+    )
+
+
+def _last(module: str) -> str:
+    return re.split(r"[./:]", module)[-1]
+
+
+def _is_local(module: str, gone: Gone) -> bool:
+    return module.startswith((".", "@/", "~/")) or module.split(".")[0] in gone.home.path.split("/")
+
+
+def _finding(gone: Gone, user: File, uses: list[Reference], route: Route | None) -> Finding:
+    first = min(uses, key=lambda use: (use.imported, not use.called, use.line))
+    lines = ", ".join(map(str, sorted({use.line for use in uses})))
+    fate = f"renamed it to `{gone.successor}` in" if gone.successor else "removed it from"
+    place = f" at line {gone.definition.line}" if gone.definition else ""
+    before = f"Before the change, {gone.home.path} offered `{gone.name}`{place}."
+    recoded = user.recoded or gone.home.recoded
+    if route is None:
+        now = "Nothing in the repository defines it now, so this fails unless a library does."
+    elif doubt := route.doubt or (RECODED if recoded else ""):
+        now = f"{route.way} So this should fail to import, compile or run. {doubt}"
+    else:
+        now = f"{route.way} So this fails to import, compile or run."
+    is_major = route is not None and not recoded
+    return Finding(
+        Severity.MAJOR if is_major else Severity.MINOR,
+        user.path,
+        f"`{gone.name}` is still used here, but the change {fate} {gone.home.path}",
+        first.line,
+        evidence=f"{before} {now} Lines that use it: {lines}.",
+        suggested_fix=(
+            f"Use `{gone.successor}` here too."
+            if gone.successor
+            else f"Update this use, or keep `{gone.name}`."
+        ),
+        confidence="high" if route and is_major and not route.doubt else "medium",
+        rule="removed-name",
+        heuristic=True,
+    )

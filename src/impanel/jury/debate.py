@@ -1,0 +1,148 @@
+"""The debate: jurors vote on the findings that not everyone raised."""
+
+import asyncio
+import math
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from string import ascii_uppercase
+
+from impanel.domain.calls import Phase
+from impanel.domain.findings import Case, Stance, Vote
+from impanel.domain.review import Statement
+from impanel.jury.answers import read_votes
+from impanel.jury.member import Member
+from impanel.jury.requests import described, headline, joined, section
+from impanel.jury.session import Session
+from impanel.jury.spans import span
+
+FIRST_ROUND = 2  # the review is the first
+_MOST_OTHERS = 16
+
+
+async def debate(
+    hearing: Session, members: Sequence[Member], cases: Sequence[Case]
+) -> tuple[list[Case], int, str]:
+    """The cases with their votes, the rounds held (the review is one) and why they ended."""
+    config, names = hearing.config, {member.name for member in members}
+    for round in range(FIRST_ROUND, config.last_round + 1):
+        open_cases = [
+            case
+            for case in cases
+            if not case.from_analyser
+            and names - set(case.authors)
+            and not (config.early_stop and round > FIRST_ROUND and _settled(case))
+        ]
+        if not open_cases or hearing.clerk.stopped:
+            return list(cases), round - 1, hearing.clerk.stopped or "nothing was disputed"
+        deadline = hearing.clerk.phase_deadline()
+        with span("debate", {"impanel.round": round}):
+            statements = await asyncio.gather(
+                *(
+                    _ask(hearing, member, batch, cases, round, deadline)
+                    for member in members
+                    for batch in hearing.batches(_put_to(member.name, open_cases, round))
+                )
+            )
+        cases = join_duplicates(with_votes(cases, (v for s in statements for v in s.votes)))
+    return list(cases), config.last_round, "the last round was held"
+
+
+def _settled(case: Case) -> bool:
+    return not case.dissenters or not case.reviewers
+
+
+def _put_to(juror: str, cases: Sequence[Case], round: int) -> list[Case]:
+    """Authors have nothing to answer until the others have spoken."""
+    return [case for case in cases if round > FIRST_ROUND or juror not in case.authors]
+
+
+async def _ask(
+    hearing: Session,
+    member: Member,
+    batch: Sequence[Case],
+    cases: Sequence[Case],
+    round: int,
+    deadline: float,
+) -> Statement:
+    ids = [case.id for case in batch]
+    draw = random.Random(f"{hearing.seed} {member.name}")
+    names = _names(cases, member.name, draw if hearing.config.anonymize_debate else None)
+    nearby = _nearby(batch, cases)
+    shown = draw.sample(batch, len(batch))  # so that no juror's findings always come first
+    material = joined(
+        hearing.code_for(batch),
+        section("The findings:", "FINDINGS", "\n\n".join(described(c, names) for c in shown)),
+        section("Other findings in these files:", "OTHERS", "\n".join(map(headline, nearby))),
+    )
+
+    def read(text: str) -> Statement:
+        votes = read_votes(text, member.name, ids)
+        return Statement(member.name, Phase.DEBATE, round, votes=tuple(votes))
+
+    request = hearing.briefing.request(Phase.DEBATE, material, ids)
+    return await hearing.hear(member, request, read, deadline, round)
+
+
+def _nearby(batch: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
+    """The likeliest duplicates. Listing all the others would make the bill quadratic."""
+    ids = {case.id for case in batch}
+
+    def distance(case: Case) -> float:
+        ours = case.representative
+        theirs = (c.representative for c in batch if c.representative.file == ours.file)
+        return min((abs((f.line or 0) - (ours.line or 0)) for f in theirs), default=math.inf)
+
+    others = (case for case in cases if case.id not in ids and distance(case) < math.inf)
+    return sorted(others, key=distance)[:_MOST_OTHERS]
+
+
+def _names(cases: Sequence[Case], debater: str, draw: random.Random | None) -> dict[str, str]:
+    """What the debater calls its peers: with `draw`, letters in an order of its own."""
+    speakers = {name for c in cases for name in (*c.authors, *(vote.juror for vote in c.votes))}
+    peers = sorted(speakers - {debater})
+    if draw is None:
+        return {peer: peer for peer in peers} | {debater: "You"}
+    letters = (ascii_uppercase[n % 26] * (n // 26 + 1) for n in range(len(peers)))
+    shuffled = draw.sample(peers, len(peers))
+    return {p: f"Reviewer {x}" for p, x in zip(shuffled, letters, strict=True)} | {debater: "You"}
+
+
+def with_votes(cases: Sequence[Case], votes: Iterable[Vote]) -> list[Case]:
+    """A juror's new vote takes the place of its earlier one."""
+    latest = {case.id: {vote.juror: vote for vote in case.votes} for case in cases}
+    for vote in votes:
+        latest[vote.case_id][vote.juror] = vote
+    return [replace(case, votes=tuple(latest[case.id].values())) for case in cases]
+
+
+def join_duplicates(cases: Sequence[Case]) -> list[Case]:
+    """Join two cases of one file where most of those who voted on one call it the other."""
+    kept = {case.id: case for case in cases}
+    for case_id in reversed(list(kept)):
+        case = kept.get(case_id)
+        twin = kept.get(_called_duplicate_of(case) or "") if case else None
+        if case and twin and twin is not case and _may_join(case, twin):
+            graver, lesser = sorted((case, twin), key=lambda c: (c.severity.rank, int(c.id[1:])))
+            both = replace(graver, findings=graver.findings + lesser.findings)
+            # A vote against one of the two says nothing against the other.
+            votes = tuple(
+                vote
+                for vote in graver.votes
+                if vote.juror not in both.authors
+                and (vote.stance is not Stance.DISAGREE or vote.juror in lesser.dissenters)
+            )
+            kept[graver.id] = replace(both, votes=votes)
+            del kept[lesser.id]
+    return list(kept.values())
+
+
+def _called_duplicate_of(case: Case) -> str | None:
+    named = Counter(v.duplicate_of for v in case.votes if v.stance is not Stance.DISAGREE)
+    return next((twin for twin, votes in named.items() if 2 * votes > len(case.votes)), None)
+
+
+def _may_join(one: Case, other: Case) -> bool:
+    same_file = one.representative.file == other.representative.file
+    return same_file and not one.from_analyser and not other.from_analyser

@@ -1,0 +1,179 @@
+"""What the jury is given of a change, as far as the context mode allows, and redacted."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from impanel.change import Change, Shard, cut, path_filter, redact, redact_file, render
+from impanel.change.embedded import condensed, leave_out_data, shown_text
+from impanel.domain.diff import FileChange
+from impanel.domain.errors import InputError
+from impanel.domain.findings import Finding
+from impanel.domain.review import ContextUse
+from impanel.git import Tree
+from impanel.jurors.threads import abandonable
+from impanel.jury import Code, PromptBuilder, ShardInput
+from impanel.pipeline.guidance import guidance_text
+from impanel.pipeline.resolve import ResolvedConfig
+from impanel.pipeline.toolchain import toolchain
+from impanel.tools import Tool, read_tools
+
+if TYPE_CHECKING:
+    from impanel.context import Context
+
+_LONGEST_CLAIMS = 8000
+_LARGEST_FILE = 2_000_000
+_CONTEXTS_AT_ONCE = 4
+_DATA_LEFT_OUT = "Embedded data (outputs, attachments, images, fonts) was left out for the models"
+_OUT_OF_TIME = "Context skipped: total_timeout ran out while it was gathered"
+
+
+@dataclass(frozen=True)
+class ShardContext:
+    """The repository's code beside one shard."""
+
+    text: str = ""
+    used: tuple[ContextUse, ...] = ()
+    skipped: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, context: "Context") -> "ShardContext":
+        pieces = context.fragments
+        return cls(
+            "\n\n".join(
+                f"{f.path}:{f.start_line}-{f.end_line} ({f.reason})\n{f.text}" for f in pieces
+            ),
+            tuple(
+                ContextUse(f.path, f.start_line, f.end_line, f.strategy, f.reason) for f in pieces
+            ),
+            tuple(f"Context skipped: {what}" for what in context.skipped),
+        )
+
+
+class ReviewInput:
+    def __init__(self, change: Change, terms: ResolvedConfig) -> None:
+        self._change = change
+        self._terms = terms
+        self._config = terms.config
+        self._visible: Callable[[str], bool] = path_filter(terms.config.diff, change)
+        self._redacting = terms.config.context.redact_secrets
+        chosen = leave_out_data(terms.selection.files, change.base, change.head)
+        pairs = zip(chosen, terms.selection.files, strict=True)
+        self._trimmed = [file.path for file, whole in pairs if file != whole]
+        self.files: tuple[FileChange, ...] = (
+            tuple(map(redact_file, chosen)) if self._redacting else chosen
+        )
+        self.shards = self._cut()
+
+    @property
+    def repository(self) -> Tree | None:
+        """The revision that jurors may look into, if any."""
+        return self._change.head if self._config.context.mode == "repo" else None
+
+    @property
+    def notes(self) -> list[str]:
+        notes = []
+        if self._config.context.mode == "repo" and self.repository is None:
+            notes.append("The diff belongs to no repository here, so it was read without context.")
+        if self._trimmed:
+            notes.append(f"{_DATA_LEFT_OUT}: {', '.join(self._trimmed)}")
+        return notes
+
+    def clean(self, text: str, path: str = "") -> str:
+        return redact(text, path) if self._redacting else text
+
+    @cached_property
+    def briefing(self) -> PromptBuilder:
+        claims = f"{self._change.subject.title}\n\n{self._change.description}".strip()
+        diff_only = self._config.context.mode == "diff-only"
+        paths = [file.path for file in self.files]
+        tree = self.repository
+        return PromptBuilder(
+            guidance=self.clean(guidance_text(self._terms.settings.guidance)),
+            claims="" if diff_only else self.clean(claims)[:_LONGEST_CLAIMS],
+            toolchain=self.clean(toolchain(tree, paths, self._visible)) if tree else "",
+            beyond_diff=tree is not None,
+        )
+
+    @cached_property
+    def code(self) -> Code:
+        return Code(self.files, self._read, self._holding)
+
+    def tools(self) -> tuple[Tool, ...]:
+        own = tuple(self._terms.options.tools)
+        if (tree := self.repository) is None:
+            return own
+        from impanel.context import find_symbol_tool
+
+        return (*read_tools(tree, self._visible), find_symbol_tool(tree, self._visible), *own)
+
+    async def surroundings(self) -> list[ShardContext]:
+        if self.repository is None or not self._config.context.budget:
+            return [ShardContext()] * len(self.shards)
+        from impanel.context import StrategyCoordinator, gather
+
+        few, coordinator = asyncio.Semaphore(_CONTEXTS_AT_ONCE), StrategyCoordinator()
+
+        async def around(shard: Shard) -> ShardContext:
+            async with few:
+                found = await abandonable(
+                    gather,
+                    self._change,
+                    shard.files,
+                    self._config.context.budget,
+                    visible=self._visible,
+                    redact=self.clean,
+                    coordinator=coordinator,
+                )
+            return ShardContext.of(found)
+
+        try:
+            async with asyncio.timeout(self._config.total_timeout):
+                return await asyncio.gather(*map(around, self.shards))
+        except TimeoutError:
+            return [ShardContext(skipped=(_OUT_OF_TIME,))] * len(self.shards)
+
+    def exhibits(
+        self, surroundings: Sequence[ShardContext], evidence: Sequence[Finding]
+    ) -> list[ShardInput]:
+        changed = {file.path for file in self.files}
+        elsewhere = [f for f in evidence if f.file not in changed] if self.repository else []
+
+        def exhibit(shard: Shard, beside: ShardContext) -> ShardInput:
+            paths = dict.fromkeys(file.path for file in shard.files)
+            tables = (table for path in paths for table in self._config.path_configs(path))
+            guidance = (f"{', '.join(t.match)}: {t.guidance}" for t in tables if t.guidance)
+            known = (*(finding for finding in evidence if finding.file in paths), *elsewhere)
+            return ShardInput(
+                shard, beside.text, known, self.clean("\n".join(dict.fromkeys(guidance)))
+            )
+
+        return list(map(exhibit, self.shards, surroundings))
+
+    def _cut(self) -> tuple[Shard, ...]:
+        limits = self._config.diff
+        trimmed = set(self._trimmed)
+        files = [condensed(file) if file.path in trimmed else file for file in self.files]
+        size = sum(len(render([file]).encode()) for file in files)
+        if size <= limits.max_bytes:
+            return (Shard.of(files),) if files else ()
+        if not limits.chunk:
+            raise InputError(
+                f"the diff is {size:,} bytes after filtering, over max_bytes ({limits.max_bytes:,})"
+                ": pass --chunk to review it in parts, raise --max-diff-bytes, or --exclude files"
+            )
+        return cut(files, limits.chunk_max_bytes or limits.max_bytes)
+
+    def _read(self, path: str) -> str | None:
+        head = self._change.head
+        if head is None or path not in head.entries:
+            return "" if any(file.path == path for file in self._change.files) else None
+        data = (head.read(path) if self._visible(path) else None) or b""
+        return self.clean(shown_text(data, path, _LARGEST_FILE) or "", path)
+
+    def _holding(self, text: str) -> list[str]:
+        head = self._change.head
+        matches = head.grep([text]) if head and "\0" not in text else []
+        return list(dict.fromkeys(match.path for match in matches))[:20]

@@ -1,0 +1,185 @@
+"""The terms of one review: the settings, the flags and the governance, made into one value."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from pathlib import Path
+
+from impanel.change import Change, Selection, select
+from impanel.config import (
+    ROTATE,
+    AgentSpec,
+    ConfigError,
+    JuryConfig,
+    MergeBase,
+    Settings,
+    config_hash,
+    detected_config,
+)
+from impanel.config.loading import with_detected
+from impanel.config.overriding import override
+from impanel.config.remarks import idle_settings
+from impanel.domain.diff import FileChange
+from impanel.domain.errors import IncompleteError
+from impanel.git import Repository
+from impanel.governance import Candidate, Governance, RepositoryContext, govern, matches
+from impanel.journal import Caps, digest
+from impanel.jurors.detection import ANALYSERS
+from impanel.jury.depth import Extent, auto_depth, bench, measure
+from impanel.jury.spans import span
+from impanel.pipeline.guidance import guidance_text
+from impanel.pipeline.options import RunOptions
+
+_SCRIPTED = [AgentSpec(f"scripted-{letter}", "cli") for letter in "abc"]
+
+
+@dataclass(frozen=True)
+class ResolvedConfig:
+    config: JuryConfig  # with the flags, the depth and the profile's limits applied
+    settings: Settings
+    options: RunOptions
+    governance: Governance
+    selection: Selection
+    extent: Extent
+    benched: tuple[str, ...]
+
+    @property
+    def caps(self) -> Caps:
+        profile = self.governance.profile
+        for_run = [_usd(self.options.max_cost), _usd(profile.max_cost_per_plan)]
+        lowest = min((cap for cap in for_run if cap is not None), default=None)
+        return Caps(lowest, _usd(profile.max_total_cost))
+
+    @property
+    def hash(self) -> str:
+        """A verdict may be repeated or built on only under the same one, on any machine."""
+        config, guidance = self.config, guidance_text(self.settings.guidance)
+        return digest(
+            (config_hash(config), config.seed, config.decision, self.benched),
+            (self.governance.config_hash, guidance, [tool.spec for tool in self.options.tools]),
+        )
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        yield from self.governance.warnings
+        yield from idle_settings(self.config, self.settings.config)
+        if self.options.tools and self.config.context.mode != "repo":
+            yield "only your own tools are offered: the read tools need the context mode 'repo'"
+
+
+def merge_base_of(change: Change) -> MergeBase:
+    """What `load_settings` needs, so that the change cannot set the terms of its own review."""
+    trees = (None, None) if change.bare else (change.base, change.head)
+    return MergeBase(*trees, _paths(change.files))
+
+
+def resolve(
+    change: Change,
+    settings: Settings,
+    options: RunOptions,
+    detect: Callable[[Settings], JuryConfig],
+    *,
+    candidates: Iterable[Candidate] = (),
+    org: str | None = None,
+    action: str = "review",
+    needs_panel: bool = False,
+) -> ResolvedConfig:
+    """`detect` finds the jurors that are ready; it is not called if there is nothing to read."""
+    config = _with_flags(settings.config or detected_config([]), options)
+    selection = select(change, config.diff)
+    if settings.detects and (selection.files or needs_panel):
+        seated = detected_config([*_SCRIPTED, ANALYSERS]) if options.mock else detect(settings)
+        if settings.config:
+            seated = with_detected(settings.config, seated.agents)
+        config = _with_flags(seated, options)
+    if options.mock and not any(agent.is_model for agent in config.enabled_agents):
+        config = replace(config, agents=[*_SCRIPTED, *config.agents])
+    _check_chair(config, options, needed=bool(selection.files))
+    if options.ci:
+        _refuse_edited_jurors(config, change)
+
+    if org is None and settings.intent_policy.asks_for_org:
+        org = _owner(change)
+    with span("intent"):
+        governance = govern(
+            plan=options.profile,
+            action=settings.action_safety(action),
+            project=settings.project_safety,
+            global_=settings.global_safety,
+            intent=options.intent,
+            candidates=candidates,
+            intent_policy=settings.intent_policy,
+            repository=RepositoryContext(org=org, paths=tuple(_paths(change.files))),
+        )
+    with span("policy") as current:
+        current.set_attribute("impanel.policy.rules", len(governance.decision.applied_rules))
+
+    marked = any(matches(settings.guidance.high_risk_paths, f.path) for f in selection.files)
+    extent = measure(selection.files, governance.risk, marked)
+    if config.auto_depth:
+        config = _at_depth(config, extent.risk, options)
+    retries = min(config.retries, governance.profile.max_retries_per_step)
+    config = replace(config, retries=retries)
+    benched = tuple(bench(config, extent.risk))
+    return ResolvedConfig(config, settings, options, governance, selection, extent, benched)
+
+
+def _owner(change: Change) -> str | None:
+    from impanel.forges.location import owner_of
+
+    return owner_of(Repository(Path(root)) if (root := change.subject.root) else None)
+
+
+def _with_flags(config: JuryConfig, options: RunOptions) -> JuryConfig:
+    globs = {
+        "diff.include": [*config.diff.include, *options.include],
+        "diff.exclude": [*config.diff.exclude, *options.exclude],
+    }
+    config = override(config, {**globs, **options.overrides})
+    agents = [
+        replace(agent, effort=options.effort or agent.effort) if agent.is_model else agent
+        for agent in config.agents
+    ]
+    return replace(config, agents=agents)
+
+
+def _at_depth(config: JuryConfig, risk: str, options: RunOptions) -> JuryConfig:
+    flags = {"rounds", "early_stop", "verify"} & options.overrides.keys()
+    chosen = override(auto_depth(config, risk), {key: options.overrides[key] for key in flags})
+    # Without verification a debate can reject, which the configured depth would not have let it.
+    debated = chosen.rounds > 1 or chosen.early_stop
+    return replace(chosen, verify=config.verify) if debated else chosen
+
+
+def _check_chair(config: JuryConfig, options: RunOptions, *, needed: bool) -> None:
+    names = [agent.name for agent in config.enabled_agents if agent.is_model]
+    if needed and "chair" in options.overrides and config.chair not in (*names, ROTATE):
+        raise ConfigError(f"the chair {config.chair!r} is none of {', '.join([*names, ROTATE])}")
+
+
+def _refuse_edited_jurors(config: JuryConfig, change: Change) -> None:
+    """A juror that is a script in the repository must not be the change's own version of it."""
+    root = Path(change.subject.root or ".").resolve()
+    edited = {root / file.path: file.path for file in change.files}
+    for agent in config.enabled_agents:
+        named = (Path(os.path.realpath(word)) for word in (agent.command, *agent.extra_args))
+        for file in filter(Path.is_file, edited.keys() & named):
+            if (
+                change.bare
+                or not change.base
+                or change.base.read(edited[file]) != file.read_bytes()
+            ):
+                raise IncompleteError(
+                    f"the change edits {edited[file]}, which the juror {agent.name} runs, and a "
+                    "change may not set the terms of its own review. Merge that edit first, or "
+                    "name a copy outside the repository."
+                )
+
+
+def _paths(files: Sequence[FileChange]) -> list[str]:
+    return [path for file in files for path in (file.path, file.old_path) if path]
+
+
+def _usd(amount: float | Decimal | None) -> Decimal | None:
+    return None if amount is None else Decimal(str(amount))

@@ -1,0 +1,1 @@
+"""Reviewing a pull request: its state between reviews, and what is posted there."""

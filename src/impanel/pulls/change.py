@@ -1,0 +1,123 @@
+"""A pull request as a change, read with git: no forge's API serves a large diff whole."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from impanel.change import Change, from_revisions
+from impanel.forges.base import Forge
+from impanel.forges.http import origin
+from impanel.forges.location import Address
+from impanel.forges.model import ForgeError, ForgeKind, ItemState, PullRequest
+from impanel.git import GitError, Repository, Tree
+from impanel.git.remotes import (
+    Remote,
+    bare_clone,
+    fetch_default,
+    fetch_fork_point,
+    is_ancestor,
+    remote_urls,
+)
+
+
+def read_pull(
+    forge: Forge,
+    pull: PullRequest,
+    *,
+    checkout: Repository | None = None,
+    clones: Path | None = None,
+) -> Change:
+    """Merge base to `pull.head`. Only objects are fetched: nothing is checked out or run.
+
+    They go to `checkout` if it is a clone of that repository, else to one under `clones`.
+    """
+    if not pull.head:
+        raise ForgeError(f"{label_of(forge, pull)} has no commits yet")
+    if checkout and is_clone_of(forge, checkout, pull):
+        repo, base = checkout, _fetch(forge, pull, checkout, remotes_of(forge, checkout, pull))
+    else:
+        with bare_clone(_folder(forge, clones)) as repo:
+            base = _fetch(forge, pull, repo, [forge.remote(pull)], keep=True)
+    change = from_revisions(repo, base, pull.head)
+    subject = replace(change.subject, label=label_of(forge, pull), title=pull.title, url=pull.url)
+    return replace(change, subject=subject, description=pull.body)
+
+
+def narrowed(change: Change, since: str) -> Change | None:
+    """What the change gained since an earlier head. None after a force push.
+
+    Its `base` stays the merge base: an earlier commit of the change may not set its terms.
+    """
+    head = change.subject.head_commit
+    if not (change.head and head and is_ancestor(change.head.repository, since, head)):
+        return None
+    return replace(change, files=from_revisions(change.head.repository, since, head).files)
+
+
+def default_tree(
+    forge: Forge, checkout: Repository | None, note: Callable[[str], object]
+) -> Tree | None:
+    """The default branch's files, where `checkout` is no clone that has them already."""
+    if checkout and any(_names(forge, url) for url in remote_urls(checkout).values()):
+        return None
+    try:
+        with bare_clone(_folder(forge, None)) as repo:
+            return Tree.of(repo, fetch_default(repo, forge.remote()))
+    except GitError as error:
+        note(f"The settings of {forge.repository} could not be read: {error}")
+        return None
+
+
+def label_of(forge: Forge, pull: PullRequest) -> str:
+    return f"{'merge' if forge.server.kind is ForgeKind.GITLAB else 'pull'} request {pull.number}"
+
+
+def is_clone_of(forge: Forge, checkout: Repository, pull: PullRequest) -> bool:
+    if any(_names(forge, url) for url in remote_urls(checkout).values()):
+        return True
+    return any(checkout.find_commit(commit) for commit in (pull.head, pull.base) if commit)
+
+
+def remotes_of(forge: Forge, checkout: Repository, pull: PullRequest | None = None) -> list[Remote]:
+    """The ways to reach the repository. The user's own come first, as they may have SSH keys."""
+    own = [
+        forge.remote_at(name, url)
+        for name, url in remote_urls(checkout).items()
+        if _names(forge, url) or Address.of(url) is None  # a folder: a mirror, as some CI uses
+    ]
+    return [*own, forge.remote(pull)]
+
+
+def _folder(forge: Forge, clones: Path | None) -> Path:
+    _, host, port = origin(forge.server.web)
+    return (
+        clones or user_cache_path("impanel") / "clones"
+    ) / f"{host}_{port}/{forge.repository}.git"
+
+
+def _names(forge: Forge, url: str) -> bool:
+    address = Address.of(url)
+    name = address.on(forge.server) if address else None
+    return (name or "").casefold() == forge.repository.casefold()
+
+
+def _fetch(
+    forge: Forge, pull: PullRequest, repo: Repository, remotes: list[Remote], *, keep: bool = False
+) -> str:
+    head_ref, branch = forge.pull_ref.format(number=pull.number), f"refs/heads/{pull.target}"
+    # Once merged, the head is part of the branch; the commit that the forge noted is older.
+    base = branch if pull.state is ItemState.OPEN or not pull.base else pull.base
+    failures = []
+    for remote in remotes:
+        try:
+            return fetch_fork_point(repo, remote, pull.head, head_ref, base, keep=keep)
+        except GitError as error:
+            failures.append(str(error))
+    need = forge.needs.read
+    advice = f"the token needs {need}" if forge.api.credential else forge.api.no_token(need)
+    raise ForgeError(
+        f"cannot fetch {label_of(forge, pull)} of {forge.repository}: {failures[-1]}\n"
+        f"If access was refused, {advice}"
+    )

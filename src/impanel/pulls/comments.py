@@ -1,0 +1,187 @@
+"""The text of our comments. Each opens with a marker, by which it is found again."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from impanel import report
+from impanel.domain.calls import Phase
+from impanel.domain.findings import Case
+from impanel.domain.review import Review
+from impanel.domain.text import count
+from impanel.pulls.state import (
+    FindingState,
+    PullState,
+    TrackedFinding,
+    summary_marker,
+    thread_marker,
+)
+from impanel.report import code, escape
+from impanel.report.wording import attribution as attribution_of
+
+MAX_BODY = 60_000
+_ROOM = MAX_BODY - 1000  # the rest is for a line of progress, and for saying that it was cut
+REVIEW = "<!-- impanel:review -->"
+_CUT = "*The rest did not fit into a comment; the JSON report has it all.*"
+_PROGRESS = re.compile(r"\A\s*> \*\*Status:\*\*[^\n]*\s*")
+_PHASES = {
+    "review": ("The jurors' reviews", (Phase.REVIEW,)),
+    "debate": ("The debate and the verification", (Phase.DEBATE, Phase.VERIFY)),
+}
+
+Link = Callable[[str, str, int | None], str]  # from a commit, a path and a line
+
+
+def summary(record: PullState, link: Link, *, head_now: str) -> str:
+    """It lists every open finding, so that none is lost if an inline comment is refused."""
+    review = record.standing(ci=record.review.conduct.ci)
+    at = f"Reviewed commit {code(record.head[:7])}." if record.head else ""
+    if record.head and head_now != record.head:
+        at += f" **The head has since moved to {code(head_now[:7])}, which this does not cover.**"
+    spent = f" Reviews of this pull request have cost ${record.spent:.4f}." if record.spent else ""
+    first = [f"#{report.markdown_opening(review)}", at + spent]
+    last = [_settled(record), _how_to_decide(record, review)]
+    if review.coverage:
+        last.append(_folded("About this review", report.markdown_account(review)))
+    if record.attribution and review.ballots:
+        last.append(f"<sub>{escape(attribution_of(review))}</sub>")
+    marker = summary_marker(record)
+    for detailed in (len(review.cases), 10, 0):
+        rows = [_row(it, record.head, link, n < detailed) for n, it in enumerate(review.cases)]
+        blocks = [*first, *rows, *last]
+        if len(marker) + sum(len(block) + 2 for block in blocks) < _ROOM:
+            break
+    return body(marker, blocks)
+
+
+def brief_summary(record: PullState) -> str:
+    return body(summary_marker(record), [f"impanel reviewed commit {code(record.head[:7])}."])
+
+
+def with_progress(summary: str | None, progress: str) -> str:
+    """A line above whatever the summary said, which stays until the new verdict replaces it."""
+    marker, _, rest = (summary or summary_marker(None)).replace("\r\n", "\n").partition("\n")
+    line = f"> **Status:** {escape(progress[:150])}"
+    return f"{marker}\n\n{line}\n\n{_PROGRESS.sub('', rest).strip()}".strip()
+
+
+def with_record(summary: str | None, record: PullState) -> str:
+    """The same words under a new marker."""
+    return summary_marker(record) + "\n" + (summary or "").partition("\n")[2]
+
+
+def issue_summary(review: Review, *, attribution: bool) -> str:
+    findings = (report.markdown_finding(case, inline=True) for case in review.findings)
+    footer = f"<sub>{escape(attribution_of(review))}</sub>" if attribution else ""
+    return body(summary_marker(None), [f"#{report.markdown_opening(review)}", *findings, footer])
+
+
+def answer_marker(key: str) -> str:
+    return f"<!-- impanel:answer {key} -->"
+
+
+def answer(key: str, question: str, juror: str, text: str, head: str) -> str:
+    source = f"<sub>Answered by {escape(juror)} about commit {code(head[:7])}, unverified.</sub>"
+    blocks = [f"> {escape(question[:500])}", *report.paragraphs(text[:20_000]).split("\n\n")]
+    return body(answer_marker(key), [*blocks, source])
+
+
+def reply(key: str, text: str) -> str:
+    """A few plain words in answer to a command."""
+    return body(answer_marker(key), [escape(text[:2000])])
+
+
+def inline(finding: TrackedFinding, suggestion: str | None) -> str:
+    case = finding.case
+    if suggestion:  # which is the fix
+        case = replace(
+            case, representative=replace(case.representative, suggested_fix=""), replacement=None
+        )
+    return body(
+        thread_marker(finding), [report.markdown_finding(case, inline=True), suggestion or ""]
+    )
+
+
+def settled_inline(finding: TrackedFinding) -> str:
+    return body(thread_marker(finding), [_fate(finding), f"~~{_title(finding.case)}~~"])
+
+
+def review_body(comments: int, head: str) -> str:
+    return body(REVIEW, [f"{count(comments, 'new finding')} in commit {code(head[:7])}."])
+
+
+def phases(review: Review) -> Iterator[str]:
+    """A comment for each stage before the decision, which is the summary."""
+    for name, (title, included) in _PHASES.items():
+        if said := [it for it in review.transcript if it.phase in included]:
+            at = f" of commit {code(head[:7])}" if (head := review.subject.head_commit) else ""
+            blocks = [f"## {title}{at}", *map(report.markdown_statement, said)]
+            yield body(f"<!-- impanel:phase {name} -->", blocks)
+
+
+def body(marker: str, blocks: Iterable[str]) -> str:
+    """Cut only between blocks, since half a fence would let the text inside it act."""
+    kept, room = [marker], _ROOM - len(marker)
+    cut = False
+    for block in filter(None, map(str.strip, blocks)):
+        if len(block) + 2 <= room:
+            kept.append(block)
+            room -= len(block) + 2
+        else:
+            cut = True
+    return "\n\n".join([*kept, _CUT] if cut else kept)
+
+
+def visible(body: str) -> str:
+    return body.partition("\n")[2].strip()
+
+
+def _title(case: Case) -> str:
+    return f"{escape(case.id)} {case.severity}: {escape(case.representative.claim[:500])}"
+
+
+def _row(case: Case, head: str, link: Link, detailed: bool) -> str:
+    found = case.representative
+    where = code(found.place)
+    if head:
+        where = f"[{where}]({link(head, found.file, found.line)})"
+    title, _, details = report.markdown_finding(case).partition("\n\n")
+    row = f"{title if detailed else _title(case)} · {where}{' · **blocks**' * case.blocks}"
+    return f"{row}\n\n{_folded('Details', details)}" if detailed else row
+
+
+def _settled(record: PullState) -> str:
+    rows = [
+        f"- ~~{_title(finding.case)}~~ {_fate(finding)}"
+        for finding in record.findings
+        if finding.fate is not FindingState.OPEN
+    ]
+    rows += [
+        f"- **Overridden** by {code(it.by)} for commit {code(it.head[:7])}: {escape(it.reason)}"
+        for it in record.overrides
+    ]
+    return "\n".join(["### Settled", *_last(rows, 50)]) if rows else ""
+
+
+def _last(rows: Sequence[str], most: int) -> Sequence[str]:
+    return rows if len(rows) <= most else [f"- {len(rows) - most} earlier ones", *rows[-most:]]
+
+
+def _fate(finding: TrackedFinding) -> str:
+    if finding.fate is FindingState.FIXED and finding.scripted:
+        return "**Withdrawn**: only a scripted juror raised it."
+    if finding.fate is FindingState.FIXED:
+        return f"**Fixed** in commit {code(finding.commit[:7])}."
+    return f"**Dismissed** by {code(finding.by)}: {escape(finding.reason)}"
+
+
+def _how_to_decide(record: PullState, review: Review) -> str:
+    if record.passes:
+        return ""
+    example = next((case.id for case in review.cases if case.blocks), None)
+    dismiss = f"`/impanel dismiss {example} reason` to clear a finding, or " if example else ""
+    return f"With write access, comment {dismiss}`/impanel override reason` to pass this commit."
+
+
+def _folded(title: str, text: str) -> str:
+    return f"<details><summary>{title}</summary>\n\n{text}\n\n</details>"

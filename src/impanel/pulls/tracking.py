@@ -1,0 +1,241 @@
+"""Joining a new review to what a pull request already knows. All of it is pure."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+
+from impanel.domain.diff import CoverageStatus
+from impanel.domain.findings import Case, Finding
+from impanel.domain.review import Review, Statement
+from impanel.pulls.anchors import Location, PullCode
+from impanel.pulls.state import FindingState, PullState, TrackedFinding, is_conclusive, is_scripted
+
+_NEAR = 3
+_FILLER = {"the", "and", "that", "this", "with", "for", "not", "are", "can", "when", "from", "into"}
+
+
+def carry_over(
+    earlier: PullState | None,
+    review: Review,
+    code: PullCode,
+    *,
+    target: str,
+    whole: bool = True,
+    cleared: Collection[str] = (),
+) -> tuple[PullState, Review]:
+    """The new record, and the review as it stands, with each finding under its lasting id.
+
+    `whole` is false after an incremental review. `cleared` names the earlier findings that a
+    verifier has found mended by a change elsewhere.
+    """
+    earlier = earlier or PullState(review)
+    live, places = _located(earlier, code)
+    ids = _match(review.findings, live, places)
+    issued = earlier.issued
+    for case in sorted(review.cases, key=lambda case: not case.published):
+        if case.id not in ids:
+            issued += 1
+            ids[case.id] = f"F{issued}"
+    review = _renumbered(review, ids)
+
+    findings = {it.case.id: it for it in earlier.findings}
+    for id, finding in live.items():
+        findings[id] = _moved(finding, places[id], code)
+        mended = id in cleared or _is_fixed(finding, places[id], review, whole)
+        if finding.fate is FindingState.OPEN and mended and id not in ids.values():
+            findings[id] = replace(
+                finding, fate=FindingState.FIXED, commit=review.subject.head_commit or ""
+            )
+    for case in review.findings:
+        scripted = is_scripted(review) and not case.from_analyser
+        before = findings.get(case.id, TrackedFinding(case, scripted=scripted))
+        # Neither a script nor a milder second opinion of the same code lifts a block.
+        milder = before.blocks and not case.blocks and places[case.id].stands
+        if before.scripted or not (scripted or (milder and case.id not in cleared)):
+            anchor = code.anchor(case.representative)
+            findings[case.id] = replace(before, case=case, anchor=anchor, scripted=scripted)
+
+    replaces_lost = bool(earlier.lost) and whole and is_conclusive(review)
+    if replaces_lost:
+        kept = "Only findings and dismissals that have a readable inline comment were carried over."
+        review = replace(review, notes=(*review.notes, f"{earlier.lost}. {kept}"))
+    record = replace(
+        earlier,
+        review=_without_bulk(review),
+        target=target,
+        findings=tuple(findings.values()),
+        issued=issued,
+        unlisted=0 if is_conclusive(review) else earlier.unlisted,
+        lost="" if replaces_lost else earlier.lost,
+    ).charged(review.run_id, review.calls)
+    standing = record.standing(ci=review.conduct.ci)
+    rejected = (case for case in review.cases if not case.published)
+    return record, replace(review, outcome=standing.outcome, cases=(*standing.cases, *rejected))
+
+
+def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
+    """Blocking findings that nobody upheld, whose lines stand while other code has changed.
+
+    A guard above the line, or in its caller, may have mended one, but only a verifier can tell.
+    """
+    live, places = _located(earlier, code)
+    ids = _match(review.findings, live, places)
+    upheld = {ids.get(case.id) for case in review.findings if case.blocks}
+    return [
+        _moved(finding, places[id], code).case
+        for id, finding in live.items()
+        if finding.blocks and places[id].stands and id not in upheld
+        if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
+    ]
+
+
+def _located(
+    record: PullState, code: PullCode
+) -> tuple[dict[str, TrackedFinding], dict[str, Location]]:
+    live = {
+        it.case.id: _remaining(it, code)
+        for it in record.findings
+        if it.fate is not FindingState.FIXED
+    }
+    return live, {id: code.find(it.case.representative, it.anchor) for id, it in live.items()}
+
+
+def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
+    """A merged finding whose first place was rewritten, moved to another place that was not."""
+    case, first = finding.case, finding.case.representative
+    others = [it for it in case.other_claims if it.line != first.line]
+    if not (finding.blocks and others) or code.find(first, finding.anchor).stands:
+        return finding
+    left = [replace(it, severity=case.severity) for other in others if (it := code.quoted(other))]
+    if not left:
+        return finding
+    case = replace(
+        case, representative=left[0], findings=tuple(left), excerpt=None, replacement=None
+    )
+    anchor = replace(code.anchor(left[0]), tree=finding.anchor.tree)
+    return replace(finding, case=case, anchor=anchor)
+
+
+def _match(
+    cases: Sequence[Case], live: Mapping[str, TrackedFinding], places: Mapping[str, Location]
+) -> dict[str, str]:
+    """From a new case's id to an earlier one's, one to one, the surest pairs first."""
+    by_file: dict[str, list[str]] = {}
+    for id, place in places.items():
+        by_file.setdefault(place.file, []).append(id)
+    pairs = [
+        (score, case.id, id)
+        for case in cases
+        for id in by_file.get(case.representative.file, ())
+        if (score := _likeness(case, live[id], places[id])) is not None
+    ]
+    ids: dict[str, str] = {}
+    taken = set()
+    for _, new, old in sorted(pairs, key=lambda pair: -pair[0]):
+        if new not in ids and old not in taken:
+            ids[new] = old
+            taken.add(old)
+    return ids
+
+
+def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | None:
+    new, old = case.representative, earlier.case.representative
+    distance = abs((new.line or 0) - (place.line or 0))
+    words = _shared_words(new.claim, old.claim)
+    same_code = bool(case.fingerprint) and case.fingerprint == earlier.case.fingerprint
+    same_code = same_code or (place.stands and distance == 0 and new.line is not None)
+    # The same line of code can stand twice in a file, with a defect of its own each time.
+    if distance > _NEAR and (place.stands or not same_code):
+        return None
+    # Whoever waved a trifle through has not seen a graver defect on the same line.
+    graver = earlier.fate is FindingState.DISMISSED and case.blocks and not earlier.case.blocks
+    if words < 0.5 and (graver or not same_code):
+        return None
+    return same_code + words - min(distance, 100) / 10
+
+
+def _shared_words(one: str, other: str) -> float:
+    ours, theirs = (set(re.findall(r"\w{3,}", text.lower())) - _FILLER for text in (one, other))
+    return 1.0 if one == other else len(ours & theirs) / max(1, min(len(ours), len(theirs)))
+
+
+def _is_fixed(finding: TrackedFinding, place: Location, review: Review, whole: bool) -> bool:
+    """A model's silence proves nothing about code that has not changed. An analyser's does."""
+    if finding.scripted:
+        return is_conclusive(review)
+    unread = {it.path for it in review.coverage if it.status is not CoverageStatus.REVIEWED}
+    if not review.outcome.complete or place.file in unread:
+        return False
+    ran = {ballot.seat.name for ballot in review.ballots if ballot.verdict}
+    if finding.case.from_analyser:
+        authors = {member.reviewer for member in finding.case.findings if member.rule}
+        return not place.stands or (whole and authors <= ran)
+    return not place.stands and is_conclusive(review)
+
+
+def _moved(finding: TrackedFinding, place: Location, code: PullCode) -> TrackedFinding:
+    """The same finding at its new lines. Its excerpt and fix hold only while the file does."""
+    case, old = finding.case, finding.case.representative
+    if place.stands and code.blob(place.file) == finding.anchor.blob and place.file == old.file:
+        return finding
+    case = replace(case, excerpt=None, replacement=None)
+    if not place.stands:
+        return replace(finding, case=case)
+    shift = place.line - old.line if place.line and old.line else 0
+
+    def shifted(it: Finding) -> Finding:
+        line, end = (n and max(1, n + shift) for n in (it.line, it.end_line))
+        return replace(it, file=place.file, line=line, end_line=end)
+
+    case = replace(case, representative=shifted(old), findings=tuple(map(shifted, case.findings)))
+    return replace(finding, case=case, anchor=replace(finding.anchor, blob=code.blob(place.file)))
+
+
+def _renumbered(review: Review, ids: Mapping[str, str]) -> Review:
+    def in_text(text: str) -> str:
+        return re.sub(r"\bF\d+\b", lambda found: ids.get(found[0], found[0]), text)
+
+    def in_case(case: Case) -> Case:
+        id = ids[case.id]
+        votes = tuple(replace(vote, case_id=id) for vote in case.votes)
+        return replace(
+            case, id=id, votes=votes, ruling=case.ruling and replace(case.ruling, case_id=id)
+        )
+
+    def in_statement(said: Statement) -> Statement:
+        return replace(
+            said,
+            votes=tuple(replace(it, case_id=in_text(it.case_id)) for it in said.votes),
+            rulings=tuple(replace(it, case_id=in_text(it.case_id)) for it in said.rulings),
+            summary=in_text(said.summary),
+        )
+
+    return replace(
+        review,
+        cases=tuple(map(in_case, review.cases)),
+        summary=in_text(review.summary),
+        transcript=tuple(map(in_statement, review.transcript)),
+        outcome=replace(
+            review.outcome,
+            reasons=tuple(map(in_text, review.outcome.reasons)),
+            blocks=tuple(map(in_text, review.outcome.blocks)),
+        ),
+    )
+
+
+def _without_bulk(review: Review) -> Review:
+    """Also without what only this machine should know, such as its folders."""
+    lacking = review.outcome.other_reasons or ("The review is incomplete",)
+    reasons = () if review.outcome.complete else lacking
+    return replace(
+        review,
+        subject=replace(review.subject, root=None),
+        outcome=replace(review.outcome, reasons=reasons, blocks=()),
+        governance=replace(review.governance, tool_calls=()),
+        cases=(),
+        discarded=(),
+        files=(),
+        context=(),
+        transcript=(),
+        calls=(),
+    )
