@@ -8,6 +8,7 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding, Severity
+from impanel.domain.foreign import dig
 
 _T = TypeVar("_T")
 _LEVELS = {"error": Severity.MAJOR, "warning": Severity.MINOR, "note": Severity.NIT}
@@ -128,11 +129,7 @@ def _index(holder: Any, key: str) -> int:
     return -1 if index is None else index
 
 
-def _get(kind: type[_T], value: Any, *steps: str | int) -> _T | None:
-    """What these keys and indices lead to, if it is there and of this kind."""
-    for step in steps:
-        if isinstance(step, int):
-            value = value[step] if isinstance(value, list) and 0 <= step < len(value) else None
-        else:
-            value = value.get(step) if isinstance(value, dict) else None
-    return value if type(value) is kind else None
+def _get(kind: type[_T], data: Any, *keys: str | int) -> _T | None:
+    """A nested field, if it is there and of this type."""
+    found = dig(data, *keys)
+    return found if type(found) is kind else None

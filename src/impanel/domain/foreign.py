@@ -12,11 +12,20 @@ from impanel.domain.text import decode
 _STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
-def table(values: Any, *path: str) -> dict[str, Any]:
-    """The mapping at `path` in another program's data, or an empty one."""
-    for key in path:
-        values = values.get(key) if isinstance(values, dict) else None
-    return values if isinstance(values, dict) else {}
+def dig(data: Any, *keys: str | int) -> Any:
+    """The nested field that these keys and list indices lead to, or None."""
+    for key in keys:
+        if isinstance(data, list) and isinstance(key, int):
+            data = data[key] if 0 <= key < len(data) else None
+        else:
+            data = data.get(key) if isinstance(data, dict) else None
+    return data
+
+
+def table(data: Any, *keys: str) -> dict[str, Any]:
+    """The nested mapping that these keys lead to, or an empty one."""
+    found = dig(data, *keys)
+    return found if isinstance(found, dict) else {}
 
 
 def _commented_json(text: str) -> Any:
