@@ -8,6 +8,7 @@ import re
 from collections.abc import Callable
 from typing import NamedTuple
 
+from impanel.domain.json_comments import without_comments
 from impanel.syntax import TooComplex, check_size
 
 DIALECT = "It may be a dialect, or syntax newer than the parser."
@@ -27,7 +28,6 @@ _WITH_COMMENTS = re.compile(
 )
 _STRING = r'"(?:[^"\\\n]|\\.)*+"?'
 _VALUE = re.compile(r"[^ \t\n\r]")
-_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[\]}}])")
 # TOML 1.1 allows more in inline tables, new escapes, and times without seconds.
 _NEWER_TOML = re.compile(r"\{[^{}]*$|,\s*\}|\\[ex]|\d\d:\d\d(?!:)")
@@ -49,7 +49,7 @@ def json_fault(path: str, text: str) -> Fault | None:
     fault = _strict_json_fault(text)
     if fault is None:
         return None
-    plain = _COMMENT.sub(lambda found: found[1] or "\n" * found[0].count("\n"), text)
+    plain = without_comments(text, allow_unclosed=True)
     lenient = _strict_json_fault(_LAST_COMMA.sub(lambda found: found[1] or "", plain))
     if lenient or _WITH_COMMENTS.search(path):
         return lenient

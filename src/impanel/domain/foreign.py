@@ -1,15 +1,13 @@
 """Other programs' data and settings files, whose shape is not ours to rely on."""
 
 import json
-import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from impanel.domain.errors import ConfigError
+from impanel.domain.json_comments import without_comments
 from impanel.domain.text import decode
-
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\n]*|/\*.*?\*/', re.DOTALL)
 
 
 def dig(data: Any, *keys: str | int) -> Any:
@@ -29,7 +27,7 @@ def table(data: Any, *keys: str) -> dict[str, Any]:
 
 
 def _commented_json(text: str) -> Any:
-    return json.loads(_STRING_OR_COMMENT.sub(lambda found: found[1] or "", text))
+    return json.loads(without_comments(text))
 
 
 def user_file(path: Path, parse: Callable[[str], Any] = _commented_json) -> dict[str, Any]:

@@ -5,9 +5,10 @@ import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+from impanel.domain.json_comments import without_comments
+
 Place = Sequence[str | int]
 
-_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//[^\r\n]*|/\*.*?\*/|^\ufeff', re.DOTALL)
 _BETWEEN = re.compile(r"[\s,:]*")
 _DECODER = json.JSONDecoder()
 
@@ -72,7 +73,7 @@ def remove(text: str, place: Place) -> str:
 
 def _bare(text: str) -> str:
     """With spaces for its comments, so that positions hold."""
-    return _STRING_OR_COMMENT.sub(lambda it: it[1] or re.sub(r"[^\n]", " ", it[0]), text)
+    return without_comments(re.sub(r"^\ufeff", " ", text), filler=" ")
 
 
 def _find(bare: str, place: Place) -> int:
