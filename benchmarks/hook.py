@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 from statistics import median
 
-from impanel.guard.command_line import handler
 from impanel.guard.folders import AGENT_CLIS
+from impanel.guard.installing import handler
 from tests.support.guarded import Conversation, furnish
 from tests.support.programs import IMPANEL
 

@@ -7,7 +7,7 @@ from impanel.change import parse_diff, read_change, render
 from impanel.change.parsing import parse_patch
 from impanel.context import gather
 from impanel.tools import read_tools
-from impanel.tools.replacing import replaced
+from impanel.tools.editing import replaced
 from tests.support.encodings import WORDS, source
 
 

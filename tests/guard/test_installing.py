@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impanel.guard import command_line, jsonc
-from impanel.guard.checking import codex_trust, examine
+from impanel.guard import installing, jsonc
+from impanel.guard.diagnosis import codex_trust, diagnose_hooks
 from impanel.guard.folders import AGENT_CLIS
 from impanel.guard.installing import HooksFile
 from tests.support.guarded import PAGE, Conversation, write
@@ -112,11 +112,11 @@ def test_every_failure_of_the_program_blocks(impanel, home, monkeypatch, body, a
     program = write(home / "it's $here/impanel", f"#!/bin/sh\n{body}\n")
     program.chmod(0o755)
     monkeypatch.setattr(sys, "argv", [str(program)])
-    monkeypatch.setattr(command_line, "PATIENCE", 0.3 if body == "sleep 4" else 20)
+    monkeypatch.setattr(installing, "PATIENCE", 0.3 if body == "sleep 4" else 20)
     impanel("guard", "install", "--agent", "claude", *["--audit"] * audit)
     if body is None:
         program.unlink()
-        assert "is gone" in examine(home, os.environ)[0].detail
+        assert "is gone" in diagnose_hooks(home, os.environ)[0].detail
     done = run(installed(path := home / ".claude/settings.json"), b"{}")
     assert (done.returncode, done.stdout) == (0 if audit else 2, b"")
     assert "without impanel" in done.stderr.decode() and str(path) in done.stderr.decode()
@@ -140,12 +140,12 @@ def test_every_failure_of_the_program_blocks(impanel, home, monkeypatch, body, a
 def test_what_keeps_the_hook_from_working_is_told(impanel, workspace, name, file, text, said):
     write(workspace / file, text)
     assert said in impanel("guard", "install", "--agent", name).stderr
-    [check] = examine(workspace, os.environ)
+    [check] = diagnose_hooks(workspace, os.environ)
     assert said in check.detail and not check.ready
 
 
 def test_doctor_follows_codexs_trust(impanel, home):
-    assert examine(home, os.environ)[0].fix == "run `impanel guard install`"
+    assert diagnose_hooks(home, os.environ)[0].fix == "run `impanel guard install`"
     assert "/hooks" in impanel("guard", "install", "--agent", "codex").stderr
     [(key, digest)] = codex_trust(
         HooksFile.read(AGENT_CLIS["codex"], "user", home, os.environ)

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from impanel.guard.checking import codex_trust
+from impanel.guard.diagnosis import codex_trust
 from impanel.guard.folders import AGENT_CLIS
 from impanel.guard.installing import HooksFile
 from tests.support.agent_clis import MODEL_OF, environment, offline

@@ -10,9 +10,8 @@ from impanel.git import GitError, Repository, Tree
 from impanel.git.diffs import diff_trees
 from impanel.git.exporting import export, link_targets
 from impanel.tools import Refusal, ToolError
-from impanel.tools.editing import Worktree
+from impanel.tools.editing import Worktree, replaced
 from impanel.tools.protection import Protection
-from impanel.tools.replacing import replaced
 from tests.support.secrets import AWS_KEY, GITHUB_TOKEN, noise
 
 

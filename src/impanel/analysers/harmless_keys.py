@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from impanel.change.secrets.randomness import looks_random
+from impanel.change.secrets.vocabulary import looks_random
 
 _FAKE = re.compile(
     r"example|sample|dummy|fake|placeholder|redacted|change.?me|your[-_]|not.?a?.?real|x{5}"

@@ -12,9 +12,9 @@ from impanel.analysers.harmless_keys import (
 )
 from impanel.change import Secret
 from impanel.change.kinds import is_test, suffix
-from impanel.change.secrets.hunks import HunkSecret, find_in_hunk
-from impanel.change.secrets.randomness import looks_random
-from impanel.change.secrets.secret import KEY_MATERIAL, PRIVATE_KEY
+from impanel.change.redaction import HunkSecret, find_in_hunk
+from impanel.change.secrets.values import KEY_MATERIAL, PRIVATE_KEY
+from impanel.change.secrets.vocabulary import looks_random
 from impanel.domain.diff import Hunk
 from impanel.domain.findings import Finding, Severity
 

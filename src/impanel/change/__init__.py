@@ -1,6 +1,5 @@
 """Reading a change: parsing, filters, redaction and shards."""
 
-from impanel.change.model import Change
 from impanel.change.parsing import parse_diff
 from impanel.change.redaction import count_redactions, redact, redact_file
 from impanel.change.rendering import render
@@ -8,6 +7,7 @@ from impanel.change.secrets import PLACEHOLDER, Secret, find_secrets
 from impanel.change.selection import Selection, path_filter, select
 from impanel.change.shards import Shard, cut
 from impanel.change.sources import (
+    Change,
     from_commit,
     from_diff,
     from_range,

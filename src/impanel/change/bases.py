@@ -5,8 +5,7 @@ from typing import NamedTuple
 
 from impanel.domain.errors import InputError, ShallowError
 from impanel.git import Repository, refs
-from impanel.git.diffs import current_branch
-from impanel.git.refs import Branch
+from impanel.git.refs import Branch, current_branch
 
 DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
 _NAME_IT = (

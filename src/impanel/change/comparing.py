@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from impanel.change.decoding import with_heading
 from impanel.change.kinds import is_binary_kind, reads_as_text
 from impanel.change.parsing import MAX_DIFF_BYTES, VISIBLE_NUL, parse_diff
-from impanel.change.recoding import with_heading
 from impanel.domain.diff import ChangeKind, FileChange
 from impanel.domain.text import WIDE, decode, encoding_of, is_utf_8, split_lines
 from impanel.git import Tree

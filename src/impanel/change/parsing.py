@@ -1,14 +1,14 @@
-"""Unified diffs, in the forms in which people have them."""
+"""Parsing unified diffs, and the commit messages that `git log` and mails put around them."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from impanel.change import paths
+from impanel.change.decoding import decode_hunks, decode_message, decode_paths
 from impanel.change.hunks import Cursor, read_hunks
 from impanel.change.kinds import is_source, reads_as_text
-from impanel.change.messages import MAIL, at_log_entry, read_log_entry, read_mail, summarise
-from impanel.change.recoding import decode_hunks, decode_paths
 from impanel.change.series import fold
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.errors import InputError
@@ -29,6 +29,10 @@ _BINARY = re.compile(r"Binary files (?:(.+) )?differ|GIT binary patch")
 _ONLY_IN = re.compile(r"Only in (.+?): (.+)")
 _SUBMODULE = re.compile(r"Submodule (.+) ([0-9a-f]{7,64})\.\.\.?([0-9a-f]{7,64})(?::| \(.*)")
 _EMPTY_BLOBS = ("e69de29", "473a0f4")  # in SHA-1 and in SHA-256
+_LOG_ENTRY = re.compile(r"commit [0-9a-f]{7,64}(?: |$)")
+_ONE_LINE_ENTRY = re.compile(r"[0-9a-f]{7,64} (.+)")
+MAIL = re.compile(r"From [0-9a-f]{40,64} |From: .*@|Subject: \[")
+_LONGEST_HEADERS = 8000  # the mail parser takes quadratic time
 
 
 @dataclass(frozen=True, slots=True)
@@ -223,3 +227,46 @@ def _without_nul(file: FileChange) -> FileChange:
         for hunk in file.hunks
     )
     return replace(file, hunks=tuple(hunks))
+
+
+def at_log_entry(cursor: Cursor) -> bool:
+    brief = _ONE_LINE_ENTRY.match(cursor.line) and cursor.next_starts("diff --")
+    return bool(brief or _LOG_ENTRY.match(cursor.line))
+
+
+def read_log_entry(cursor: Cursor) -> str:
+    if brief := _ONE_LINE_ENTRY.match(cursor.line):
+        cursor.take()
+        return decode_message(brief[1])
+    while cursor.take() and not cursor.line.startswith("diff "):
+        pass
+    lines = []
+    while not cursor.done and (cursor.line.startswith("    ") or not cursor.line):
+        lines.append(cursor.take()[4:])
+    return decode_message("\n".join(lines)).strip()
+
+
+def read_mail(cursor: Cursor) -> str:
+    from email.parser import Parser
+    from email.policy import default
+
+    lines = [cursor.take()]
+    while not (cursor.done or cursor.at_sides or _ends_mail(cursor.line)):
+        lines.append(cursor.take())
+    headers, _, body = decode_message("\n".join(lines)).partition("\n\n")
+    subject = str(
+        Parser(policy=default).parsestr(headers[:_LONGEST_HEADERS], headersonly=True)["Subject"]
+        or ""
+    )
+    title = re.sub(r"^\[[^]]*\] *", "", subject)
+    return f"{title}\n\n{body}".strip()
+
+
+def _ends_mail(line: str) -> bool:
+    return line == "---" or line.startswith(("diff --git ", "diff --cc "))
+
+
+def summarise(messages: Sequence[str]) -> tuple[str, str]:
+    """The first message's subject as the title, and all the rest as the description."""
+    title, _, description = "\n\n".join(filter(None, messages)).partition("\n")
+    return title.strip(), description.strip()

@@ -1,28 +1,47 @@
-"""The ways to name a change."""
+"""A change, and the ways to read one: from the working tree, the index, commits or a diff."""
 
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import BinaryIO
 
 from impanel.change.bases import DEEPEN, Base, already_accepted, default_base, named_base
 from impanel.change.comparing import compare, decode_whole
-from impanel.change.messages import summarise
-from impanel.change.model import Change
-from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch
-from impanel.change.placing import place
+from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch, summarise
+from impanel.change.revisions import place
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError, InputError, ShallowError
 from impanel.domain.review import Subject
 from impanel.domain.text import decode_output
 from impanel.git import GitError, Repository, Tree
-from impanel.git.diffs import count_changed, current_branch, messages, read_commit
-from impanel.git.merges import automatic_merge, merge_heads
-from impanel.git.snapshots import edited_tree, empty_tree, snapshot, staged_tree, untracked_outputs
+from impanel.git.diffs import count_changed, messages, read_commit
+from impanel.git.refs import current_branch
+from impanel.git.snapshots import (
+    automatic_merge,
+    edited_tree,
+    empty_tree,
+    merge_heads,
+    snapshot,
+    staged_tree,
+    untracked_outputs,
+)
 
 Outputs = Collection[Path | int]  # paths, or open descriptors
+
+
+@dataclass(frozen=True)
+class Change:
+    """`base` and `head` are None for a bare diff that belongs to no repository at hand."""
+
+    subject: Subject
+    files: tuple[FileChange, ...]
+    description: str = ""
+    base: Tree | None = None
+    head: Tree | None = None
+    bare: bool = False  # any trees were worked out from a diff, whose author could shape them
+    notes: tuple[str, ...] = ()  # for the report: what was left out, and why
 
 
 def read_change(

@@ -16,7 +16,7 @@ from impanel.config import Settings
 from impanel.config.loading import with_detected
 from impanel.domain.errors import InputError
 from impanel.domain.text import printable
-from impanel.guard.checking import examine as examine_guard
+from impanel.guard.diagnosis import diagnose_hooks
 from impanel.jurors.detection import DETECTABLE, LOCAL, detect
 from impanel.jurors.readiness import Diagnosis, check_jurors, check_panel
 from impanel.jurors.servers import ollama_endpoint
@@ -58,7 +58,7 @@ def _sandbox(settings: Settings, env: Mapping[str, str]) -> Sections:
 
 
 def _guard(settings: Settings, env: Mapping[str, str]) -> Sections:
-    return {"guard": examine_guard(Path.cwd(), env)}
+    return {"guard": diagnose_hooks(Path.cwd(), env)}
 
 
 # Each gives its checks by section. A new part of the product adds a function here.

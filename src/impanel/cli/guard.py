@@ -54,7 +54,7 @@ def hook_command(agent: str, audit: bool) -> None:
 @audit_option
 def install(agents: tuple[str, ...], scope: str, audit: bool) -> None:
     """Add the hook to each agent CLI's settings."""
-    from impanel.guard.checking import obstacles
+    from impanel.guard.diagnosis import obstacles
 
     found = [
         name

@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from impanel.domain.errors import ConfigError
 from impanel.domain.text import MAX_SETTINGS_BYTES, read_settings_if_any, settings_text
 from impanel.git import GitError, Repository, Tree
-from impanel.git.links import read_through_links
+from impanel.git.tree import read_through_links
 
 _MOST_LINKS = 40
 

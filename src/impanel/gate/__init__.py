@@ -1,8 +1,7 @@
 """The one decision on every tool call. Pure, and cheap to import: a hook loads it for each call."""
 
 from impanel.gate.decision import ALLOW, ASK, DENY, Decision, ToolUse, decide
-from impanel.gate.risk import ToolRiskProfile
-from impanel.gate.rules import Rules, ToolLists
+from impanel.gate.rules import Rules, ToolLists, ToolRiskProfile
 
 __all__ = [
     "ALLOW",

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from impanel.gate.risk import ToolRiskProfile
-from impanel.gate.rules import Rules
+from impanel.gate.rules import Rules, ToolRiskProfile
 
 ALLOW, DENY, ASK = "allow", "deny", "ask"
 

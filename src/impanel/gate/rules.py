@@ -1,9 +1,25 @@
-"""All that the gate needs to know, as one plain value."""
+"""The rules that the gate applies, and the three powers of which an agent may hold only two."""
 
 import json
 from typing import Any, Literal, NamedTuple
 
-from impanel.gate.risk import ToolRiskProfile
+
+class ToolRiskProfile(NamedTuple):
+    """What a tool arms when it runs, or all that an agent has armed so far."""
+
+    untrusted_input: bool = False
+    sensitive_access: bool = False
+    state_changing: bool = False
+
+    @classmethod
+    def empty(cls) -> "ToolRiskProfile":
+        return cls()
+
+    def count_armed(self) -> int:
+        return sum(map(bool, self))
+
+    def union(self, other: "ToolRiskProfile") -> "ToolRiskProfile":
+        return ToolRiskProfile(*(bool(a or b) for a, b in zip(self, other, strict=True)))
 
 
 class ToolLists(NamedTuple):

@@ -68,8 +68,3 @@ def messages(repository: Repository, base: str, head: str, most: int = 50) -> li
         *(head, f"^{base}", "--"),
     )
     return [message.strip() for message in decode_output(listing).split("\0")[1::2]]
-
-
-def current_branch(repository: Repository) -> str | None:
-    ref = repository.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
-    return ref.removeprefix("refs/heads/") or None

@@ -2,7 +2,9 @@
 
 from typing import NamedTuple
 
-from impanel.git.diffs import read_commit
+from impanel.git.diffs import (
+    read_commit,
+)
 from impanel.git.repository import Repository
 
 _USUAL = ("main", "master", "trunk", "develop")
@@ -80,3 +82,8 @@ def hides_history(repository: Repository, tips: list[str], found: str) -> bool:
 
 def contains(repository: Repository, tip: str, commit: str) -> bool:
     return bool(repository.find_commit(commit)) and repository.merge_base(tip, commit) == commit
+
+
+def current_branch(repository: Repository) -> str | None:
+    ref = repository.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
+    return ref.removeprefix("refs/heads/") or None

@@ -1,13 +1,18 @@
-"""Learning which files of a tree are worth reading, without reading them."""
+"""Searching a tree and its history without reading the files, and without the network."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from impanel.domain.text import decode_output
+from impanel.domain.text import decode, decode_output
+from impanel.git.repository import Repository
 from impanel.git.tree import Tree, literal_patterns
 
 OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
 SECONDS = 20
+_LOG = ("log", "--no-walk=unsorted", "--stdin", "--no-renames", "--no-follow", "--no-notes")
+_ADDED_LINE = re.compile(r"^\+(.*)", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -44,3 +49,60 @@ def files_holding(tree: Tree, words: Sequence[str]) -> list[str]:
         timeout=SECONDS,
     )
     return [decode_output(row[len(tree.id) + 1 :]) for row in output.split(b"\0")[:-1]]
+
+
+class PastCommit(NamedTuple):
+    id: str
+    paths: tuple[str, ...]
+
+
+def recent_commits(repository: Repository, tip: str, most: int) -> list[str]:
+    """Newest first. No merge, nor a first commit, which in a shallow clone seems to add all."""
+    limits = ("--no-merges", "--min-parents=1", f"--max-count={most}")
+    return repository.line("rev-list", *limits, tip, "--").split()
+
+
+def files_changed(
+    repository: Repository, commits: Collection[str], touching: Collection[str] = ()
+) -> list[PastCommit]:
+    """The commits with all their files; with `touching`, only those that changed one of these."""
+    if not commits:
+        return []
+    log = repository.run(
+        *(*_LOG, "--format=%x00%x00%H", "--name-only", "-z", "--full-diff", "--"),
+        *(f":(literal){path}" for path in touching),
+        stdin="\n".join(commits).encode(),
+        env=OFFLINE,
+        timeout=SECONDS,
+    )
+    records = (record.strip(b"\0").replace(b"\0\n", b"\0", 1) for record in log.split(b"\0\0")[1:])
+    rows = (record.split(b"\0") for record in records)
+    return [
+        PastCommit(commit.decode(), tuple(map(decode_output, names))) for commit, *names in rows
+    ]
+
+
+def lines_added(
+    repository: Repository, commits: Iterable[str], paths: Collection[str]
+) -> dict[str, dict[str, list[str]]]:
+    """For each commit, the lines that it wrote into each of `paths`."""
+    asked = "\n".join(commits).encode()
+    if not asked or not paths:
+        return {}
+    log = repository.run(
+        *(*_LOG, "--format=%x00%H", "--unified=0", "--no-prefix", "--no-color", "--no-ext-diff"),
+        *("--no-textconv", "--diff-algorithm=myers", "--inter-hunk-context=0", "--"),
+        *(f":(literal){path}" for path in paths),
+        stdin=asked,
+        env=OFFLINE,
+        timeout=SECONDS,
+    )
+    added: dict[str, dict[str, list[str]]] = {}
+    for record in (b"\n" + log).split(b"\n\0")[1:]:
+        commit, *patches = record.split(b"\ndiff --git ")
+        added[commit.decode().strip()] = {
+            decode_output(named[1]): _ADDED_LINE.findall(decode(patch[named.end() :]))
+            for patch in patches
+            if (named := re.search(rb"^\+\+\+ (.*?)\t?$", patch, re.MULTILINE))
+        }
+    return added

@@ -1,7 +1,7 @@
-"""Trees for work that is not committed, written through an index of our own.
+"""Trees for work that is not committed: the working tree, the index, an edit or a merge.
 
-The user's index and working tree stay as they are. The objects go into the repository, where
-git keeps them until it prunes loose objects, by default after two weeks.
+They are written through a temporary index, so the user's index and working tree stay as they are.
+The objects go into the repository, where git prunes them, by default after two weeks.
 """
 
 import os
@@ -27,6 +27,11 @@ _DENIED = re.compile(
     rb": Permission denied$",
     re.MULTILINE,
 )
+_AUTHOR = {
+    f"GIT_{role}_{field}": value
+    for role in ("AUTHOR", "COMMITTER")
+    for field, value in (("NAME", "impanel"), ("EMAIL", "impanel@localhost"), ("DATE", "@0 +0000"))
+}
 
 
 class Blob(NamedTuple):
@@ -203,3 +208,43 @@ def _own_index(original: Path | None) -> Iterator[dict[str, str]]:
 
 def _write(repository: Repository, env: Mapping[str, str]) -> Tree:
     return Tree(repository, repository.run("write-tree", env=env).decode().strip())
+
+
+class Merge(NamedTuple):
+    marked: Tree  # with conflict markers, as git leaves it to a person
+    clean: Tree  # with our version of each file that conflicts
+
+
+def merge_heads(repository: Repository) -> list[str]:
+    """The commits that are being merged into HEAD; none outside a merge."""
+    try:
+        named = repository.git_path("MERGE_HEAD").read_text("ascii", errors="replace").split()
+    except FileNotFoundError:  # git runs the pre-merge-commit hook before it writes that file
+        found = (re.fullmatch("GITHEAD_([0-9a-f]+)", name) for name in hook_environment(repository))
+        named = sorted(each[1] for each in found if each)
+    return [commit for name in named if (commit := repository.find_commit(name))]
+
+
+def automatic_merge(repository: Repository, head: str, others: Sequence[str]) -> Merge:
+    """`others` merged into `head` one after the other. Only objects are written."""
+    merge = _merge(repository, head, others[0])
+    if len(others) == 1:
+        return merge
+    arguments = ("commit-tree", "--no-gpg-sign", "-p", head, "-p", others[0], merge.clean.id)
+    joined = repository.run(*arguments, env=_AUTHOR).decode().strip()
+    return automatic_merge(repository, joined, others[1:])
+
+
+def _merge(repository: Repository, ours: str, theirs: str) -> Merge:
+    base = repository.merge_base(ours, theirs)
+    if base is None:
+        own = Tree.of(repository, ours)
+        return Merge(own, own)
+    arguments = ("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
+    output = repository.run(*arguments, ok=(0, 1, 128, 129))
+    if not output:  # git before 2.38 cannot merge lines without a working tree
+        by_file = merged_by_file(repository, base, ours, theirs)
+        return Merge(by_file, by_file)
+    tree, *unmerged = filter(None, output.split(b"\0"))
+    marked = Tree(repository, tree.decode())
+    return Merge(marked, with_our_side(marked, unmerged) if unmerged else marked)

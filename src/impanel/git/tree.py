@@ -1,12 +1,14 @@
 """The files of one revision, read from git's objects, so that no path or link leads outside."""
 
+import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import PurePosixPath
 from typing import NamedTuple
 
 from impanel.domain.text import decode_output, spellings
-from impanel.git.repository import Repository
+from impanel.git.repository import GitError, Repository
 
 
 class Entry(NamedTuple):
@@ -101,3 +103,19 @@ class Tree:
 def literal_patterns(texts: Iterable[str]) -> bytes:
     """The input for `git grep -F -f -` that finds these texts, also in files that are not UTF-8."""
     return b"\n".join(spelling for text in texts for spelling in spellings(text))
+
+
+def read_through_links(tree: Tree, path: str, limit: int) -> bytes | None:
+    """The file's content, cut after `limit` bytes; None where there is no file."""
+    own = PurePosixPath(path)
+    unlisted = not any(str(each) in tree.entries for each in (own, *own.parents))
+    if "\n" in path or (unlisted and path.isascii()):  # other names may be listed decoded
+        return None
+    asked = os.fsencode(f"{tree.id}:{path}\n")
+    answer = tree.repository.run("cat-file", "--batch-check", "--follow-symlinks", stdin=asked)
+    if answer.startswith((b"symlink ", b"loop ")):
+        raise GitError(f"{path} is a link that leads to no file of the repository")
+    blob, *facts = answer.split()
+    if len(facts) != 2 or facts[0] != b"blob" or not facts[1].isdigit():
+        return None
+    return tree.repository.run("cat-file", "blob", blob.decode())[:limit]

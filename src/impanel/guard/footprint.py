@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from fnmatch import fnmatchcase
 from urllib.parse import unquote
 
-from impanel.guard.credentials import head_of, is_credential
-from impanel.guard.places import Places
+from impanel.guard.places import Places, head_of, is_credential
 
 # The first three are the fields of `ToolRiskProfile`.
 UNTRUSTED, SENSITIVE, CHANGING = "untrusted_input", "sensitive_access", "state_changing"

@@ -1,9 +1,8 @@
 """What an agent may call, and the one way to call it: through the gate."""
 
 from impanel.gate import ToolRiskProfile
-from impanel.tools.reading import read_tools
-from impanel.tools.tool import Refusal, Tool, ToolError, object_schema
-from impanel.tools.toolbox import Toolbox
+from impanel.tools.files import read_tools
+from impanel.tools.toolbox import Refusal, Tool, Toolbox, ToolError, object_schema
 
 __all__ = [
     "Refusal",

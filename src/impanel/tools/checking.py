@@ -15,7 +15,7 @@ from impanel.gate import ToolRiskProfile
 from impanel.git import Tree
 from impanel.git.exporting import export
 from impanel.tools.sandbox import Sandbox
-from impanel.tools.tool import Tool, object_schema
+from impanel.tools.toolbox import Tool, object_schema
 
 _PREFIX = "impanel-check-"
 _KEPT_CHARS = 4000  # from the start of the output, and twice that from its end

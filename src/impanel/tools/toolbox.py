@@ -1,9 +1,11 @@
-"""One agent's tools, behind the gate."""
+"""A tool, and the toolbox that passes each of an agent's calls through the gate."""
 
+import inspect
 import json
+import re
 import threading
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from impanel.change import redact
@@ -11,10 +13,59 @@ from impanel.domain.calls import ToolCall, ToolSpec
 from impanel.domain.errors import ConfigError
 from impanel.domain.review import ToolDecision
 from impanel.domain.text import printable
-from impanel.gate import ALLOW, DENY, Rules, ToolUse, decide
-from impanel.tools.tool import Refusal, Tool, ToolError
+from impanel.gate import ALLOW, DENY, Rules, ToolRiskProfile, ToolUse, decide
 
+Schema = Mapping[str, Any]
 MAX_RESULT_CHARS = 32_000
+
+
+class ToolError(Exception):
+    """Raised by a tool that cannot do what was asked. The model reads the message."""
+
+
+class Refusal(Exception):
+    """Raised by a tool whose arguments reach for what it does not serve. Recorded as a denial."""
+
+    def __init__(self, rule: str, reason: str) -> None:
+        super().__init__(reason)
+        self.rule = rule
+
+
+def object_schema(*required: str, **properties: Schema) -> Schema:
+    """The parameters of a tool, such as `object_schema("path", path={"type": "string"})`."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(required),
+        "additionalProperties": False,
+    }
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tool:
+    name: str
+    description: str
+    function: Callable[..., object]  # takes the arguments by name; any thread may call it
+    parameters: Schema = field(default_factory=object_schema)
+    category: str = "custom"
+    risk: ToolRiskProfile = field(default_factory=ToolRiskProfile)
+    unsafe: bool = False
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
+            raise ValueError(f"{self.name!r}: a tool's name is up to 64 letters, digits, _ and -")
+        if self.parameters.get("type") != "object":
+            raise ValueError(f'{self.name}: parameters must be a JSON schema of "type": "object"')
+        if inspect.iscoroutinefunction(self.function):
+            raise ValueError(f"{self.name}: the function runs in a thread, so it cannot be async")
+
+    @property
+    def spec(self) -> ToolSpec:
+        return ToolSpec(self.name, self.description, self.parameters)
+
+    @property
+    def use(self) -> ToolUse:
+        return ToolUse(self.name, self.category, self.risk, self.unsafe)
 
 
 class Toolbox:

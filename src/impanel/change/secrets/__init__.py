@@ -5,11 +5,9 @@ No secret spans a line break or covers a diff's mark, so a patch can be searched
 
 from itertools import chain
 
-from impanel.change.secrets.blocks import find_key_blocks
-from impanel.change.secrets.places import find_by_place
-from impanel.change.secrets.secret import PLACEHOLDER, Secret, merged
-from impanel.change.secrets.shapes import find_shapes
-from impanel.change.secrets.urls import find_in_urls
+from impanel.change.secrets.assignments import find_by_place
+from impanel.change.secrets.shapes import find_in_urls, find_key_blocks, find_shapes
+from impanel.change.secrets.values import PLACEHOLDER, Secret, merged
 
 __all__ = ["PLACEHOLDER", "Secret", "find_secrets"]
 

@@ -1,7 +1,7 @@
-"""Keys that are known by their shape.
+"""Secrets that are known by their shape: API keys, private key blocks, and passwords in URLs.
 
-Each pattern starts with a literal, which the regular expression engine finds quickly, and repeats
-nothing in a way that could make it try a text twice.
+Each API key's pattern starts with a literal, which the regular expression engine finds quickly, and
+repeats nothing in a way that could make it try a text twice.
 """
 
 import re
@@ -9,8 +9,35 @@ from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
-from impanel.change.secrets.randomness import looks_random
-from impanel.change.secrets.secret import Secret
+from impanel.change.secrets.values import KEY_MATERIAL, PRIVATE_KEY, Secret, is_secret
+from impanel.change.secrets.vocabulary import Clue, looks_random
+
+# What stands between the lines of a key: marks, indentation, quotes, `\n` and comment signs.
+_GLUE = r"(?:\\+[nr]|[\s\"'`+,;\\#*>|()/-]|b(?=[\"'])){0,200}+"
+_CHUNK = r"[A-Za-z0-9][A-Za-z0-9+/]*+=*+"
+_BEGIN = re.compile(r"BEGIN ([A-Z0-9 ]{3,40}?) ?----")
+_KEY_LINE = re.compile(
+    rf"{_GLUE}(?:(?:Proc-Type|DEK-Info|Version|Comment):[^\n\\]*+|=?(?P<chunk>{_CHUNK}))"
+)
+_KEY_END = re.compile(rf"{_GLUE}(?:=\w{{4}}{_GLUE})?END ")
+_LONE_LINE = re.compile(
+    r"\n[ \t\"'`+#*>/-]{0,200}+([A-Za-z0-9][A-Za-z0-9+/]{59,75}+=*+)(?:\\n|[ \r\"'`+,;\\])*+$",
+    re.MULTILINE,
+)
+_PRIVATE_END = re.compile(r"END [A-Z0-9 ]{0,30}PRIVATE KEY")
+_LAST_LINE = re.compile(rf"^{_GLUE}({_CHUNK}){_GLUE}\Z", re.MULTILINE)
+_USER = re.compile(r"://(?:\$\{[^}\s]{1,60}+\}|[^\s:/?#\[\"'`]){0,100}+:(?=[^\n]{1,200}?@)")
+_URL_WORD = re.compile(r"(?:(?!['`][\s,;)\]}]|[a-z]://)[^\s\"]){0,400}+")
+_SPACED = re.compile(r"[^\W\d][^\s/\"'`]{0,40}+(?: [^\s/\"'`@]{1,40}+){1,5}@(?=\w)")
+_BEFORE_HOST = re.compile(r"@(?=[\w\[$%{<#(/]|$)")
+_HOST_AND_PATH = re.compile(
+    r"(?:localhost|[a-z\d-]+(?:\.[a-z\d-]+)+|[a-z\d-]+(?=:\d))(?::\d+)?[/?,]"
+)
+_PORT = re.compile(r"(?:\d{1,5}|port|[$#]?\{[\w.:-]+\}|\$\w+|%[sd])[/?#,]")
+_PATH = re.compile(r"[^/]*/(?:.*/|.*\?.*=.*)?")
+# Go's MySQL driver takes an address without a scheme.
+_GO_ADDRESS = re.compile(r"@(?:tcp|unix)\(")
+_GO_USER = re.compile(r"(?:^|[\s\"'`=])[\w.-]+:([^\s\"'`]+)$")
 
 
 class Shape(NamedTuple):
@@ -98,3 +125,69 @@ def _pattern(prefix: str, shape: Shape) -> re.Pattern[str]:
 _PREFIXES = [
     (prefix, shape) for shape in (*SHAPES, *_INNER_SHAPES) for prefix in shape.prefixes.split()
 ]
+
+
+def find_key_blocks(text: str) -> Iterator[Secret]:
+    """One secret for each line of a private key."""
+    known: set[int] = set()  # the ends of lines whose block is named, be it private or public
+    position = 0
+    while begin := _BEGIN.search(text, position):
+        position = begin.end()
+        for start, position in _block_lines(text, begin.end()):
+            known.add(position)
+            if "PRIVATE" in begin[1]:
+                yield Secret(start, position, PRIVATE_KEY, certain=True)
+    # A hunk may show a key without its first line.
+    for line in _LONE_LINE.finditer(f"\n{text}"):
+        if line.end(1) - 1 not in known and looks_random(line[1]) and not _is_hex(line[1]):
+            yield Secret(line.start(1) - 1, line.end(1) - 1, KEY_MATERIAL)
+    for end in _PRIVATE_END.finditer(text):
+        if last := _LAST_LINE.search(text, max(end.start() - 200, 0), end.start()):
+            yield Secret(*last.span(1), KEY_MATERIAL)
+
+
+def _block_lines(text: str, position: int) -> Iterator[tuple[int, int]]:
+    while line := _KEY_LINE.match(text, position):
+        position, chunk = line.end(), line["chunk"]
+        if chunk is None:  # a header of an encrypted key
+            continue
+        if text.startswith(("(", "_", "."), position) and not looks_random(chunk):
+            return  # code that handles keys
+        if len(chunk) < 16 and (chunk == "END" or not _KEY_END.match(text, position)):
+            return
+        yield line.span("chunk")
+
+
+def _is_hex(value: str) -> bool:
+    return not value.strip("0123456789abcdefABCDEF")
+
+
+def find_in_urls(text: str) -> Iterator[Secret]:
+    for start, end in _passwords(text):
+        if is_secret(text[start:end], "", Clue.CERTAIN):
+            yield Secret(start, end, "password in a URL")
+
+
+def _passwords(text: str) -> Iterator[tuple[int, int]]:
+    for user in _USER.finditer(text):
+        is_web = text.endswith(("http", "https"), 0, user.start())
+        if (end := _end_of_password(text, user.end(), is_web)) is not None:
+            yield user.end(), end
+    for host in _GO_ADDRESS.finditer(text):
+        if found := _GO_USER.search(text, max(host.start() - 200, 0), host.start()):
+            yield found.span(1)
+
+
+def _end_of_password(text: str, start: int, is_web: bool) -> int | None:
+    """At the last `@` that is not in the URL's path."""
+    rest = next(_URL_WORD.finditer(text, start))[0]
+    signs = [sign.start() for sign in _BEFORE_HOST.finditer(rest)]
+    ends_in_host = signs and re.search(r"[.:/]", rest[signs[-1] :])
+    if not (is_web or ends_in_host) and (spaced := _SPACED.match(text, start)):
+        return spaced.end() - 1
+    if not signs:
+        return None
+    end = next((sign for sign in signs if _HOST_AND_PATH.match(rest, sign + 1)), signs[-1])
+    if _PORT.match(rest) and (_PATH.fullmatch(rest[:end]) or not looks_random(rest[:end])):
+        return None  # `host:8080/@name`
+    return start + end

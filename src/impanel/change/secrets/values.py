@@ -1,9 +1,9 @@
-"""Whether a value is a secret, or something that a reviewer must see: a rule, a label, a name."""
+"""Telling a secret from a value that a reviewer must see, such as a rule, a label or a name."""
 
 import re
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from impanel.change.secrets.names import Clue
-from impanel.change.secrets.randomness import looks_random
 from impanel.change.secrets.vocabulary import (
     FORM_WORDS,
     GRAMMAR_WORDS,
@@ -11,9 +11,14 @@ from impanel.change.secrets.vocabulary import (
     MADE_UP_WORDS,
     SECRET_WORDS,
     TRANSLATIONS,
+    Clue,
+    looks_random,
     words_of,
 )
 
+PLACEHOLDER = "REDACTED_SECRET"  # a plain word, so that it is valid with quotes and without
+PRIVATE_KEY = "private key"
+KEY_MATERIAL = "key material"  # lines that may be the middle of a private key
 _LONGEST_READ = 300  # a longer value is a secret only if it is random
 _SHORTEST = {Clue.FAINT: 12, Clue.LIKELY: 8, Clue.STRONG: 4, Clue.CERTAIN: 3}
 
@@ -57,6 +62,26 @@ _PLAIN_WORD = re.compile(
 )
 _NOT_LATIN = re.compile(r"[^\W\x00-\u024f]")
 _KNOWN_WORDS = SECRET_WORDS | KEYWORDS | FORM_WORDS | GRAMMAR_WORDS
+
+
+class Secret(NamedTuple):
+    start: int
+    end: int
+    kind: str
+    certain: bool = False
+
+
+def merged(found: Iterable[Secret]) -> list[Secret]:
+    """In order, with those that overlap joined into one."""
+    secrets: list[Secret] = []
+    for secret in sorted(found, key=lambda secret: secret.start):
+        if not secrets or secret.start >= secrets[-1].end:
+            secrets.append(secret)
+        else:
+            last = secrets[-1]
+            better = secret if secret.certain and not last.certain else last
+            secrets[-1] = better._replace(start=last.start, end=max(last.end, secret.end))
+    return secrets
 
 
 def is_secret(value: str, name: str, clue: Clue) -> bool:

@@ -1,8 +1,27 @@
-"""The words by which names, labels and rules are told from passwords."""
+"""Words and names: which of them suggest a secret, and which strings are no words at all."""
 
 import re
+from enum import IntEnum
+from functools import lru_cache
 
 _WORD = re.compile(r"[A-Z]{2,}(?![^\W\dA-Z_])|[^\W\d_][^\W\dA-Z_]*|\d+")
+# The letters that often follow each letter. They cover 96% of the pairs in the words of Python's
+# standard library, and 41% of random pairs.
+_FOLLOWERS = """
+    a:bcdgiklmnprstuvwxy b:aceijlorsuy c:acehiklmorstu d:adeilorstu e:abcdefgiklmnopqrstvwxy
+    f:aefilorstu g:aehilnorsu h:aeiort i:abcdefglmnoprstvxz j:e k:eils l:adefilopstuy m:abdeimopsu
+    n:acdefgiklnopstuv o:abcdfgiklmnoprstuvw p:aeiloprstuy q:u r:acdefgiklmnoprstuvy
+    s:aceghiklmopstuy t:acdefhilmnoprstuwy u:abcefgilmnprst v:aei w:aehinors x:ceipt y:enpst z:e
+"""
+_USUAL_PAIRS = frozenset(
+    spelling(row[0] + letter)
+    for row in _FOLLOWERS.split()
+    for letter in row[2:]
+    for spelling in (str.lower, str.upper, str.title)
+)
+_PAIR = re.compile(r"(?=([A-Za-z][A-Za-z0-9]|[0-9][A-Za-z]))")
+_SYMBOL = re.compile(r"[!\"#$%&()*+;<=>?@\[\\\]^`{}~]")
+_SAMPLE = 200
 
 
 def words_of(text: str) -> list[str]:
@@ -78,3 +97,57 @@ PLAIN_KEY_WORDS = _set("""
     public pub publishable site cache primary foreign partition sort row object storage idempotency
     translation host gpg pgp
 """)
+
+
+class Clue(IntEnum):
+    """How strongly a place suggests a secret. The weaker it is, the more the value must show."""
+
+    NONE = 0
+    FAINT = 1  # only a long random value is a secret
+    LIKELY = 2  # so is a short random one, or a word with digits
+    STRONG = 3  # so is anything that is no label, rule or name
+    CERTAIN = 4  # so is anything that is no reference, path or keyword
+
+
+# Every name of a secret holds one of these.
+STEMS = ("pass", "pw", "secret", "token", "key", "credential", "auth", "salt", "pepper")
+
+_PASSWORD_NAME = re.compile(
+    r"(?:pass ?(?:word|wd|phrase|code)|\bpwd|secret|(?:require|store|key)pass|masterauth"
+    r"|(?:api|access|secret|private|priv|auth|signing|encryption|master) ?key"
+    r"|(?:db|database|sql|pg|postgres|redis|mongo|mq|smtp|mail|ftp|ssh|ldap|admin|root|user|auth"
+    r"|login|wifi|store|key) ?(?:pass|pwd?))$"
+)
+_TOKEN_NAME = re.compile(
+    r"(?:token|credentials?|\bpass|\bpw"
+    r"|(?:account|service|client|app|license|subscription|consumer|shared|jwt|hmac|aes) ?key)$"
+)
+_KEY_NAME = re.compile(
+    r"\b(?:password|secret|token|key|apikey|auth|authorization|salt|pepper)s?\b|(?:key|salt)$"
+)
+
+
+@lru_cache(4096)
+def clue_of(name: str) -> Clue:
+    words = words_of(name)
+    while words and (words[-1].isdigit() or words[-1] in VARIANT_WORDS):
+        words.pop()
+    phrase = " ".join(words)
+    if _PASSWORD_NAME.search(phrase):
+        return Clue.CERTAIN if ABOUT_WORDS.isdisjoint(words) else Clue.LIKELY
+    if _TOKEN_NAME.search(phrase):
+        return Clue.LIKELY
+    if _KEY_NAME.search(phrase) and words[-1] not in ATTRIBUTE_WORDS:
+        return Clue.FAINT if PLAIN_KEY_WORDS.isdisjoint(words) else Clue.NONE
+    return Clue.NONE
+
+
+def looks_random(value: str, *, symbols: bool = False) -> bool:
+    """Whether too many of its neighbouring characters would be unusual in words.
+
+    With `symbols`, punctuation that names and sentences do without counts as unusual too.
+    """
+    value = value[:_SAMPLE]
+    pairs = _PAIR.findall(value) + (_SYMBOL.findall(value) if symbols else [])
+    unusual = len(pairs) - sum(map(_USUAL_PAIRS.__contains__, pairs))
+    return unusual >= 1.5 + 0.22 * len(pairs)

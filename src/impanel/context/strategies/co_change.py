@@ -11,7 +11,7 @@ from impanel.context.paths import is_chronicle, is_convention
 from impanel.context.request import ContextRequest
 from impanel.domain.text import count
 from impanel.git import GitError
-from impanel.git.history import PastCommit, files_changed, lines_added, recent_commits
+from impanel.git.search import PastCommit, files_changed, lines_added, recent_commits
 from impanel.syntax import language_of
 
 _DEPTH = 2000  # commits looked through

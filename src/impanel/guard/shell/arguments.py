@@ -1,13 +1,26 @@
-"""A command's words, each with the role that its program gives it."""
+"""Parsing one command's words into roles, and predicting what it reads in bulk and prints."""
 
+# ruff: noqa: PTH112, PTH118, PTH119, PTH207 - paths are text here, as in places.py
+
+import glob
+import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
+from impanel.guard.footprint import CHANGING
 from impanel.guard.shell.programs import PROGRAMS, ProgramFacts
+from impanel.guard.shell.words import UNKNOWN
 
 # With these, the rest of the line is no longer this program's to parse.
 _TAKES_THE_REST = ("command", "fed", "joined", "module")
+
+
+_ECHOING = ("echo", "printf", "ls", "realpath", "readlink", "which")
+_FILTERS = ("cat", "tee", "sort", "uniq", "head", "tail", "grep", "tr")
+_UNKNOWN_FILE = re.compile(rf"(\./)?{UNKNOWN}")
+_UNKNOWN_ATTACHMENT = re.compile(rf"(@|=<){_UNKNOWN_FILE.pattern}")
 
 
 class Invocation(NamedTuple):
@@ -95,3 +108,65 @@ def _roles(program: ProgramFacts, flags: Sequence[str]) -> Sequence[str]:
 
 def _at(roles: Sequence[str], index: int) -> str:
     return roles[min(index, len(roles) - 1)]
+
+
+def output_of(call: Invocation, words: Sequence[str], stdin: str, cwd: str, root: str) -> str:
+    if call.name in _ECHOING:
+        said = " ".join(dropwhile(lambda word: word.startswith("-"), words[1:]))
+        said = said or (UNKNOWN if call.name == "ls" else "")
+        return said.replace("\\n", "\n").replace("%s", " ") + "\n"
+    if call.name in _FILTERS and not call.having("read"):
+        return stdin
+    if "--show-toplevel" in words:
+        return root
+    return {"pwd": cwd, "mktemp": f"/tmp/{UNKNOWN}"}.get(call.name, UNKNOWN)
+
+
+def swept_by(call: Invocation, words: Sequence[str], cwd: str) -> list[str]:
+    """The folders of which the command may read any file."""
+    read = call.having("read") + call.having("upload")
+    folders = [path for it in read if os.path.isdir(path := os.path.join(cwd, it))]
+    is_recursive = call.name in ("rg", "ag", "ack") or (
+        call.name.endswith("grep") and any(re.match(r"-\w*[rR]|--recursive", it) for it in words)
+    )
+    is_unknown = any(map(_UNKNOWN_FILE.match, read)) or any(
+        map(_UNKNOWN_ATTACHMENT.search, call.having("data"))
+    )
+    searches_here = is_recursive and not read and "read" in call.roles
+    return [*folders, cwd] if is_unknown or searches_here else folders
+
+
+def sends(call: Invocation) -> bool:
+    """Whether its words and its input may leave the machine."""
+    return CHANGING in call.program.arms or bool({"address", "download"} & {*call.roles})
+
+
+def find_results(words: Sequence[str], cwd: str) -> list[str]:
+    """Stood for by what its name tests match in the top two levels."""
+    words = [word for word in words if word not in ("-H", "-L", "-P")]
+    roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
+    tests = zip(["", *words], words, words[1:], strict=False)
+    names = [
+        os.path.basename(name)
+        for before, test, name in tests
+        if test in ("-name", "-iname", "-path") and before not in ("!", "-not")
+    ]
+    names = [name for name in names if name != "*"]
+    found = [path for root in roots for name in names for path in _find_matches(root, name, cwd)]
+    return found or [f"./{UNKNOWN}" if root == "." else root for root in roots]
+
+
+def find_actions(words: Sequence[str]) -> Iterator[list[str]]:
+    """The commands that it runs, with `{}` for each result."""
+    if "-delete" in words:
+        yield ["rm", "{}"]
+    for index, word in enumerate(words, 1):
+        if word in ("-exec", "-execdir", "-ok", "-okdir"):
+            yield list(takewhile(lambda it: it not in (";", "+"), words[index:]))
+
+
+def _find_matches(root: str, name: str, cwd: str) -> Iterator[str]:
+    yield f"{root}/{name}"
+    for between in ("", "*/"):
+        pattern = f"{glob.escape(root)}/{between}{name}"
+        yield from glob.glob(pattern, root_dir=cwd, include_hidden=True)

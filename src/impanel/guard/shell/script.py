@@ -1,16 +1,17 @@
 """Walking a script's syntax tree: every branch is taken, and each command is seen in its folder."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from itertools import takewhile
 
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-from impanel.guard.credentials import is_secret_variable
 from impanel.guard.footprint import SENSITIVE, Footprint
+from impanel.guard.places import is_secret_variable
 from impanel.guard.shell.commands import ENVIRONMENT, Commands
-from impanel.guard.shell.heredocs import INLINE, as_plain_redirects
 from impanel.guard.shell.words import UNKNOWN, Scope, source
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
@@ -19,6 +20,11 @@ _DETOURS = ("http_proxy", "https_proxy", "all_proxy", "gh_host", "gitlab_host")
 _MOST_LEVELS = 16
 _SIFTED = re.compile(
     r"(?:env|printenv) *(?:\| *sort *)?\| *(?:grep|rg)(?: +-[iE]+)* +(['\"]?)([\w^|]+)\1 *(?:\||$)"
+)
+INLINE = "\ue003"  # begins a redirect's word that is the input itself, and no file's name
+
+_OPENING = re.compile(
+    r"""'[^']*'|"(?:\\.|[^"\\$])*"|\\.|(?:^|\s)\#.*|<<< *|<<-?[ \t]*(['"\\]?)([\w.-]+)['"]?"""
 )
 
 
@@ -207,3 +213,20 @@ def _adjoining(nodes: Sequence[Node]) -> list[list[Node]]:
 def _touch(left: Node, right: Node) -> bool:
     gap = right.start_byte - left.end_byte
     return gap == 0 or (gap == 2 and right.start_point == (left.end_point[0] + 1, 0))
+
+
+def as_plain_redirects(script: str) -> str:
+    """The same script with each here-document and here-string written as `< word`."""
+    lines = iter(script.split("\n"))
+    ends = {line.lstrip("\t") for line in script.split("\n")}
+
+    def lifted(opening: re.Match[str]) -> str:
+        if opening[0].startswith("<<<"):
+            return f" < {INLINE}"
+        if not opening[2] or opening[2] not in ends:  # a string, a comment or a shift
+            return opening[0]
+        body = "\n".join(takewhile(lambda line: line.lstrip("\t") != opening[2], lines))
+        word = shlex.quote(body) if opening[1] else '"{}"'.format(body.replace('"', ""))
+        return f" < {INLINE}{word}"
+
+    return "\n".join(_OPENING.sub(lifted, line) for line in lines)

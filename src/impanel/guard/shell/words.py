@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 from tree_sitter import Node
 
-from impanel.guard.credentials import is_secret_variable
 from impanel.guard.footprint import Footprint, braces
+from impanel.guard.places import is_secret_variable
 
 # Stand-ins, from Unicode's private area: for text that is not known, and for a secret's value.
 UNKNOWN, SECRET = "\ue000", "\ue001"

@@ -10,8 +10,8 @@ from impanel.domain.foreign import table
 from impanel.jurors.agents.codex import codex_home
 from impanel.jurors.agents.environment import pick
 from impanel.jurors.agents.program import Environment, SignIn
-from impanel.tools.sandbox import NoSandbox, bubblewrap, paths
-from impanel.tools.sandbox.backends import find_bubblewrap
+from impanel.tools.sandbox import NoSandbox, paths
+from impanel.tools.sandbox.backends import bwrap_arguments, find_bubblewrap
 
 
 def confine(command: str, sign_in: SignIn) -> Callable[[Path, Path], list[str]]:
@@ -40,7 +40,7 @@ def confine(command: str, sign_in: SignIn) -> Callable[[Path, Path], list[str]]:
     def enclose(folder: Path, cwd: Path) -> list[str]:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         (tmp := folder / "root-tmp").mkdir()
-        mounts = bubblewrap.arguments({path: path for path in readable}, [state, folder], tmp, cwd)
+        mounts = bwrap_arguments({path: path for path in readable}, [state, folder], tmp, cwd)
         return [str(_find("bwrap", env)), *mounts, "--share-net", "--"]
 
     return enclose

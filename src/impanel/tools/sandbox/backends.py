@@ -1,17 +1,42 @@
-"""Choosing a back end that really works on this machine."""
+"""The two back ends, and the choice of one that works on this machine.
 
+bubblewrap gives a command namespaces of its own. Landlock is for systems that forbid those.
+"""
+
+import json
 import os
+import shutil
 import sys
-from collections.abc import Mapping
-from contextlib import nullcontext
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from impanel.domain.errors import IncompleteError
-from impanel.tools.sandbox.bubblewrap import bubblewrap, find_bwrap
-from impanel.tools.sandbox.landlock import landlock
 from impanel.tools.sandbox.running import Limits
-from impanel.tools.sandbox.sandbox import Sandbox
+from impanel.tools.sandbox.sandbox import Cell, Sandbox
+
+_SHARED_MEMORY_BYTES = 256 * 1024**2
+_ISOLATION = (
+    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
+    *("--proc", "/proc", "--dev", "/dev"),
+    # Root needs no capability to write the kernel's settings.
+    *("--ro-bind-try", "/proc/sys", "/proc/sys"),
+    *("--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"),
+    *("--size", str(_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm", "--remount-ro", "/dev"),
+)
+_LAUNCHER = Path(__file__).with_name("launcher.py")
+_GAPS = (
+    "A command can see which files exist, and the command lines of other processes.",
+    "It can change the permissions and times of your files, though not their content.",
+    "It can send to a local datagram socket, such as the system log's.",
+    "It cannot open a socket even to itself, so tests that start a server fail.",
+    "It gets no terminal or shared memory, so tests that use a pty or multiprocessing fail.",
+)
+_GAPS_BEFORE = {
+    3: "This kernel (before 6.2) lets it empty files that it cannot write.",
+    6: "This kernel (before 6.12) lets it signal your other processes, and so outlive its limits.",
+}
 
 
 class NoSandbox(IncompleteError):
@@ -62,3 +87,68 @@ def _probed(sandbox: Sandbox) -> Sandbox:
         reason = result.output.strip().rpartition("\n")[2] or f"exit {result.exit_code}"
         raise NoSandbox(f"{sandbox.name} cannot start ({reason})")
     return sandbox
+
+
+def find_bwrap(env: Mapping[str, str]) -> str | None:
+    return shutil.which("bwrap", path=env.get("PATH"))
+
+
+def bwrap_arguments(
+    readable: Mapping[Path, Path], writable: Iterable[Path], tmp: Path, cwd: Path
+) -> list[str]:
+    """Arguments for a root that holds only these paths. `readable` gives each name its source."""
+    mounts = {name: ("--ro-bind", source) for name, source in readable.items()}
+    mounts |= {path: ("--bind", path) for path in writable} | {Path("/tmp"): ("--bind", tmp)}
+    words = list(_ISOLATION)
+    for name, (how, source) in sorted(mounts.items()):  # a folder before what is in it
+        words += [how, str(source), str(name)]
+    return [*words, "--remount-ro", "/", "--chdir", str(cwd)]
+
+
+def bubblewrap(program: str, env: Mapping[str, str]) -> Sandbox:
+    @contextmanager
+    def enter(cell: Cell) -> Iterator[list[str]]:
+        readable = {path: path for path in cell.readable} | dict(cell.aliases)
+        # What `.git` says is run by the next git command, outside the sandbox.
+        if (git := cell.worktree / ".git").exists() and not git.is_symlink():
+            readable[git] = git
+        writable = [cell.worktree, cell.scratch]
+        (root_tmp := cell.scratch / "root-tmp").mkdir()
+        yield [program, *bwrap_arguments(readable, writable, root_tmp, cell.worktree), "--"]
+
+    return Sandbox("bubblewrap", (), enter, env)
+
+
+def landlock(version: int, env: Mapping[str, str]) -> Sandbox:
+    gaps = (*_GAPS, *(gap for closed, gap in _GAPS_BEFORE.items() if version < closed))
+    return Sandbox("Landlock", gaps, _enter, env)
+
+
+@contextmanager
+def _enter(cell: Cell) -> Iterator[list[str]]:
+    import py_landlock
+
+    rules = {
+        "library": str(Path(py_landlock.__file__).parents[1]),
+        "parent": os.getpid(),
+        "readable": [str(path) for path in cell.readable],
+        "writable": [str(cell.worktree), str(cell.scratch)],
+    }
+    with _set_aside(cell.worktree / ".git"):
+        # Isolated, since it starts unconfined and must import nothing from the worktree.
+        yield [sys.executable, "-I", str(_LAUNCHER), json.dumps(rules)]
+
+
+@contextmanager
+def _set_aside(git: Path) -> Iterator[None]:
+    """Landlock cannot protect one name in a writable folder, and git runs what `.git` says."""
+    with TemporaryDirectory(prefix=".impanel-", dir=git.parents[1]) as folder:
+        kept = git.rename(Path(folder, "kept")) if os.path.lexists(git) else None
+        try:
+            yield
+        finally:
+            git.parent.chmod(git.parent.stat().st_mode | 0o700)
+            if os.path.lexists(git):
+                git.rename(Path(folder, "planted"))
+            if kept:
+                kept.rename(git)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+from impanel.change.decoding import decode_hunks, is_escaped
 from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
 from impanel.change.paths import stays_inside
-from impanel.change.recoding import decode_hunks, is_escaped
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.text import decode, encoding_of, is_utf_8
 from impanel.git import Tree

@@ -12,10 +12,9 @@ from typing import Any, NamedTuple
 from impanel.domain.errors import ConfigError
 from impanel.domain.foreign import table, user_file
 from impanel.guard import jsonc
-from impanel.guard.command_line import NAME, is_audit, program_of
 from impanel.guard.compiling import compile_rules
 from impanel.guard.folders import AGENT_CLIS, Environment, workspace_of
-from impanel.guard.installing import SCOPES, HooksFile
+from impanel.guard.installing import NAME, SCOPES, HooksFile, is_audit, program_of
 from impanel.guard.rulebook import find_sources
 from impanel.jurors.readiness import Diagnosis
 
@@ -25,7 +24,7 @@ class Obstacle(NamedTuple):
     fix: str
 
 
-def examine(folder: Path, env: Environment) -> list[Diagnosis]:
+def diagnose_hooks(folder: Path, env: Environment) -> list[Diagnosis]:
     """For `impanel doctor`: a line for each installed hook. A review needs none of them."""
     checks = []
     for cli, scope in product(AGENT_CLIS.values(), SCOPES):

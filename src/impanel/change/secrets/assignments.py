@@ -5,12 +5,16 @@ from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import NamedTuple
 
-from impanel.change.secrets.literals import OPENING, LiteralValue, bare_value, quoted_value
-from impanel.change.secrets.names import STEMS, Clue, clue_of
-from impanel.change.secrets.randomness import looks_random
-from impanel.change.secrets.secret import PLACEHOLDER, Secret
-from impanel.change.secrets.source import ScannedText, Syntax
-from impanel.change.secrets.values import is_secret
+from impanel.change.secrets.literals import (
+    OPENING,
+    LiteralValue,
+    ScannedText,
+    Syntax,
+    bare_value,
+    quoted_value,
+)
+from impanel.change.secrets.values import PLACEHOLDER, Secret, is_secret
+from impanel.change.secrets.vocabulary import STEMS, Clue, clue_of, looks_random
 
 
 class Name(NamedTuple):
