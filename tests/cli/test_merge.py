@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from impanel.cli import merge as command
-from impanel.jury.merging import reading
+from impanel.jury.merging import review_files
 from tests.support.court import BUG, raised_by
 
 INDEX = {"file": "app.py", "line": 4, "claim": "Off by one", "severity": "minor"}
@@ -141,7 +141,7 @@ def test_a_bad_file_is_named_with_the_cause(impanel, content, cause):
 
 
 def test_files_that_cannot_be_read(impanel, monkeypatch):
-    monkeypatch.setattr(reading, "MAX_FILE_BYTES", 10)
+    monkeypatch.setattr(review_files, "MAX_FILE_BYTES", 10)
     for file, cause in (("gone", "No such"), (".", "directory"), (write("big", [RETRY]), "limit")):
         result = impanel("merge", file)
         assert result.exit_code == 2

@@ -23,9 +23,9 @@ from impanel.config import (
     load_raw_config,
     validate_config,
 )
+from impanel.config.ineffective import ineffective_keys
 from impanel.config.keys import keys_of
-from impanel.config.parsing import parse
-from impanel.config.remarks import remarks
+from impanel.config.loading import parse
 from impanel.config.writing import as_tables, to_toml
 from impanel.domain.findings import Severity
 
@@ -334,7 +334,7 @@ def test_paths_override_fail_on_and_the_stricter_wins():
 
 
 def test_a_key_without_effect_says_so():
-    [remark] = remarks(load(f"{AGENT}prompt_mode = 'arg'"))
+    [remark] = ineffective_keys(load(f"{AGENT}prompt_mode = 'arg'"))
     assert "'prompt_mode' has no effect" in remark
 
 

@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from impanel.config import ConfigError, ignored_keys, repository_config, tighten
-from impanel.config.parsing import parse
+from impanel.config.loading import parse
 from impanel.git import Repository, Tree
 from impanel.governance import resolve_safety_profile
 from impanel.jury.depth import auto_depth

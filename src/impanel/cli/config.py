@@ -8,9 +8,9 @@ import click
 
 from impanel.cli.settings import config_option, warn
 from impanel.config import config_hash
-from impanel.config.files import SettingsFiles
 from impanel.config.loading import with_detected
 from impanel.config.settings import find_config, read_configs
+from impanel.config.settings_files import SettingsFiles
 from impanel.config.writing import as_tables, masked, to_toml
 from impanel.domain.text import printable
 from impanel.jurors.detection import detect

@@ -7,8 +7,8 @@ from pathlib import Path
 import click
 
 from impanel.change import from_commit
-from impanel.cli.headings import HeadedCommand
 from impanel.cli.jury_flags import jury_options
+from impanel.cli.options import HeadedCommand
 from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show
 from impanel.cli.settings import config_option, current_settings, seated_config

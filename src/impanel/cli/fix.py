@@ -11,7 +11,7 @@ import click
 from impanel import report
 from impanel.cli.forge_flags import repo_option
 from impanel.cli.jury_flags import cache_dir_option, max_cost_option
-from impanel.cli.policy import intent_option, label_option, profile_option
+from impanel.cli.options import intent_option, label_option, profile_option
 from impanel.cli.reviewing import run as run_to_the_end
 from impanel.cli.settings import ask, current_settings, seated_config, settings_options
 from impanel.config import MergeBase, Settings

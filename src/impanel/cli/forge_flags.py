@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from impanel.cli.bundling import bundle, take
+from impanel.cli.options import bundle, take
 
 pr_option = click.option("--pr", metavar="N|URL", help="A pull request, or a merge request.")
 issue_option = click.option("--issue", metavar="N|URL", help="An issue.")

@@ -10,13 +10,12 @@ import click
 
 from impanel.cli.settings import warn
 from impanel.config import AgentSpec, JuryConfig, detected_config, load_config, validate_config
-from impanel.config.keys import suggestion
 from impanel.config.loading import FILE_NAME, parse_toml, with_detected
 from impanel.config.overriding import override
 from impanel.config.starter import PRESETS, cautions, starter_text
 from impanel.config.trust import trust
 from impanel.domain.errors import ConfigError
-from impanel.domain.text import printable
+from impanel.domain.text import did_you_mean, printable
 from impanel.jurors.detection import ANALYSERS, BY_NAME_ONLY, DETECTABLE, LOCAL, detect
 from impanel.jurors.readiness import Diagnosis, check_jurors
 from impanel.jurors.servers import NoListing, list_models, ollama_endpoint
@@ -137,7 +136,7 @@ def _named(words: Sequence[str], local: AgentSpec) -> list[AgentSpec]:
     for word in words:
         name = _ALSO_CALLED.get(word, word)
         if name not in KNOWN:
-            hint = suggestion(word, KNOWN)
+            hint = did_you_mean(word, KNOWN)
             raise ConfigError(f"{word!r} is none of the known agents ({', '.join(KNOWN)}){hint}")
         agent = local if name == LOCAL.name else KNOWN[name]
         seated[name] = replace(agent, name=word, model=agent.effective_model)

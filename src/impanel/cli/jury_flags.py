@@ -8,8 +8,7 @@ from typing import Any
 
 import click
 
-from impanel.cli.bundling import bundle
-from impanel.cli.policy import intent_option, profile_option
+from impanel.cli.options import bundle, intent_option, profile_option
 from impanel.cli.settings import ask
 from impanel.jury.spans import span
 from impanel.pipeline.options import RunOptions

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from impanel.cli.jury_flags import cache_dir_option, max_cost_option
-from impanel.cli.policy import profile_option
+from impanel.cli.options import profile_option
 from impanel.cli.settings import config_option
 from impanel.governance import load_profile
 
@@ -24,7 +24,7 @@ def command(
 
     The flags set the terms of every call, and the calling agent cannot change them.
     """
-    from impanel.cli.mcp_tools import McpServer, serve
+    from impanel.mcp_server import McpServer, serve
 
     rules = None if profile is None else load_profile(profile)
     asyncio.run(serve(McpServer(config_file, rules, max_cost, cache_dir)))

@@ -10,8 +10,8 @@ from typing import Any
 import click
 
 from impanel import report
-from impanel.cli.bundling import bundle, take
 from impanel.cli.idle_flags import warn_of
+from impanel.cli.options import bundle, take
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.events import Observer

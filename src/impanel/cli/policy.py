@@ -8,10 +8,11 @@ from typing import Any
 import click
 
 from impanel.cli.forge_flags import ForgeFlags, issue_option, pr_option, repo_option
+from impanel.cli.options import intent_option, label_option, profile_option
 from impanel.cli.settings import config_option, current_settings, warn
 from impanel.config import load_settings
-from impanel.config.files import SettingsFiles
 from impanel.config.settings import find_config
+from impanel.config.settings_files import SettingsFiles
 from impanel.domain.errors import ConfigError
 from impanel.domain.text import count, printable
 from impanel.git import Repository
@@ -24,16 +25,6 @@ from impanel.governance import (
     load_intent,
     load_profile,
     parse_intent_policy,
-)
-
-profile_option = click.option(
-    "--profile", metavar="NAME|FILE", help="A built-in safety profile, or a YAML file of one."
-)
-intent_option = click.option(
-    "--intent", "intent_file", metavar="FILE", help="A JSON file that states the work's intent."
-)
-label_option = click.option(
-    "--label", "labels", metavar="LABEL", multiple=True, help="State the intent by a label."
 )
 
 

@@ -14,7 +14,7 @@ from impanel.domain.text import decode, printable
 from impanel.pipeline.options import RunOptions
 from impanel.pulls.publish import publish
 from impanel.report import read_report
-from impanel.report.reading import MAX_REPORT_BYTES
+from impanel.report.json_report import MAX_REPORT_BYTES
 
 
 @click.command("publish")

@@ -9,9 +9,9 @@ import click
 
 from impanel.change import Change
 from impanel.cli.forge_flags import ForgeFlags, forge_options
-from impanel.cli.headings import HeadedCommand
 from impanel.cli.idle_flags import warn_of_idle_flags
 from impanel.cli.jury_flags import jury_options
+from impanel.cli.options import HeadedCommand
 from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show, run
 from impanel.cli.settings import current_settings, seated_config, settings_options

@@ -10,7 +10,7 @@ import click
 
 from impanel.change import Change, read_change
 from impanel.change.sources import Outputs
-from impanel.cli.bundling import bundle, take
+from impanel.cli.options import bundle, take
 from impanel.domain.errors import InputError
 
 _OPTIONS = (

@@ -5,8 +5,8 @@ from pathlib import Path
 import click
 
 from impanel.cli.settings import config_option, warn
-from impanel.config.files import SettingsFiles
 from impanel.config.settings import read_configs
+from impanel.config.settings_files import SettingsFiles
 from impanel.config.trust import trust
 from impanel.domain.errors import ConfigError
 from impanel.domain.text import printable

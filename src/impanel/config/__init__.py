@@ -1,7 +1,5 @@
 """jury.toml: its keys, validation and hash, where it is found, and when it is trusted."""
 
-from impanel.config.agent import AgentSpec, Price, is_loopback
-from impanel.config.files import MergeBase
 from impanel.config.guidance import Guidance, SeverityOverride
 from impanel.config.loading import (
     DEFAULT_CONFIG,
@@ -14,6 +12,7 @@ from impanel.config.loading import (
 from impanel.config.model import (
     ROTATE,
     ActionConfig,
+    AgentSpec,
     CiConfig,
     ContextConfig,
     DiffConfig,
@@ -22,8 +21,11 @@ from impanel.config.model import (
     OutputConfig,
     PathConfig,
     PostConfig,
+    Price,
+    is_loopback,
 )
 from impanel.config.settings import Settings, load_settings, user_config_path
+from impanel.config.settings_files import MergeBase
 from impanel.config.tightening import ignored_keys, repository_config, tighten
 from impanel.config.trust import TrustRequest
 from impanel.config.vendors import VENDORS, Vendor, VendorKind

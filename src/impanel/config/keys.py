@@ -1,11 +1,11 @@
 """The walk that turns a TOML table into a dataclass whose fields are annotated with `Key`s."""
 
-import difflib
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, NoReturn, TypeVar
 
 from impanel.domain.errors import ConfigError
+from impanel.domain.text import did_you_mean
 
 T = TypeVar("T")
 _SUGGESTION_LIMIT = 200  # problems; past it, a file is hardly ours and suggestions only cost time
@@ -52,7 +52,7 @@ class At:
         for key in table:
             if key not in names:
                 few = len(self.problems.warnings) < _SUGGESTION_LIMIT
-                hint = suggestion(str(key), names) if few else ""
+                hint = did_you_mean(str(key), names) if few else ""
                 self.problems.warnings.append(f"unknown key '{(self / key).name}' is ignored{hint}")
 
 
@@ -66,11 +66,6 @@ class Key:
     top_level: bool = False  # stands beside [jury], not in it
     hashed: bool = True  # changes how a run is conducted
     file_only: bool = False  # an override would come too late, or go unread
-
-
-def suggestion(word: str, known: Iterable[str]) -> str:
-    nearest = difflib.get_close_matches(word[:100].lower(), list(known), n=1)
-    return f"; did you mean '{nearest[0]}'?" if nearest else ""
 
 
 def keys_of(cls: Any) -> dict[str, Key]:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from impanel.config.agent import AgentSpec
-from impanel.config.keys import At, Problems, keys_of, read_values, suggestion
-from impanel.config.model import JuryConfig
+from impanel.config.keys import At, Problems, keys_of, read_values
+from impanel.config.model import AgentSpec, JuryConfig
+from impanel.domain.text import did_you_mean
 
 
 def override(config: JuryConfig, values: Mapping[str, object]) -> JuryConfig:
@@ -60,7 +60,7 @@ def _with(table: Any, dotted: str, value: object, at: At) -> Any:
         first = next(iter(keys_of(getattr(table, name))))
         (at / name).error(f"is a table: name one of its keys, such as '{name}.{first}'")
     elif name not in keys or rest:
-        (at / dotted).error(f"is an unknown key{suggestion(name, keys.keys() - {name})}")
+        (at / dotted).error(f"is an unknown key{did_you_mean(name, keys.keys() - {name})}")
     elif value is not None:
         return replace(table, **read_values({name: value}, keys, at))
     elif getattr(type(table), name, ...) is None:

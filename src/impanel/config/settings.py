@@ -6,12 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from impanel.config.files import MergeBase, NoBaseVersion, SettingsFiles, user_folder
 from impanel.config.guidance import GUIDANCE_FILES, Guidance, parse_guidance
-from impanel.config.loading import FILE_NAME, parse_toml
+from impanel.config.ineffective import ineffective_keys, unread_variables
+from impanel.config.loading import FILE_NAME, parse, parse_toml
 from impanel.config.model import GuardConfig, JuryConfig
-from impanel.config.parsing import parse
-from impanel.config.remarks import remarks, unread_variables
+from impanel.config.settings_files import MergeBase, NoBaseVersion, SettingsFiles, user_folder
 from impanel.config.tightening import ignored_keys, repository_config, tighten
 from impanel.config.trust import Confirm, TrustRequest, reasons_for_trust, require_trust
 from impanel.domain.errors import ConfigError, IncompleteError
@@ -202,7 +201,7 @@ def _first_config(files: SettingsFiles, paths: Iterable[Path]) -> tuple[Path, st
 def _validated(path: Path, text: str, strict: bool, needs_agents: bool) -> ConfigFile:
     config, problems = parse(parse_toml(text, str(path)), needs_agents=needs_agents)
     problems.raise_errors(f"configuration in {path}", strict=strict)
-    warnings = tuple(f"{path}: {each}" for each in (*problems.warnings, *remarks(config)))
+    warnings = tuple(f"{path}: {each}" for each in (*problems.warnings, *ineffective_keys(config)))
     return ConfigFile(path, text, config, warnings)
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from impanel.config.agent import AgentSpec
-from impanel.config.model import JuryConfig
+from impanel.config.model import AgentSpec, JuryConfig
 from impanel.config.vendors import VendorKind
 from impanel.config.writing import to_toml
 

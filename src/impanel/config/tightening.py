@@ -5,11 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from impanel.config.files import text_at
-from impanel.config.loading import FILE_NAME, parse_toml
+from impanel.config.loading import FILE_NAME, parse, parse_toml
 from impanel.config.model import ActionConfig, JuryConfig, PathConfig
 from impanel.config.overriding import limit_rounds, override
-from impanel.config.parsing import parse
+from impanel.config.settings_files import text_at
 from impanel.config.writing import as_tables
 from impanel.domain.findings import Severity
 from impanel.git import Tree

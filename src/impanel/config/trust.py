@@ -10,9 +10,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from impanel.config.agent import AgentSpec, is_loopback
-from impanel.config.files import user_folder
-from impanel.config.model import JuryConfig
+from impanel.config.model import AgentSpec, JuryConfig, is_loopback
+from impanel.config.settings_files import user_folder
 from impanel.domain.errors import ConfigError
 
 if TYPE_CHECKING:

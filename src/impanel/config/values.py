@@ -3,11 +3,15 @@
 import math
 import re
 from decimal import Decimal
-from typing import Annotated, Any, TypeGuard
+from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
 from urllib.parse import urlsplit
 
-from impanel.config.keys import At, Key, Reader, UseDefault, as_table, kind_of, suggestion
+from impanel.config.keys import At, Key, Reader, UseDefault, as_table, kind_of
 from impanel.domain.findings import Severity
+from impanel.domain.text import did_you_mean
+
+if TYPE_CHECKING:
+    from impanel.governance import SafetyProfile
 
 _LARGEST = 2**53  # beyond it, a clock or a JSON reader loses count
 _FAIL_ON_WORDS = (*map(str, Severity), "blocker")
@@ -64,7 +68,7 @@ def whole(least: int, *, optional: bool = True) -> Reader:
 def one_of(*words: str) -> Reader:
     def read(value: object, at: At) -> str:
         if (chosen := word(value, at)) not in words:
-            hint = suggestion(chosen, words)
+            hint = did_you_mean(chosen, words)
             at.error(f"must be one of {', '.join(words)}, not {_shown(value)}{hint}")
             raise UseDefault
         return chosen
@@ -75,7 +79,7 @@ def one_of(*words: str) -> Reader:
 def context_mode(value: object, at: At) -> str:
     modes = ("diff-only", "expanded", "repo")
     if (mode := word(value, at)) not in modes:
-        hint = suggestion(mode, modes)
+        hint = did_you_mean(mode, modes)
         at.warn(f"{_shown(value)} is none of {', '.join(modes)}, so diff-only is used{hint}")
         raise UseDefault
     return mode
@@ -129,7 +133,7 @@ def globs(value: object, at: At) -> list[str]:
 
 def severity(value: object, at: At) -> str:
     if (named := word(value, at)) not in _FAIL_ON_WORDS:
-        hint = suggestion(Severity.named(named) or named, _FAIL_ON_WORDS)
+        hint = did_you_mean(Severity.named(named) or named, _FAIL_ON_WORDS)
         at.error(f"holds {_shown(value)}, which is no severity ({', '.join(Severity)}){hint}")
     return named
 
@@ -189,6 +193,44 @@ def commands(value: object, at: At) -> dict[str, str]:
             (at / name).error("must be a shell command in a string")
             at.problems.malformed = True
     return table
+
+
+def safety_profile(value: object, at: At) -> "SafetyProfile | None":
+    """A built-in's name as `safety_profile`, fields, or both."""
+    table = as_table(value, at)
+    if not table:
+        return None
+    from impanel.governance import SafetyProfile, problems_of
+
+    names = ["profile", *SafetyProfile.model_fields]
+    at.warn_of_unknown_keys(table, names)
+    given = {name: table[name] for name in names if name in table}
+    for name, content in given.items():  # pydantic would take "no" for false, and "3" for 3
+        if name == "profile":
+            text(content, at / name)
+        elif SafetyProfile.model_fields[name].annotation is bool:
+            flag(content, at / name)
+        elif isinstance(content, str):
+            (at / name).refuse("must not be a string")
+    try:
+        return SafetyProfile.from_config(given) if given else None
+    except ValueError as error:
+        at.problems.errors += problems_of(error, at.name)
+        at.problems.malformed = True
+        raise UseDefault from None
+
+
+def action_profile(value: object, at: At) -> "SafetyProfile | None":
+    """As `[safety]`, or the same under `safety_profile`, which may also be a built-in's name."""
+    table = as_table(value, at)
+    if "safety_profile" not in table:
+        return safety_profile(table, at)
+    if others := [key for key in table if key not in ("safety_profile", "name")]:
+        at.refuse(f"sets both 'safety_profile' and {', '.join(others)}: keep one")
+    inner = table["safety_profile"]
+    return safety_profile(
+        {"profile": inner} if isinstance(inner, str) else inner, at / "safety_profile"
+    )
 
 
 Flag = Annotated[bool, Key(flag)]

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
-from impanel.config.agent import AgentSpec
 from impanel.config.keys import keys_of
 from impanel.config.loading import as_plain
-from impanel.config.model import JuryConfig
+from impanel.config.model import AgentSpec, JuryConfig
 
 MASK = "********"
 _SECRET_FLAG = re.compile(r"key|token|secret|password|auth", re.IGNORECASE)

@@ -3,6 +3,7 @@
 import codecs
 import json
 import re
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -151,3 +152,11 @@ def read_settings_if_any(path: Path) -> str | None:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown word; empty if no known word is close."""
+    from difflib import get_close_matches  # only an error needs it
+
+    closest = get_close_matches(word[:100].lower(), list(known), n=1)
+    return f"; did you mean '{closest[0]}'?" if closest else ""

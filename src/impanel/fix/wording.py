@@ -8,8 +8,8 @@ from impanel.change import PLACEHOLDER
 from impanel.domain.text import count
 from impanel.fix.evidence import Evidence, Outcome, Step
 from impanel.report import code, escape, to_json
+from impanel.report.costs import dollars
 from impanel.report.escaping import plain, plain_line
-from impanel.report.facts import dollars
 
 _MOST_LISTED = 50
 _LONGEST_CLAIM = 500

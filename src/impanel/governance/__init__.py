@@ -7,29 +7,27 @@ from impanel.gate import Rules, ToolRiskProfile
 from impanel.governance.globs import matches
 
 if TYPE_CHECKING:
-    from impanel.governance.arguments import load_intent, load_profile
-    from impanel.governance.attribution import Candidate, attribute
-    from impanel.governance.compiler import (
+    from impanel.governance.execution import (
+        SAFEST_POLICY,
+        ExecutionPolicy,
         PolicyCompiler,
         PolicyCondition,
         PolicyRule,
         RepositoryContext,
-    )
-    from impanel.governance.execution import (
-        SAFEST_POLICY,
-        ExecutionPolicy,
         ToolDenied,
         ToolNotAllowed,
         authorize_tool,
     )
     from impanel.governance.governing import Governance, Role, govern
     from impanel.governance.intent import IntentRecord, IntentSource, IntentStatus, resolve_risk
-    from impanel.governance.intent_policy import (
+    from impanel.governance.intent_policy import Candidate, IntentPolicy, attribute
+    from impanel.governance.loading import (
         INTENT_POLICY_FILE,
         OBJECTIVE_MAPPING_FILE,
-        IntentPolicy,
         find_intent_policy,
+        load_intent,
         load_intent_policy,
+        load_profile,
         parse_intent_policy,
     )
     from impanel.governance.safety import (
@@ -41,7 +39,7 @@ if TYPE_CHECKING:
         get_builtin_safety_profile,
         resolve_safety_profile,
     )
-    from impanel.governance.values import problems_of
+    from impanel.governance.validation import problems_of
 
 __all__ = [
     "DEFAULT_SAFETY_PROFILE",
@@ -84,17 +82,7 @@ __all__ = [
 ]
 
 # Each stands before those that import it, so the search loads no more than it must.
-_MODULES = (
-    "values",
-    "safety",
-    "intent",
-    "execution",
-    "compiler",
-    "intent_policy",
-    "attribution",
-    "arguments",
-    "governing",
-)
+_MODULES = ("validation", "safety", "intent", "execution", "intent_policy", "loading", "governing")
 
 
 def __getattr__(name: str) -> Any:

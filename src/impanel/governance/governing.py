@@ -12,12 +12,15 @@ from typing import Any
 from impanel.domain.errors import ConfigError
 from impanel.domain.review import GovernanceRecord, ToolDecision
 from impanel.gate import Rules, ToolLists, ToolRiskProfile
-from impanel.governance.arguments import load_intent, load_profile
-from impanel.governance.attribution import Candidate, attribute, interpret
-from impanel.governance.compiler import PolicyCompiler, PolicyDecision, RepositoryContext
-from impanel.governance.execution import ExecutionPolicy
+from impanel.governance.execution import (
+    ExecutionPolicy,
+    PolicyCompiler,
+    PolicyDecision,
+    RepositoryContext,
+)
 from impanel.governance.intent import IntentRecord, IntentSource, resolve_risk
-from impanel.governance.intent_policy import IntentPolicy
+from impanel.governance.intent_policy import Candidate, IntentPolicy, attribute, interpret
+from impanel.governance.loading import load_intent, load_profile
 from impanel.governance.safety import Provenance, SafetyProfile, resolve_safety_profile
 
 FIXERS_TOOLS = ("edit_file", "run_check")

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import StrictInt, model_validator
 
-from impanel.governance.values import Names, Value, Word
+from impanel.governance.validation import Names, Value, Word
 
 
 class IntentStatus(StrEnum):

@@ -1,15 +1,15 @@
-"""A repository's intent policy, once read: what its labels mean, and its rules."""
+"""A repository's intent policy, and how it turns a work's labels and links into an intent."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from os import PathLike
-from pathlib import Path, PurePath
+from typing import Any
 
-from impanel.domain.text import read_settings_if_any
-from impanel.governance.compiler import PolicyRule
+from impanel.governance.execution import PolicyRule
+from impanel.governance.intent import IntentRecord, IntentSource, IntentStatus, folded
 
-INTENT_POLICY_FILE = ".github/intent-policy.json"
-OBJECTIVE_MAPPING_FILE = ".github/objective-mapping.json"
+# Where labels disagree, the gravest counts. A word of the project's own ranks just below "high".
+_GRAVITY = {"low": 0, "medium": 1, "high": 3, "critical": 4}
+_OWN_LABELS = (IntentSource.ISSUE_LABELS, IntentSource.PULL_REQUEST_LABELS)
 
 
 @dataclass(frozen=True)
@@ -40,29 +40,67 @@ class IntentPolicy:
         return any(rule.when.org for rule in self.rules)
 
 
-def parse_intent_policy(text: str, source: str = INTENT_POLICY_FILE) -> IntentPolicy:
-    """Read either format. A malformed text raises nothing: it gives `errors` and no rules."""
-    from impanel.governance import policy_files  # most repositories have none
+@dataclass(frozen=True)
+class Candidate:
+    """Something that the work is linked to. A project's or milestone's title is its label."""
 
-    older = PurePath(source).name == PurePath(OBJECTIVE_MAPPING_FILE).name
-    return policy_files.parse(text, source, older=older)
-
-
-def find_intent_policy(read: Callable[[str], str | None]) -> IntentPolicy:
-    """The policy of a repository, from a working tree or a revision alike.
-
-    `read` gives the text at a path relative to the root, or None where there is no file.
-    """
-    for name in (INTENT_POLICY_FILE, OBJECTIVE_MAPPING_FILE):
-        if (text := read(name)) is not None:
-            return parse_intent_policy(text, name)
-    return IntentPolicy()
+    source: str  # an `IntentSource`
+    labels: Sequence[str] = ()
+    url: str = ""  # the same address twice is one candidate
 
 
-def load_intent_policy(path: str | PathLike[str]) -> IntentPolicy:
-    """From a policy file, or from the folder that is a repository's root."""
-    place = Path(path)
-    if place.is_dir():
-        return find_intent_policy(lambda name: read_settings_if_any(place / name))
-    text = read_settings_if_any(place)
-    return IntentPolicy() if text is None else parse_intent_policy(text, str(place))
+def attribute(candidates: Iterable[Candidate], policy: IntentPolicy) -> IntentRecord:
+    """Take the first kind of source that exists, even if it maps to nothing."""
+    found: dict[IntentSource, dict[object, Candidate]] = {source: {} for source in IntentSource}
+    for index, candidate in enumerate(candidates):
+        if candidate.labels or candidate.source not in _OWN_LABELS:
+            found[IntentSource(candidate.source)][candidate.url or index] = candidate
+    if not policy.use_pull_request_labels:
+        del found[IntentSource.PULL_REQUEST_LABELS]
+    for source, roots in found.items():
+        if len(roots) > 1:
+            rule = f"{len(roots)} candidates"
+            return IntentRecord(status=IntentStatus.AMBIGUOUS, source=source, rule=rule)
+        for root in roots.values():
+            stated = {"source": source, "labels": list(root.labels), "root_url": root.url}
+            if source is IntentSource.SUGGESTION:
+                stated["status"] = IntentStatus.SUGGESTED
+            return interpret(IntentRecord.model_validate(stated), policy)
+    return IntentRecord()
+
+
+def interpret(stated: IntentRecord, policy: IntentPolicy) -> IntentRecord:
+    """Add what the record's labels mean. A field that was stated stays, the status too."""
+    given = stated.model_dump(exclude_unset=True)
+    if given.get("source") == IntentSource.NONE:  # it was stated, so it has one
+        del given["source"]
+    if not given:
+        return IntentRecord(source=IntentSource.EXPLICIT)
+    names = folded(stated.labels)
+    known = [label for name, label in policy.labels.items() if name in names]
+    says_something = known or stated.domains or stated.priority or stated.risk or stated.initiative
+    meant: dict[str, Any] = {
+        "status": IntentStatus.MAPPED if says_something else IntentStatus.UNMAPPED,
+        "source": IntentSource.EXPLICIT,
+        "weight": _weight(known, policy),
+        **{name: _gravest(known, name) for name in ("priority", "risk", "initiative")},
+    }
+    domains = [*stated.domains, *(it.value for it in known if it.dimension == "domain")]
+    return IntentRecord.model_validate(meant | given | {"domains": domains})
+
+
+def _gravest(labels: Sequence[Label], dimension: str) -> str:
+    def gravity(label: Label) -> tuple[int, int, str]:
+        return _GRAVITY.get(label.value.casefold(), 2), label.weight or 0, label.value
+
+    return max(
+        (it for it in labels if it.dimension == dimension), key=gravity, default=Label()
+    ).value
+
+
+def _weight(labels: Sequence[Label], policy: IntentPolicy) -> int | None:
+    scored = (label for label in labels if label.dimension == policy.scored_dimension)
+    weights = [label.weight for label in scored if label.weight is not None]
+    if not weights:
+        return None
+    return {"max": max(weights), "sum": sum(weights), "first": weights[0]}[policy.strategy]

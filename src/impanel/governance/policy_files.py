@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, StrictInt, ValidationError
 
-from impanel.governance.compiler import SCOPES, PolicyRule
+from impanel.governance.execution import SCOPES, PolicyRule
 from impanel.governance.intent_policy import IntentPolicy, Label
-from impanel.governance.values import Value, Word, parse_json_object, problems_of
+from impanel.governance.validation import Value, Word, parse_json_object, problems_of
 
 Dimension = Literal["priority", "domain", "risk", "initiative"]
 

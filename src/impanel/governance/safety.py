@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from impanel.domain.text import read_settings
-from impanel.governance.values import Names, Value, Word, refuse_repeats
+from impanel.governance.validation import Names, Value, Word, refuse_repeats
 
 
 def _no_boolean(value: object) -> object:

@@ -4,8 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from impanel.config import JuryConfig, TrustRequest
-from impanel.config.loading import parse_toml
-from impanel.config.parsing import parse
+from impanel.config.loading import parse, parse_toml
 from impanel.config.tightening import tighten
 from impanel.config.trust import reasons_for_trust, require_trust
 from impanel.domain.errors import ConfigError
@@ -20,7 +19,7 @@ from impanel.governance import (
     govern,
     problems_of,
 )
-from impanel.governance.values import parse_json_object
+from impanel.governance.validation import parse_json_object
 from impanel.guard.folders import Environment
 from impanel.guard.rulebook import INTENT_VARIABLE, Rulebook, Sources
 

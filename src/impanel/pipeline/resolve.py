@@ -17,9 +17,9 @@ from impanel.config import (
     config_hash,
     detected_config,
 )
+from impanel.config.ineffective import idle_settings
 from impanel.config.loading import with_detected
 from impanel.config.overriding import override
-from impanel.config.remarks import idle_settings
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError
 from impanel.git import Repository

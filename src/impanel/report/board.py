@@ -17,8 +17,8 @@ from impanel.domain.calls import Phase, Usage
 from impanel.domain.events import CallEnded, CallStarted, Event, Notice, Seated
 from impanel.domain.review import Seat, Statement
 from impanel.report import wording
+from impanel.report.costs import dollars
 from impanel.report.escaping import plain_line
-from impanel.report.facts import dollars
 from impanel.report.progress import notice, seating
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -5,11 +5,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from impanel.domain.calls import Usage
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import count
-from impanel.report.ledger import unpriced
+from impanel.report.costs import dollars, unpriced
 from impanel.report.wording import ListItem, location, seat_label
 
 MAX_LISTED = 10
@@ -31,12 +30,6 @@ def facts(review: Review) -> list[Fact]:
 
 def unreviewed(review: Review) -> tuple[ListItem, ...]:
     return _capped(_files(review, CoverageStatus.UNREVIEWED), MAX_UNREVIEWED)
-
-
-def dollars(usage: Usage) -> str:
-    if usage.usd is None:
-        return ""
-    return f"${usage.usd:.2f}" if usage.usd >= 1 or not usage.usd else f"${usage.usd:.4f}"
 
 
 def _panel(review: Review) -> Iterator[Fact]:

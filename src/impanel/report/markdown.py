@@ -7,10 +7,9 @@ from impanel.domain.review import Review, Statement
 from impanel.report import wording
 from impanel.report.escaping import code, code_block, escape, exact_block, paragraphs
 from impanel.report.facts import facts, unreviewed
-from impanel.report.frames import frame
 from impanel.report.options import Detail, Options
-from impanel.report.patching import patches
-from impanel.report.wording import ListItem
+from impanel.report.patch import patches
+from impanel.report.wording import ListItem, frame
 
 
 def render(review: Review, options: Options) -> str:

@@ -9,7 +9,7 @@ from impanel.domain.calls import FailureKind, Phase
 from impanel.domain.findings import Case, Status
 from impanel.domain.review import Ballot, Review, SeatKind, Verdict
 from impanel.domain.text import count
-from impanel.report import ledger
+from impanel.report import costs
 from impanel.report.escaping import escape, to_json
 from impanel.report.options import Options
 
@@ -75,7 +75,7 @@ def run_metadata(review: Review) -> dict[str, Any]:
         "config_hash": conduct.config_hash,
         "terms_hash": conduct.terms_hash,
         "classification": asdict(review.classification),
-        "total_wall_clock_s": ledger.seconds(review, conduct.seconds),
+        "total_wall_clock_s": costs.seconds(review, conduct.seconds),
         "cost_signal": "reported-usage",
         "mode": conduct.mode,
         "ci": conduct.ci,
@@ -101,7 +101,7 @@ def reviewers(review: Review) -> list[dict[str, Any]]:
             "verified_count": sum(
                 case.status is Status.VERIFIED for case in review.findings if _raised(ballot, case)
             ),
-            "duration_s": ledger.seconds_of(review, ballot.seat.name),
+            "duration_s": costs.seconds_of(review, ballot.seat.name),
             "counts_as_review": _counts(ballot),
             "abstention_cause": _abstention_cause(ballot),
             "error_code": ballot.failure,
@@ -191,7 +191,7 @@ def _agent(review: Review, ballot: Ballot) -> dict[str, Any]:
         "name": name,
         "vendor": ballot.seat.vendor,
         "status": "ok" if answered else "failed",
-        "duration_s": ledger.seconds_of(review, name),
+        "duration_s": costs.seconds_of(review, name),
         "error_code": ballot.failure,
         "attempts": max(1, failed + answered),
         "review_status": "failed" if not answered else "findings" if found else "clean",
@@ -234,7 +234,7 @@ def _economics(review: Review) -> dict[str, Any]:
             "cost_usd_est": row["usd"] or 0.0,
             "is_local_free": vendors.get(row["juror"]) in ("local", "embedded"),
         }
-        for row in ledger.cost(review)["breakdown"]
+        for row in costs.cost(review)["breakdown"]
     ]
     return {
         "total_tokens_est": review.cost.input_tokens + review.cost.output_tokens,

@@ -13,10 +13,9 @@ from impanel.domain.text import printable, split_lines
 from impanel.report import wording
 from impanel.report.escaping import CODE_SPAN, one_line, without_commands
 from impanel.report.facts import facts, unreviewed
-from impanel.report.frames import FrameLine, frame
 from impanel.report.options import Detail, Options
-from impanel.report.patching import patches
-from impanel.report.wording import ListItem
+from impanel.report.patch import patches
+from impanel.report.wording import FrameLine, ListItem, frame
 
 MIN_WIDTH = 40
 PROSE_WIDTH = 100  # longer lines are hard to read; code may use the whole terminal

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from impanel.domain.findings import Finding
-from impanel.jury.merging.likeness import NEVER, REACH, likeness
-from impanel.jury.merging.profile import Profile
+from impanel.jury.merging.likeness import NEVER, REACH, Features, likeness
 
 THRESHOLD = 0.42  # the mean likeness at which two groups become one
 MAX_GROUP = 200  # different findings; every two in a group are compared
@@ -27,7 +26,7 @@ def group(findings: Sequence[Finding], threshold: float = THRESHOLD) -> list[tup
     """
     copies = Counter(findings)
     distinct = sorted(copies, key=_order)
-    profiles = [Profile.of(finding) for finding in distinct]
+    profiles = [Features.of(finding) for finding in distinct]
 
     @cache
     def compare(one: int, other: int) -> float:
@@ -47,7 +46,7 @@ def _order(finding: Finding) -> tuple[str, int, str, str]:
     return finding.file, finding.line or 0, finding.claim, repr(finding)
 
 
-def _candidates(profiles: Sequence[Profile]) -> Iterator[tuple[int, int]]:
+def _candidates(profiles: Sequence[Features]) -> Iterator[tuple[int, int]]:
     """The pairs worth comparing: those near each other, and those that share their rarest words."""
     index: defaultdict[Key, list[int]] = defaultdict(list)
     for number, profile in enumerate(profiles):
@@ -64,14 +63,14 @@ def _candidates(profiles: Sequence[Profile]) -> Iterator[tuple[int, int]]:
             yield from ((min(number, n), max(number, n)) for n in found - {number})
 
 
-def _cells(profile: Profile) -> list[Key]:
+def _cells(profile: Features) -> list[Key]:
     if not profile.lines:
         return []
     first, last = profile.lines[0] // _LINES_IN_CELL, (profile.lines[-1] + REACH) // _LINES_IN_CELL
     return [(profile.finding.file, cell) for cell in range(first, last + 1)]
 
 
-def _stems(profile: Profile, file: str) -> list[Key]:
+def _stems(profile: Features, file: str) -> list[Key]:
     # The whole claim is a key too, so that equal claims meet even if they hold no word.
     return [(file, stem) for stem in (profile.finding.claim, *profile.words)]
 

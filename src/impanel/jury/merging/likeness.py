@@ -1,12 +1,21 @@
-"""How likely it is that two findings name one defect."""
+"""How likely it is that two findings name one defect, and the features that are compared."""
 
 import math
+import re
+import unicodedata
+from collections import Counter
+from dataclasses import dataclass
+from typing import Self
 
 from impanel.domain.findings import Finding
-from impanel.jury.merging.kinds import OF_ONE_VALUE
-from impanel.jury.merging.profile import Profile
-from impanel.jury.merging.words import cosine
+from impanel.jury.merging import words
+from impanel.jury.merging.kinds import OF_ONE_VALUE, kinds_in
+from impanel.jury.merging.words import Vector, cosine
 
+_MAX_SPAN = 30  # lines; a finding on a whole class is not at the same place as all within it
+_MAX_CHARACTERS = 2000
+_EVIDENCE_WEIGHT = 0.5
+_TOKEN = re.compile(r"\w+|\S")
 NEVER = -math.inf
 REACH = 5  # lines between two reports of one defect
 
@@ -20,7 +29,65 @@ _SAID_TWICE = -0.15  # a reviewer who lists two findings for a line mostly means
 _SAME_SENTENCE = 0.85
 
 
-def likeness(one: Profile, other: Profile) -> float:
+@dataclass(frozen=True, slots=True)
+class Features:
+    finding: Finding
+    lines: range  # empty if the place is unknown
+    old_lines: range  # empty unless it quotes removed lines
+    words: Vector  # the claim and the evidence
+    prose: Vector  # the same without the names of code
+    names: frozenset[str]  # in the claim
+    values: frozenset[str]  # those names that may be variables
+    exceptions: frozenset[str]
+    kinds: frozenset[str]  # by the claim, or else by the evidence
+    all_kinds: frozenset[str]
+    hints: frozenset[str]
+    edit: tuple[str, ...]  # the tokens that its fix adds to its quote
+
+    @classmethod
+    def of(cls, finding: Finding) -> Self:
+        texts = (finding.claim, finding.evidence, finding.quote, finding.suggested_fix)
+        claim, evidence, quote, fix = (
+            unicodedata.normalize("NFC", text[:_MAX_CHARACTERS]) for text in texts
+        )
+
+        def said(without: frozenset[str] = frozenset()) -> Vector:
+            main, more = words.vector(claim, without), words.vector(evidence, without)
+            return words.blend(main, more, _EVIDENCE_WEIGHT)
+
+        names = words.names(claim, quote)
+        claimed, shown = kinds_in(claim), kinds_in(evidence)
+        old_line = finding.old_line or 0
+        return cls(
+            finding=finding,
+            lines=_span(finding.line if finding.file else None, finding.end_line),
+            old_lines=_span(old_line, old_line + quote.strip().count("\n")),
+            words=said(),
+            prose=said(without=names | words.names(evidence, quote)),
+            names=names,
+            values=words.values(claim, quote),
+            exceptions=words.exceptions(f"{claim} {evidence}"),
+            kinds=claimed.named or shown.named,
+            all_kinds=claimed.named | shown.named,
+            hints=claimed.hinted | shown.hinted,
+            edit=_edit(quote, fix),
+        )
+
+
+def _span(first: int | None, last: int | None) -> range:
+    if not first:
+        return range(0)
+    return range(first, min(max(last or 0, first), first + _MAX_SPAN) + 1)
+
+
+def _edit(quote: str, fix: str) -> tuple[str, ...]:
+    """Nothing, if the fix keeps too little of the quote to be code."""
+    before, after = Counter(_TOKEN.findall(quote)), Counter(_TOKEN.findall(fix))
+    is_code = 2 * (before & after).total() > before.total()
+    return tuple(sorted((after - before).elements())) if is_code else ()
+
+
+def likeness(one: Features, other: Features) -> float:
     """Higher is more alike. NEVER: they must not share a group, whatever else is in it."""
     a, b = one.finding, other.finding
     if (a.file and b.file and a.file != b.file) or _outranks(a, b) or _outranks(b, a):
@@ -30,14 +97,14 @@ def likeness(one: Profile, other: Profile) -> float:
     return _by_place(one, other) if one.lines and other.lines else _by_words(one, other)
 
 
-def _by_words(one: Profile, other: Profile) -> float:
+def _by_words(one: Features, other: Features) -> float:
     if _same_of_other_names(one, other):
         return NEVER
     said = 1 if one.finding.claim == other.finding.claim else cosine(one.words, other.words)
     return said + _SAME_KIND_ANYWHERE * _same_kind(one, other)
 
 
-def _by_place(one: Profile, other: Profile) -> float:
+def _by_place(one: Features, other: Features) -> float:
     a, b = one.finding, other.finding
     # A whole removed block stands at one line, so only its old lines tell its parts apart.
     gap = max(_gap(one.lines, other.lines), _gap(one.old_lines, other.old_lines))
@@ -74,23 +141,23 @@ def _gap(one: range, other: range) -> int:
     return max(one[0] - other[-1], other[0] - one[-1], 0) if one and other else 0
 
 
-def _same_kind(one: Profile, other: Profile) -> bool:
+def _same_kind(one: Features, other: Features) -> bool:
     """Each one's kind is named by the other, in its claim or its evidence."""
     return bool(one.kinds & other.all_kinds and other.kinds & one.all_kinds)
 
 
-def _other_kinds(one: Profile, other: Profile) -> bool:
+def _other_kinds(one: Features, other: Features) -> bool:
     if one.kinds and other.kinds:
         return not _same_kind(one, other)
     return _disjoint(one.exceptions, other.exceptions)
 
 
-def _hinted(one: Profile, other: Profile) -> bool:
+def _hinted(one: Features, other: Features) -> bool:
     hints = one.kinds & other.hints or other.kinds & one.hints
     return bool(hints or one.exceptions & other.exceptions)
 
 
-def _same_fix(one: Profile, other: Profile) -> bool:
+def _same_fix(one: Features, other: Features) -> bool:
     return bool(one.edit) and one.edit == other.edit
 
 
@@ -99,7 +166,7 @@ def _disjoint(one: frozenset[str], other: frozenset[str]) -> bool:
     return bool(one and other) and one.isdisjoint(other)
 
 
-def _same_of_other_names(one: Profile, other: Profile) -> bool:
+def _same_of_other_names(one: Features, other: Features) -> bool:
     """As with "`load_user` has no test" and "`save_user` has no test"."""
     differ = one.names - other.names and other.names - one.names
     return bool(differ) and cosine(one.prose, other.prose) >= _SAME_SENTENCE

@@ -1,16 +1,19 @@
-"""One reviewer's file of findings: a JSON list, an impanel report, SARIF or rdjson."""
+"""The input of `impanel merge`: files of findings as JSON lists, our reports, SARIF or rdjson."""
 
 import json
 import posixpath
 import re
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from impanel.analysers import read_diagnostics
+from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
-from impanel.domain.findings import Finding
+from impanel.domain.findings import Case, Finding
 from impanel.domain.text import decode
+from impanel.jury import judge, open_cases
 from impanel.jury.answers import finding_from
 
 MAX_FILE_BYTES = 50_000_000
@@ -27,6 +30,20 @@ def read_review(data: bytes, reviewer: str, root: str = "") -> list[Finding]:
         raise InputError("it is larger than the limit of 50 MB")
     findings = _findings(_parsed(decode(data)), reviewer)
     return [replace(found, file=_tidy(found.file, root)) for found in findings]
+
+
+def merge_reviews(reviews: Mapping[str, Sequence[Finding]]) -> list[Case]:
+    """Merge findings by reviewer into cases. Rules are hidden, so a tool counts as any reviewer."""
+    given = defaultdict(list)
+    for findings in reviews.values():
+        for finding in findings:
+            given[replace(finding, rule="")].append(finding)
+    config, cases = JuryConfig(), []
+    for case in open_cases(list(given)):
+        members = tuple(member for ruleless in case.findings for member in given[ruleless])
+        judged = judge(case, config, reviews.keys())
+        cases.append(replace(judged, representative=members[0], findings=members))
+    return cases
 
 
 def _parsed(text: str) -> Any:

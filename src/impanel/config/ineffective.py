@@ -2,8 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from impanel.config.agent import AgentSpec
-from impanel.config.model import ContextConfig, JuryConfig
+from impanel.config.model import AgentSpec, ContextConfig, JuryConfig
 from impanel.config.vendors import RUN_A_COMMAND, VendorKind
 
 _OVER_HTTP = (VendorKind.HOSTED_API, VendorKind.COMPATIBLE)
@@ -27,7 +26,7 @@ _UNREAD_VARIABLES = {  # of ai-jury's
 }
 
 
-def remarks(config: JuryConfig) -> Iterator[str]:
+def ineffective_keys(config: JuryConfig) -> Iterator[str]:
     """Those that hold whatever the flags are."""
     for agent in config.enabled_agents:
         for key, kinds in _USED_BY.items():
@@ -47,8 +46,8 @@ def remarks(config: JuryConfig) -> Iterator[str]:
 
 def idle_settings(config: JuryConfig, written: JuryConfig | None) -> Iterator[str]:
     """Those of one run: `config` has the flags applied, and `written` was remarked on before."""
-    said = set(remarks(written)) if written else set()
-    yield from (remark for remark in remarks(config) if remark not in said)
+    said = set(ineffective_keys(written)) if written else set()
+    yield from (remark for remark in ineffective_keys(config) if remark not in said)
     tiered = config.routing == "tiered"
     if config.max_rounds not in (None, config.rounds) and not (
         config.early_stop or config.auto_depth

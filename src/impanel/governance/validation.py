@@ -3,7 +3,6 @@
 import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
 from typing import Annotated, Any
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError
@@ -61,12 +60,6 @@ class Value(BaseModel):
         """Fields may also be given in order."""
         fields = list(type(self).model_fields)[: len(args)]
         super().__init__(**dict(zip(fields, args, strict=True)), **named)
-
-
-def nearest(word: str, known: Iterable[str]) -> str:
-    """The tail of a message about a word that is not known."""
-    close = get_close_matches(word, list(known), n=1)
-    return f"; did you mean {close[0]!r}?" if close else ""
 
 
 def problems_of(error: ValueError, within: str = "") -> list[str]:

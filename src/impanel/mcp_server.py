@@ -1,15 +1,15 @@
-"""The MCP server's tools. Their arguments name a change, and never a file, command or setting."""
+"""The MCP server. Its tools' arguments name a change, and never a file, command or setting."""
 
 import asyncio
-import io
 import json
 import sys
 import threading
-from dataclasses import dataclass
+from collections.abc import Iterable
 from decimal import Decimal
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import mcp.types
 from jsonschema import Draft202012Validator
@@ -19,11 +19,11 @@ from mcp.server.stdio import stdio_server
 
 from impanel import report
 from impanel.api import review
-from impanel.cli import context
-from impanel.cli.source import ChangeFlags
+from impanel.change import read_change
 from impanel.domain.errors import ConfigError, ImpanelError, InputError
 from impanel.domain.text import printable, read_settings_if_any
 from impanel.governance import SafetyProfile
+from impanel.pipeline.context_lookup import context_json, look_up_context
 from impanel.report.progress import Lines, progress_line
 from impanel.tools import object_schema
 
@@ -62,16 +62,8 @@ _TOOLS = {
 }
 
 
-@dataclass(frozen=True)
-class _Named(ChangeFlags):
-    diff: str | None = None
-
-    def _diff(self) -> BinaryIO | None:
-        return None if self.diff is None else io.BytesIO(self.diff.encode(errors="replace"))
-
-
 class McpServer:
-    """The terms on which the server was started. Nothing here can ask a question."""
+    """Answers tool calls with the settings given at its start. It never prompts anyone."""
 
     def __init__(
         self,
@@ -118,9 +110,18 @@ class McpServer:
         text = report.render(found, format)
         return _result(text, is_json=format == "json", failed=not found.outcome.complete)
 
-    def _context(self, budget: int | None = None, **change: Any) -> mcp.types.CallToolResult:
-        found, budget = context.look_up(_Named(**change), budget and int(budget), self._config)
-        return _result(report.to_json(context.as_json(found, budget)), is_json=True)
+    def _context(
+        self, budget: int | None = None, diff: str | None = None, **revisions: Any
+    ) -> mcp.types.CallToolResult:
+        data = None if diff is None else diff.encode(errors="replace")
+        read = partial(read_change, Path.cwd(), diff=data, **revisions)
+        context, budget = look_up_context(read, budget and int(budget), self._config, _warn)
+        return _result(report.to_json(context_json(context, budget)), is_json=True)
+
+
+def _warn(warnings: Iterable[str]) -> None:
+    for warning in warnings:
+        print(f"warning: {printable(warning)}", file=sys.stderr)
 
 
 def _result(text: str, *, is_json: bool = False, failed: bool = False) -> mcp.types.CallToolResult:
@@ -131,14 +132,14 @@ def _result(text: str, *, is_json: bool = False, failed: bool = False) -> mcp.ty
     )
 
 
-async def serve(desk: McpServer) -> None:
-    """Until the client leaves. Meanwhile, whatever else is printed goes to standard error."""
+async def serve(tools: McpServer) -> None:
+    """Serve on standard input and output until the client leaves. Other output goes to stderr."""
 
     async def list_tools(_: Any, __: Any) -> mcp.types.ListToolsResult:
         return mcp.types.ListToolsResult(tools=list(_TOOLS.values()))
 
     async def call_tool(_: Any, call: mcp.types.CallToolRequestParams) -> mcp.types.CallToolResult:
-        return await asyncio.to_thread(desk.call, call.name, call.arguments or {})
+        return await asyncio.to_thread(tools.call, call.name, call.arguments or {})
 
     server: Server[Any] = Server(
         "impanel", version=version("impanel"), on_list_tools=list_tools, on_call_tool=call_tool

@@ -1,20 +1,29 @@
-"""A stored JSON report, read back as a review. The file may come from an untrusted job."""
+"""The JSON report, written and read back: ai-jury's keys with their types, and ours on top.
+
+A report that is read may come from an untrusted job.
+"""
 
 import json
 import math
 import re
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict
 from typing import Any
 
 from impanel.domain.calls import Usage
+from impanel.domain.diff import CoverageStatus
 from impanel.domain.errors import ExitCode, InputError
+from impanel.domain.findings import Case, Status
 from impanel.domain.review import Review, Verdict
 from impanel.domain.stored import NotUnderstood, from_stored
-from impanel.report.document import REPORT_VERSION, SCHEMA_VERSION
+from impanel.report import costs, panel, wording
+from impanel.report.escaping import escape, paragraphs, to_json
+from impanel.report.options import Detail, Options
 from impanel.report.panel import ABSTAIN
+from impanel.report.patch import patches
 
+SCHEMA_VERSION = "1.8"  # of ai-jury's keys
+REPORT_VERSION = 1  # of ours
 MAX_REPORT_BYTES = 50_000_000
 MAX_NUMBER = 2**31 - 1
 
@@ -23,6 +32,101 @@ _WORD = re.compile(r"[A-Za-z0-9]+(?:[_.:/-][A-Za-z0-9]+)*")
 _CASE_ID = re.compile(r"F[0-9]{1,6}")
 _HASH = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 _URL = re.compile(r"https?://[^\s<>\"'`]+")
+
+
+def render(review: Review, options: Options) -> str:
+    report = {
+        "schema_version": SCHEMA_VERSION,
+        "report_version": REPORT_VERSION,
+        "run_id": review.run_id,
+        # The folder is this machine's affair, and reports travel.
+        "subject": {k: v for k, v in asdict(review.subject).items() if k != "root"},
+        "outcome": {key: it for key, it in asdict(review.outcome).items() if key != "blocks"},
+        "summary": review.summary,
+        "verdict": _verdict(review),
+        "findings": [_finding_entry(case) for case in review.findings],
+        "consensus": consensus(review.cases),
+        "verdicts": [
+            _ruling_entry(case) for case in review.cases if case.status != Status.UNVERIFIED
+        ],
+        "reviewers": panel.reviewers(review),
+        "classification": asdict(review.classification),
+        "coverage": [asdict(entry) for entry in review.coverage],
+        "excluded_files": [
+            {"path": entry.path, "reason": entry.reason or ""}
+            for entry in review.coverage
+            if entry.status is CoverageStatus.EXCLUDED
+        ],
+        "discarded": [asdict(discarded) for discarded in review.discarded],
+        "context": [asdict(use) for use in review.context],
+        "notes": review.notes,
+        "governance": {
+            "intent": dict(review.governance.intent),
+            "policy": dict(review.governance.policy),
+            "safety_profile": dict(review.governance.safety_profile),
+            "sources": dict(review.governance.sources),
+            "tool_calls": [asdict(call) for call in review.governance.tool_calls],
+        },
+        "cost": costs.cost(review),
+        "metadata": panel.run_metadata(review),
+    }
+    if options.detail is not Detail.SUMMARY:
+        report["transcript"] = [asdict(statement) for statement in review.transcript]
+    if options.patches:
+        report["patches"] = patches(review)
+    return to_json(report)
+
+
+def consensus(cases: Iterable[Case]) -> list[dict[str, Any]]:
+    """An entry for every case, the rejected ones too."""
+    return [
+        {
+            **_decisions(case),
+            "representative": asdict(case.representative),
+            "origin": case.representative.origin,
+            "members": [asdict(finding) for finding in case.findings],
+            "ruling": case.ruling and asdict(case.ruling),
+            "excerpt": case.excerpt and asdict(case.excerpt),
+        }
+        for case in cases
+    ]
+
+
+def _finding_entry(case: Case) -> dict[str, Any]:
+    return {"id": case.id, **asdict(case.representative), **_decisions(case)}
+
+
+def _decisions(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "fingerprint": case.fingerprint,
+        "blocks": case.blocks,
+        "bucket": case.bucket,
+        "verification_status": None if case.status is Status.UNVERIFIED else case.status,
+        "agreement": case.agreement,
+        "reviewers": list(case.reviewers),
+        "votes": [asdict(vote) for vote in case.votes],
+        "replacement": case.replacement and asdict(case.replacement),
+    }
+
+
+def _ruling_entry(case: Case) -> dict[str, Any]:
+    return {
+        "id": case.id,
+        "file": case.representative.file,
+        "line": case.representative.line,
+        "claim": case.representative.claim,
+        "status": case.status,
+        "reasoning": case.ruling.reasoning if case.ruling else "",
+        "verifier": case.ruling and case.ruling.verifier,
+    }
+
+
+def _verdict(review: Review) -> str:
+    """Markdown, as ai-jury's readers expect, with the verdict's word on its second line."""
+    first = f"## Verdict\n{review.outcome.verdict}: {wording.headline(review)}"
+    blocks = [first, *map(escape, wording.caveats(review)), paragraphs(review.summary)]
+    return "\n\n".join(filter(None, blocks))
 
 
 def read_report(text: str) -> Review:
@@ -56,12 +160,14 @@ def read_report(text: str) -> Review:
     return review
 
 
-def is_report(text: str) -> bool:
-    """Whether the text says that it is a report of ours, of any version."""
-    with suppress(ValueError, RecursionError):
+def check_if_report(text: str) -> None:
+    """Raise `InputError` if the text claims to be a report of ours, and cannot be read as one."""
+    try:
         document = json.loads(text.removeprefix("\ufeff"))
-        return isinstance(document, dict) and "report_version" in document
-    return False
+    except (ValueError, RecursionError):
+        return
+    if isinstance(document, dict) and "report_version" in document:
+        read_report(text)
 
 
 def _is_our_version(report: dict[str, Any]) -> bool:

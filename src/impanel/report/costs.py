@@ -63,3 +63,9 @@ def cost(review: Review) -> dict[str, Any]:
         for (juror, phase), calls in by_juror_and_phase(review).items()
     ]
     return {**amounts(review.calls), "unpriced": unknown, "breakdown": breakdown}
+
+
+def dollars(usage: Usage) -> str:
+    if usage.usd is None:
+        return ""
+    return f"${usage.usd:.2f}" if usage.usd >= 1 or not usage.usd else f"${usage.usd:.4f}"

@@ -1,0 +1,74 @@
+"""Options that several commands share, and helpers that bundle options and head their help."""
+
+import functools
+from collections.abc import Callable, Sequence
+from dataclasses import fields
+from typing import Any, TypeVar
+
+import click
+
+T = TypeVar("T")
+Command = Callable[..., Any]
+Decorator = Callable[[Command], Command]
+_HEADINGS = {  # by the flag with which each begins
+    "--base": "The change",
+    "--pr": "A pull request or an issue",
+    "--config": "Settings",
+    "--ci": "The CI gate",
+    "--rounds": "The jury",
+    "--context-mode": "What jurors see",
+    "--total-timeout": "Limits",
+    "--resume": "Resuming and cost",
+    "--format": "The report and progress",
+    "--config-validate": "Other",
+}
+profile_option = click.option(
+    "--profile", metavar="NAME|FILE", help="A built-in safety profile, or a YAML file of one."
+)
+
+
+intent_option = click.option(
+    "--intent", "intent_file", metavar="FILE", help="A JSON file that states the work's intent."
+)
+
+
+label_option = click.option(
+    "--label", "labels", metavar="LABEL", multiple=True, help="State the intent by a label."
+)
+
+
+def bundle(
+    name: str, options: Sequence[Decorator], gather: Callable[[dict[str, Any]], object]
+) -> Decorator:
+    """Add `options` to a command. `gather` takes their values away, and makes `name` of them."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def bundled(*args: Any, **given: Any) -> Any:
+            value = gather(given)
+            return command(*args, **{name: value}, **given)
+
+        for option in reversed(options):
+            option(bundled)
+        return bundled
+
+    return decorate
+
+
+def take(kind: type[T], given: dict[str, Any]) -> T:
+    """The dataclass `kind`, from the values that are named as its fields, which leave `given`."""
+    names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
+    return kind(**{name: given.pop(name) for name in names if name in given})
+
+
+class HeadedCommand(click.Command):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        sections: dict[str, list[tuple[str, str]]] = {}
+        heading = "Options"
+        for option in self.get_params(ctx):
+            heading = "Other" if "--help" in option.opts else _HEADINGS.get(option.opts[0], heading)
+            if row := option.get_help_record(ctx):
+                sections.setdefault(heading, []).append(row)
+        for heading, rows in sections.items():
+            with formatter.section(heading):
+                formatter.write_dl(rows)
