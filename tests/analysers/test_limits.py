@@ -1,6 +1,6 @@
 import pytest
 
-from impanel.analysers import ruff_run
+from impanel.analysers import ruff
 
 
 @pytest.mark.parametrize(
@@ -24,7 +24,7 @@ def test_a_file_beyond_the_bounds_is_skipped_with_a_note(flags, notes, path, tex
 
 
 def test_one_file_that_floods_ruff_leaves_the_others_checked(flags, notes, monkeypatch):
-    monkeypatch.setattr(ruff_run, "_MOST_OUTPUT", 5_000)
+    monkeypatch.setattr(ruff, "_MOST_OUTPUT", 5_000)
     files = {"a.py": "missing()\n", "b.py": "a\n" * 100, "c.py": "missing()\n"}
     assert flags(files) == ["major ruff/F821 a.py:1", "major ruff/F821 c.py:1"]
     assert [note.split(" of ")[1] for note in notes] == ["b.py: ruff finds too many faults in it."]

@@ -13,7 +13,7 @@ from impanel.context import (
     Depth,
     StrategyCoordinator,
     gather,
-    survey,
+    request,
 )
 from impanel.git import Repository
 from tests.support.repo import Repo
@@ -320,7 +320,7 @@ def test_a_partial_clone_downloads_nothing(repo, tmp_path):
 
 
 def test_a_large_repository_is_searched_for_the_rare_names(repo, monkeypatch):
-    monkeypatch.setattr(survey, "NEAR_BYTES", 500)
+    monkeypatch.setattr(request, "NEAR_BYTES", 500)
     rename(repo, {"zone/far.py": CALLER, **{f"shop/{n}.py": UNRELATED * 2 for n in range(9)}})
 
     assert {"shop/till.py", "zone/far.py"} <= set(paths(context(repo).fragments))

@@ -96,14 +96,16 @@ def test_a_fault_in_one_juror_is_one_failed_call(court, monkeypatch):
 
 
 def test_a_fault_in_the_built_in_checks_is_no_pass(court, monkeypatch):
-    monkeypatch.setattr("impanel.analysers.seating.find_leaks", lambda edit: 1 / 0)
+    monkeypatch.setattr("impanel.analysers.analyser.find_leaks", lambda edit: 1 / 0)
     court.seat(raised_by(""), tables=ANALYSERS)
     outcome = court.review()["outcome"]
     assert outcome["exit_code"] == 3
     assert "ZeroDivisionError" in outcome["reasons"][0]
 
 
-@pytest.mark.parametrize("work", ["impanel.context.gather", "impanel.analysers.seating.read_edits"])
+@pytest.mark.parametrize(
+    "work", ["impanel.context.gather", "impanel.analysers.analyser.read_edits"]
+)
 def test_total_timeout_does_not_wait_for_reading(court, monkeypatch, work):
     released, waited_out = threading.Event(), []
     monkeypatch.setattr(work, lambda *_, **__: waited_out.append(not released.wait(30)))

@@ -8,9 +8,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from impanel.analysers.diagnostics import read_diagnostics
 from impanel.analysers.edits import Edit, text_of_added
-from impanel.analysers.formats import read_diagnostics
-from impanel.analysers.publishing import publish
+from impanel.analysers.postprocessing import publish
 from impanel.change import Change, redact
 from impanel.change.paths import stays_inside
 from impanel.config import AgentSpec

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from impanel.analysers.data_files import Fault
 from impanel.analysers.edits import Edit, Skip
-from impanel.analysers.publishing import lines_marked_on_base
+from impanel.analysers.postprocessing import lines_marked_on_base
 from impanel.analysers.purpose import doubt_from_path, is_sample, is_template, stands_in
-from impanel.analysers.ruff_rules import CERTAIN, CONSEQUENCES, UNDEFINED_NAME
-from impanel.analysers.ruff_run import SYNTAX, Report, run_ruff
+from impanel.analysers.ruff import CERTAIN, CONSEQUENCES, SYNTAX, UNDEFINED_NAME, Report, run_ruff
 from impanel.analysers.syntax_errors import misreading, syntax_finding
 from impanel.change.kinds import is_test
 from impanel.domain.findings import Finding, Severity

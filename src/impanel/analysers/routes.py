@@ -6,10 +6,17 @@ import re
 import sys
 from collections.abc import Callable, Iterator, Mapping
 
-from impanel.analysers.gone_names import go_module
-from impanel.analysers.mentions import Mentions
+from impanel.analysers.name_index import (
+    File,
+    Gone,
+    Mentions,
+    Route,
+    beside,
+    ends_with,
+    go_module,
+    module_of,
+)
 from impanel.analysers.rust_paths import rust_route
-from impanel.analysers.scopes import File, Gone, Route, beside, ends_with, module_of
 from impanel.syntax import Import, Reference
 
 _ELSEWHERE = "Another module has the same path from another root, and the import may mean that one."

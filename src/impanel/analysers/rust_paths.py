@@ -5,8 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from impanel.analysers.mentions import Mentions
-from impanel.analysers.scopes import File, Gone, Route, beside, module_of
+from impanel.analysers.name_index import File, Gone, Mentions, Route, beside, module_of
 from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.syntax import Reference, SymbolKind

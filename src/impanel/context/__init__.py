@@ -6,10 +6,16 @@ from impanel.context.coordinator import (
     Strategy,
     StrategyCoordinator,
 )
-from impanel.context.fragments import ContextFragment, Depth, Fragment, count_tokens
-from impanel.context.fusion import FusionConfig, FusionEngine, FusionResult
-from impanel.context.gathering import Context, gather
-from impanel.context.strategies import STRATEGIES
+from impanel.context.fragments import (
+    ContextFragment,
+    Depth,
+    Fragment,
+    FusionConfig,
+    FusionEngine,
+    FusionResult,
+    count_tokens,
+)
+from impanel.context.gathering import STRATEGIES, Context, gather
 from impanel.context.symbol_tool import find_symbol_tool
 
 __all__ = [

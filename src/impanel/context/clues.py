@@ -4,9 +4,8 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from impanel.change.kinds import is_test
-from impanel.context.document import CALLABLES, Document
+from impanel.context.document import CALLABLES, Document, names_of, words_of
 from impanel.context.paths import folder_of, module_of, tongue_of
-from impanel.context.words import names_of, words_of
 from impanel.domain.diff import ChangeKind, FileChange
 from impanel.syntax import Definition, SymbolKind, language_of
 

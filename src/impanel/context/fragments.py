@@ -1,7 +1,9 @@
-"""The pieces of a repository that strategies offer and fusion packs."""
+"""Fragments of a repository, and their fusion into what fits a budget of tokens."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntEnum
+from typing import Generic, TypeVar
 
 BYTES_PER_TOKEN = 4
 
@@ -42,3 +44,82 @@ class Fragment(ContextFragment):
 def count_tokens(text: str) -> int:
     """An estimate, since each juror has a tokenizer of its own."""
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
+
+
+F = TypeVar("F", bound=ContextFragment)
+
+
+@dataclass(frozen=True)
+class FusionConfig:
+    overage_guard_enabled: bool = True
+    min_fragment_tokens: int = 10
+
+
+@dataclass(frozen=True)
+class FusionResult(Generic[F]):
+    fragments: list[F]
+    total_tokens: int
+    input_count: int
+    dedup_count: int
+    depth_resolved_count: int
+    dropped_by_overage_guard: int
+
+
+class FusionEngine:
+    def __init__(self, config: FusionConfig | None = None) -> None:
+        self.config = config or FusionConfig()
+
+    def fuse(self, fragments: Iterable[F], budget: int) -> FusionResult[F]:
+        """The most relevant fragments that fit, best first, whatever their order was."""
+        offered = sorted(fragments, key=_rank)
+        sizeable = [each for each in offered if each.token_count >= self.config.min_fragment_tokens]
+        distinct = _distinct(sizeable)
+        deepest = _deepest(distinct)
+        packed = pack(sorted(deepest, key=_rank), budget)
+        kept = _guard(packed, budget) if self.config.overage_guard_enabled else packed
+        return FusionResult(
+            fragments=kept,
+            total_tokens=sum(map(_size, kept)),
+            input_count=len(offered),
+            dedup_count=len(sizeable) - len(distinct),
+            depth_resolved_count=len(distinct) - len(deepest),
+            dropped_by_overage_guard=len(packed) - len(kept),
+        )
+
+
+def pack(ranked: Iterable[F], budget: int) -> list[F]:
+    """Take fragments in order by their declared sizes, skipping those that do not fit."""
+    packed = []
+    for fragment in ranked:
+        if fragment.token_count <= budget:
+            packed.append(fragment)
+            budget -= fragment.token_count
+    return packed
+
+
+def _rank(fragment: ContextFragment) -> tuple[float, int, int, str, str]:
+    return -fragment.relevance, -fragment.depth, fragment.token_count, fragment.uri, repr(fragment)
+
+
+def _size(fragment: ContextFragment) -> int:
+    return max(fragment.token_count, count_tokens(fragment.content))
+
+
+def _distinct(ranked: list[F]) -> list[F]:
+    """Of repeats, the deepest stays, and of those the most relevant."""
+    first: dict[tuple[str, str], F] = {}
+    for fragment in sorted(ranked, key=lambda each: -each.depth):
+        first.setdefault((fragment.uri, fragment.content), fragment)
+    return list(first.values())
+
+
+def _deepest(fragments: list[F]) -> list[F]:
+    depths = {each.uri: each.depth for each in sorted(fragments, key=lambda each: each.depth)}
+    return [each for each in fragments if each.depth == depths[each.uri]]
+
+
+def _guard(packed: list[F], budget: int) -> list[F]:
+    kept, total = list(packed), sum(map(_size, packed))
+    while kept and total > budget:
+        total -= _size(kept.pop())
+    return kept

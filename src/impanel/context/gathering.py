@@ -1,23 +1,36 @@
-"""The one call that finds the context of a change."""
+"""The entry point: run the strategies, then pool, redact and pack what they offer."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
 
 from impanel.change import Change
 from impanel.change import redact as redact_secrets
-from impanel.context.assembly import Redact, assemble
+from impanel.context.background import CONVENTIONS, ENCLOSING, TESTS
+from impanel.context.co_change import CO_CHANGE
 from impanel.context.coordinator import Strategy, StrategyCoordinator
+from impanel.context.document import Document, Passage
 from impanel.context.files import Visible
-from impanel.context.fragments import Fragment
-from impanel.context.offers import Offer
+from impanel.context.fragments import Depth, Fragment, FusionConfig, FusionEngine, pack
+from impanel.context.offers import Offer, tokens_of
 from impanel.context.request import ContextRequest
-from impanel.context.strategies import STRATEGIES
+from impanel.context.scoring import probability
+from impanel.context.searches import DEFINITIONS, REFERENCES, TWINS
 from impanel.domain.diff import FileChange
+from impanel.domain.text import split_lines
 from impanel.git import GitError
+
+STRATEGIES = (ENCLOSING, REFERENCES, DEFINITIONS, TWINS, CO_CHANGE, TESTS, CONVENTIONS)
 
 # Strategies may offer far more than fits, since a passage that several find outranks the rest.
 _OFFERS_PER_TOKEN = 16
 _LEAST_OFFERS = 100_000
+
+Redact = Callable[[str, str], str]
+MIN_RELEVANCE = 0.001  # below it, the budget is better left unspent
+_SPARE = 1.1  # redaction is slow, so only a little more than fits is handed to fusion
 
 
 @dataclass(frozen=True)
@@ -57,3 +70,87 @@ def gather(
     ]
     fragments = assemble(found.fragments, request, redact or (lambda text, path: text))
     return Context(tuple(fragments), tuple(skipped))
+
+
+def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -> list[Fragment]:
+    likely = [each for each in _pooled(offers, request) if each.relevance >= MIN_RELEVANCE]
+    likely.sort(key=lambda each: (-each.relevance, each.uri, each.passage.start_line))
+
+    @cache
+    def redacted(document: Document) -> list[str]:
+        """The whole file at once: a slice of a key would not be recognised as one."""
+        return split_lines(redact(document.text, document.path))
+
+    shown = []
+    for offer in pack(likely, int(request.budget * _SPARE)):
+        passage = offer.passage
+        text = "\n".join(redacted(passage.document)[passage.start_line - 1 : passage.end_line])
+        shown.append(replace(offer, content=text, token_count=tokens_of(text)))
+    fused = FusionEngine(FusionConfig(min_fragment_tokens=1)).fuse(shown, request.budget).fragments
+    fragments = [_fragment(run) for run in _runs(fused)]
+    return sorted(fragments, key=lambda each: (-each.relevance, each.path, each.start_line))
+
+
+def _pooled(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
+    """One offer for each passage. Evidence adds up; the plainest reason stands."""
+    by_passage: dict[tuple[Passage, int], list[Offer]] = defaultdict(list)
+    for offer in offers:
+        by_passage[offer.passage, offer.depth].append(offer)
+    pooled = []
+    for (passage, _), agreeing in by_passage.items():
+        best = min(agreeing, key=lambda each: each.vagueness)
+        if not best.reason:
+            continue
+        relevance = max(each.relevance for each in agreeing)
+        if evidence := math.fsum(each.evidence for each in agreeing):
+            relevance = max(relevance, probability(request.prior(passage) + evidence))
+        pooled.append(replace(best, relevance=relevance))
+    return pooled
+
+
+def _runs(offers: Iterable[Offer]) -> list[list[Offer]]:
+    """Neighbours that one strategy chose become one fragment."""
+    runs: list[list[Offer]] = []
+    for offer in sorted(offers, key=lambda each: (each.passage.path, each.passage.start_line)):
+        last = runs[-1][-1] if runs else None
+        if last and _continues(last, offer):
+            runs[-1].append(offer)
+        else:
+            runs.append([offer])
+    return runs
+
+
+def _continues(last: Offer, offer: Offer) -> bool:
+    return (
+        last.passage.document is offer.passage.document
+        and last.passage.end_line + 1 == offer.passage.start_line
+        and (last.strategy, last.depth) == (offer.strategy, offer.depth)
+    )
+
+
+def _fragment(run: Sequence[Offer]) -> Fragment:
+    best = max(run, key=lambda each: each.relevance)
+    document, start = best.passage.document, run[0].passage.start_line
+    lines = "\n".join(each.content for each in run).split("\n")
+    while len(lines) > 1 and not lines[-1].strip():
+        lines.pop()
+    end, text = start + len(lines) - 1, "\n".join(lines)
+
+    whole = [
+        each for each in document.definitions if start <= each.start_line < each.end_line <= end
+    ]
+    around = [each for each in document.enclosing(start) if each.line < start]
+    inside = f"in `{around[-1].qualified_name}`: " if around and best.evidence else ""
+    symbols = whole[:1] or around[-1:]
+    return Fragment(
+        f"{document.path}#{''.join(f'{each.qualified_name}:' for each in symbols)}L{start}",
+        text,
+        tokens_of(text),
+        round(best.relevance, 5),
+        Depth.BODY if whole else best.depth,
+        path=document.path,
+        start_line=start,
+        end_line=end,
+        strategy=best.strategy,
+        reason=inside + best.reason,
+    )

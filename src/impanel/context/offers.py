@@ -5,8 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from impanel.context.document import Passage
-from impanel.context.fragments import ContextFragment, Depth, count_tokens
-from impanel.context.fusion import pack
+from impanel.context.fragments import ContextFragment, Depth, count_tokens, pack
 from impanel.context.request import ContextRequest
 from impanel.context.scoring import WEIGHTS, log_odds, probability
 

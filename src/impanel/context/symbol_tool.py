@@ -5,9 +5,8 @@ from collections.abc import Callable, Iterator
 
 from impanel.change import PLACEHOLDER, redact
 from impanel.change.kinds import is_test
-from impanel.context.document import Document
+from impanel.context.document import Document, words_of
 from impanel.context.files import FileCache, Visible
-from impanel.context.words import words_of
 from impanel.git import GitError, Tree
 from impanel.git.search import files_holding
 from impanel.syntax import language_of

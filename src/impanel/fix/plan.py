@@ -149,7 +149,7 @@ def _fixers(config: JuryConfig, review: Review, named: str | None) -> tuple[str,
 
 def _calls_tools(agent: AgentSpec) -> bool:
     if agent.kind is VendorKind.AGENT_CLI:
-        from impanel.jurors.agents.programs import program_of
+        from impanel.jurors.agents.juror import program_of
 
         return program_of(agent).takes_tools
     return agent.is_model and agent.kind is not VendorKind.COMMAND

@@ -13,10 +13,9 @@ from impanel.domain.calls import Answer, CallFailure, FailureKind, Request, Usag
 from impanel.domain.review import Seat
 from impanel.domain.text import decode
 from impanel.jurors import process
-from impanel.jurors.juror import RunTool
+from impanel.jurors.juror import RunTool, transcript
 from impanel.jurors.prices import Flat, Tokens, ceiling
 from impanel.jurors.secrecy import hidden, secrets_in, without_forge_tokens
-from impanel.jurors.transcript import transcript
 
 _LONGEST_ANSWER = 16_000  # tokens
 # An unknown program's flags cannot be listed, so only these well-known ones are recognised.

@@ -1,12 +1,10 @@
-"""The two kinds of seat: a juror answers prompts, an analyser reads the change itself."""
+"""The interface of a juror."""
 
 from collections.abc import Awaitable, Callable
 from decimal import Decimal
 from typing import Protocol
 
-from impanel.change import Change
 from impanel.domain.calls import Answer, Request, ToolCall
-from impanel.domain.findings import Finding
 from impanel.domain.review import Seat
 
 RunTool = Callable[[ToolCall], Awaitable[str]]
@@ -37,9 +35,8 @@ class Juror(Protocol):
     async def close(self) -> None: ...
 
 
-class Analyser(Protocol):
-    @property
-    def seat(self) -> Seat: ...
-
-    async def analyse(self, change: Change) -> list[Finding]:
-        """Report on the change as it is, before redaction, or raise `CallFailure`."""
+def transcript(request: Request) -> str:
+    parts = [request.system, request.prompt]
+    for turn in request.turns:
+        parts += [f"You answered:\n{turn.answer.text}", *turn.results, turn.reply]
+    return "\n\n".join(filter(None, parts))

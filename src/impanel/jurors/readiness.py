@@ -12,7 +12,7 @@ from impanel.domain.calls import CallFailure
 from impanel.domain.text import count
 from impanel.jurors.agents import signed_in
 from impanel.jurors.api.target import Target, target_of
-from impanel.jurors.seating import Absent, make_juror
+from impanel.jurors.factory import Absent, make_juror
 from impanel.jurors.servers import NoListing, list_models
 
 _INSTALL = {

@@ -1,17 +1,25 @@
-"""One parsed file, and the questions that it answers."""
+"""One parsed file: its definitions, references, imports and syntax faults."""
 
 import math
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from impanel.syntax.definitions import Captures, read_definitions, span, text_of
 from impanel.syntax.languages import grammar, language_of, query, respelt
 from impanel.syntax.limits import Deadline, TooComplex, check_shape, check_size
-from impanel.syntax.symbols import Definition, Import, Reference, SymbolKind, SyntaxFault
-from impanel.syntax.trimming import Trimmer
+from impanel.syntax.symbols import (
+    Captures,
+    Definition,
+    Import,
+    Reference,
+    SymbolKind,
+    SyntaxFault,
+    read_definitions,
+    span,
+    text_of,
+)
 
 if TYPE_CHECKING:
     from tree_sitter import Node
@@ -26,6 +34,7 @@ _CALL = re.compile(rb"(?:!|(?:::)?<[\w\s,.<>\[\]]{1,80}>)?\(")
 _MEMBER_MARKS = (".", "?.", "&.", "::", "->", "optional_chain")
 _REQUIRES = ("require", "require_relative")
 _OTHER_IDENTIFIERS = ("constant", "simple_symbol", "shorthand_property_identifier_pattern")
+_SHORT = 2000  # bytes of a node that are not worth cutting
 
 
 class _Outline(NamedTuple):
@@ -109,8 +118,8 @@ class Source:
         return self._trimmer.around(first, last)
 
     @cached_property
-    def _trimmer(self) -> Trimmer:
-        return Trimmer(self._root, self._data)
+    def _trimmer(self) -> "_Trimmer":
+        return _Trimmer(self._root, self._data)
 
     @cached_property
     def _outline(self) -> _Outline:
@@ -172,3 +181,49 @@ def _parse(language: str, data: bytes) -> "Node":
     tree = parser.parse(read)
     deadline.check()
     return tree.root_node
+
+
+class _Trimmer:
+    """Leaves out the other members of each list or block that holds the lines."""
+
+    def __init__(self, root: "Node", data: bytes) -> None:
+        self._root = root
+        self._data = data
+        self._starts = [0]
+        for line in data.split(b"\n"):
+            self._starts.append(self._starts[-1] + len(line) + 1)
+        self._children = cache(_children)
+
+    def around(self, first: int, last: int) -> tuple[str, str]:
+        """The text that is left before line `first`, and after line `last`."""
+        start, end = self._starts[first - 1], self._starts[last] - 1
+        before, after = [], []
+        node, low, high = self._root, 0, len(self._data)
+        while node.end_byte - node.start_byte > _SHORT:
+            children, is_list = self._children(node)
+            i = bisect_left(children, start + 1, key=lambda child: child.end_byte)
+            j = bisect_left(children, end, key=lambda child: child.start_byte)
+            if i >= j:
+                break
+            if is_list:  # one neighbour stays on each side, with the separator between
+                kept, final = children[max(i - 1, 0)], children[min(j, len(children) - 1)]
+                if kept.start_byte <= start:
+                    before.append(self._data[low : children[0].start_byte])
+                    low = kept.start_byte
+                if final.end_byte >= end:
+                    after.append(self._data[children[-1].end_byte : high])
+                    high = final.end_byte
+            if j - i > 1:
+                break
+            node = children[i]
+        before.append(self._data[low:start])
+        after.append(self._data[end:high])
+        return b"".join(before).decode(), b"".join(reversed(after)).decode()
+
+
+def _children(node: "Node") -> tuple[list["Node"], bool]:
+    """A node's named children, and whether they are a plain list rather than its parts."""
+    children = node.named_children
+    return children, len(children) > 8 or not any(
+        map(node.field_name_for_named_child, range(len(children)))
+    )

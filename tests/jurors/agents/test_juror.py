@@ -16,7 +16,7 @@ from hypothesis import strategies as st
 from impanel.config import Price
 from impanel.domain.calls import Answer, CallFailure, FailureKind, Turn, Usage
 from impanel.jurors.agents import make_agent_juror
-from impanel.jurors.agents.programs import program_of
+from impanel.jurors.agents.juror import program_of
 from tests.support.agent_clis import READ_FILE, REQUEST, VENDOR_OF, ask, spec_for
 
 STAND_IN = """#!{python} -IS

@@ -7,7 +7,7 @@ from decimal import Decimal
 
 import pytest
 
-import impanel.jurors.agents.serving  # noqa: F401 - once, and not in each test's child
+import impanel.jurors.agents.tool_server  # noqa: F401 - once, and not in each test's child
 from impanel.config import Price
 from impanel.domain.calls import CallFailure, FailureKind, Usage
 from impanel.jurors.agents import make_agent_juror

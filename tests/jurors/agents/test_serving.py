@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from impanel.domain.calls import CallFailure
-from impanel.jurors.agents.serving import serving
+from impanel.jurors.agents.tool_server import serving
 from tests.support.agent_clis import READ_FILE
 
 

@@ -227,7 +227,7 @@ def test_a_child_that_is_forked_in_mid_import_can_still_load():
 import asyncio, gc, os, signal, time
 from impanel.config import AgentSpec
 from impanel.jurors import warm_up, warmed_up
-from impanel.jurors.api.loading import load
+from impanel.jurors.api.juror import load
 warm_up([AgentSpec("a", "local")])
 time.sleep(0.05)
 if os.fork() == 0:

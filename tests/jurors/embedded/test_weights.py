@@ -6,7 +6,7 @@ import pytest
 from huggingface_hub import constants
 
 from impanel.domain.calls import CallFailure
-from impanel.jurors.embedded.weights import find_weights
+from impanel.jurors.embedded import find_weights
 
 WEIGHTS = b"GGUF and so on"
 

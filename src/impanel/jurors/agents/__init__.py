@@ -1,7 +1,6 @@
 """The user's signed-in agent CLIs as jurors, with their own tools off and ours behind the gate."""
 
-from impanel.jurors.agents.juror import make_agent_juror
+from impanel.jurors.agents.juror import make_agent_juror, signed_in
 from impanel.jurors.agents.program import SignIn
-from impanel.jurors.agents.programs import signed_in
 
 __all__ = ["SignIn", "make_agent_juror", "signed_in"]

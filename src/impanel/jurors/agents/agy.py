@@ -6,9 +6,17 @@ from collections.abc import Iterator
 from impanel.config import AgentSpec
 from impanel.domain.calls import CallFailure
 from impanel.domain.foreign import table
-from impanel.jurors.agents.environment import BASICS, pick
 from impanel.jurors.agents.output import events, words
-from impanel.jurors.agents.program import CliCall, CliOutput, Environment, Launch, Program, SignIn
+from impanel.jurors.agents.program import (
+    BASICS,
+    CliCall,
+    CliOutput,
+    Environment,
+    Launch,
+    Program,
+    SignIn,
+    pick,
+)
 
 _FLAGS = ("--input-format", "stream-json", "--output-format", "stream-json", "--sandbox")
 _EFFORTS = ("-low", "-medium", "-high")

@@ -11,10 +11,9 @@ from typing import Any
 from impanel.config import AgentSpec
 from impanel.domain.calls import Usage
 from impanel.domain.foreign import table, user_file
-from impanel.jurors.agents.arguments import options
-from impanel.jurors.agents.environment import BASICS, home, pick
 from impanel.jurors.agents.output import events, total, words
 from impanel.jurors.agents.program import (
+    BASICS,
     GATE,
     GATE_TOKEN,
     CliCall,
@@ -23,6 +22,9 @@ from impanel.jurors.agents.program import (
     Launch,
     Program,
     SignIn,
+    home,
+    options,
+    pick,
 )
 
 # The keys of config.toml that say who signs in, where, and to which model.

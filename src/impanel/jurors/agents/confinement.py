@@ -8,8 +8,7 @@ from pathlib import Path
 from impanel.domain.calls import CallFailure
 from impanel.domain.foreign import table
 from impanel.jurors.agents.codex import codex_home
-from impanel.jurors.agents.environment import pick
-from impanel.jurors.agents.program import Environment, SignIn
+from impanel.jurors.agents.program import Environment, SignIn, pick
 from impanel.tools.sandbox import NoSandbox, paths
 from impanel.tools.sandbox.backends import bwrap_arguments, find_bubblewrap
 

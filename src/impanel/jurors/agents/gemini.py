@@ -8,17 +8,20 @@ from typing import Any
 from impanel.config import AgentSpec
 from impanel.domain.calls import Usage
 from impanel.domain.foreign import table, user_file
-from impanel.jurors.agents.environment import BASICS, GOOGLE_CLOUD, home, pick
 from impanel.jurors.agents.output import events, total, words
 from impanel.jurors.agents.program import (
+    BASICS,
     GATE,
     GATE_TOKEN,
+    GOOGLE_CLOUD,
     CliCall,
     CliOutput,
     Environment,
     Launch,
     Program,
     SignIn,
+    home,
+    pick,
 )
 
 _LOGIN, _KEY, _VERTEX = "oauth-personal", "gemini-api-key", "vertex-ai"

@@ -1,4 +1,4 @@
-"""An agent CLI in a juror's seat."""
+"""The juror that runs an agent CLI."""
 
 import asyncio
 import importlib
@@ -18,8 +18,10 @@ from impanel.domain.review import Seat
 from impanel.domain.text import decode
 from impanel.jurors import process
 from impanel.jurors.agents import cost, output
-from impanel.jurors.agents.arguments import screen
-from impanel.jurors.agents.environment import direct_to_loopback
+from impanel.jurors.agents.agy import AGY
+from impanel.jurors.agents.claude import CLAUDE
+from impanel.jurors.agents.codex import CODEX
+from impanel.jurors.agents.gemini import GEMINI
 from impanel.jurors.agents.program import (
     GATE_TOKEN,
     CliCall,
@@ -27,8 +29,9 @@ from impanel.jurors.agents.program import (
     Environment,
     Program,
     SignIn,
+    direct_to_loopback,
+    screen,
 )
-from impanel.jurors.agents.programs import program_of
 from impanel.jurors.juror import Juror, RunTool
 from impanel.jurors.prices import FREE, Listed
 
@@ -37,7 +40,24 @@ Enclose = Callable[[Path, Path], list[str]]
 
 _MAX_PROMPT_BYTES = 8_000_000  # Gemini cuts its input at 8 MiB, and goes on
 _MAX_OUTPUT_BYTES = 32_000_000  # Codex also prints each tool's result
-_SERVING = "impanel.jurors.agents.serving"
+_SERVING = "impanel.jurors.agents.tool_server"
+
+
+def program_of(spec: AgentSpec) -> Program:
+    if spec.adapter_key == "google":
+        return AGY if "agy" in Path(spec.command).name else GEMINI
+    return {"anthropic": CLAUDE, "openai": CODEX}[spec.adapter_key]
+
+
+def signed_in(spec: AgentSpec, env: Environment) -> SignIn:
+    """Judge how the agent's CLI would sign in, without starting it or using the network.
+
+    A stored sign-in may have expired, and one in a keyring may be missed.
+    """
+    try:
+        return program_of(spec).sign_in(spec, env)
+    except ConfigError as error:
+        return SignIn(mend=str(error))
 
 
 def make_agent_juror(

@@ -1,8 +1,10 @@
-"""What impanel knows of an agent CLI: how it signs in, how it is started, and what it prints."""
+"""The description of an agent CLI: how it signs in, and which variables and flags it is given."""
 
-from collections.abc import Callable, Iterable, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +15,16 @@ Environment = Mapping[str, str]
 
 GATE = "gate"  # the name of our MCP server
 GATE_TOKEN = "IMPANEL_GATE_TOKEN"  # a variable, since any user can read a command line
+# What any program needs to start, to find its files and to reach the network.
+BASICS = (
+    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "LD_LIBRARY_PATH"),
+    *("XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # the keyring
+    *("NVM_DIR", "VOLTA_HOME", "ASDF_*DIR", "MISE_*_DIR"),  # shims that find node
+    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
+    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
+    *("SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "*_CA_BUNDLE"),
+)
+GOOGLE_CLOUD = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,3 +103,53 @@ class Program:
     takes_tools: bool = True
     longest_answer: int | None = None  # in tokens, for a CLI that can be held to a budget
     caveats: Callable[[AgentSpec], Iterable[str]] = lambda spec: ()
+
+
+def pick(values: Mapping[str, Any], *patterns: str) -> dict[str, Any]:
+    """The entries that are set and whose names match."""
+    return {
+        name: value
+        for name, value in values.items()
+        if value and any(fnmatchcase(name, pattern) for pattern in patterns)
+    }
+
+
+def home(env: Environment) -> Path:
+    return Path(env.get("HOME") or Path.home())
+
+
+def direct_to_loopback(variables: Environment) -> dict[str, str]:
+    """Keep calls to the gate away from a proxy, which would see its token and the files read."""
+    listed = variables.get("no_proxy") or variables.get("NO_PROXY")
+    hosts = listed if listed == "*" else ",".join(filter(None, (listed, "127.0.0.1")))
+    return {"NO_PROXY": hosts, "no_proxy": hosts}
+
+
+@dataclass(frozen=True, slots=True)
+class Screened:
+    kept: tuple[str, ...]
+    unsafe: tuple[str, ...]  # the names alone, since a value may be a secret
+
+
+def options(args: Sequence[str]) -> Iterator[list[str]]:
+    """Each flag with the words that follow it."""
+    starts = [at for at, word in enumerate(args) if at == 0 or word.startswith("-")]
+    for start, end in zip(starts, [*starts[1:], len(args)], strict=False):
+        yield list(args[start:end])
+
+
+def screen(args: Sequence[str], program: Program, allow_unsafe: bool) -> Screened:
+    kept: list[str] = []
+    unsafe: list[str] = []
+    for option in options(args):
+        text = "=".join(option)
+        if re.fullmatch(program.superseded, text, re.DOTALL):
+            continue
+        # A word too many would be taken for a prompt or a subcommand.
+        lone_value = len(option) <= (1 if "=" in option[0] else 2)
+        harmless = lone_value and re.fullmatch(program.harmless, text, re.DOTALL)
+        if not harmless:
+            unsafe.append(option[0].partition("=")[0])
+        if harmless or allow_unsafe:
+            kept += option
+    return Screened(tuple(kept), tuple(unsafe))

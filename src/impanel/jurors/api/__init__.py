@@ -1,6 +1,5 @@
 """Jurors behind an HTTP API: the hosted ones, and any server that speaks chat completions."""
 
-from impanel.jurors.api.juror import ApiJuror
-from impanel.jurors.api.loading import warm_up, warmed_up
+from impanel.jurors.api.juror import ApiJuror, start_loading, warmed_up
 
-__all__ = ["ApiJuror", "warm_up", "warmed_up"]
+__all__ = ["ApiJuror", "start_loading", "warmed_up"]

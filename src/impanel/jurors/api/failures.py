@@ -8,7 +8,7 @@ from pydantic_ai.messages import ModelResponse
 
 from impanel.domain.calls import Answer, CallFailure, FailureKind, Request, Silence
 from impanel.jurors.api.target import Target
-from impanel.jurors.transcript import transcript
+from impanel.jurors.juror import transcript
 
 _LONGEST_QUOTE = 400
 _SMALLEST_CONTEXT = 2_048  # tokens; a shorter prompt was not cut, whatever the server counts

@@ -1,28 +1,85 @@
-"""The juror itself, which imports no provider's library until it is asked."""
+"""The juror behind an HTTP API.
+
+The providers' libraries take seconds to import, so only those in use are imported, in a thread.
+"""
 
 import asyncio
 import json
+import os
+import threading
 from collections.abc import Callable, Mapping
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import asdict
 from decimal import Decimal
-from typing import TYPE_CHECKING
+from functools import cache
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, TypeVar
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import Answer, Request
+from impanel.domain.collector import lasting_objects
 from impanel.domain.review import Seat
-from impanel.jurors.api.loading import LOADER, load
-from impanel.jurors.api.target import target_of
-from impanel.jurors.juror import RunTool
+from impanel.jurors.api.target import provider_of, target_of
+from impanel.jurors.juror import RunTool, transcript
 from impanel.jurors.prices import FREE, ceiling
-from impanel.jurors.transcript import transcript
 
+T = TypeVar("T")
 if TYPE_CHECKING:
-    from impanel.jurors.api.session import ModelConnection
+    from impanel.jurors.api.connection import ModelConnection
 
 _CONCURRENCY = 16
 _OUTPUT_TOKENS = 16_000
 _OUTPUT_TOKENS_WITH_EFFORT = {"medium": 24_000, "high": 32_000}  # reasoning counts as output
 _FRAMING_TOKENS = 1_000  # what a provider adds: its chat template, and its words on tools
+
+
+class _Loader:
+    """One thread: two that import the same packages only contend.
+
+    A forked child has none of its parent's threads, so it gets a new one. The fork waits for the
+    job in hand, whose modules would otherwise stay half imported and locked.
+    """
+
+    def __init__(self) -> None:
+        self._renew()
+        os.register_at_fork(
+            before=lambda: self._working.acquire(),
+            after_in_parent=lambda: self._working.release(),
+            after_in_child=self._renew,
+        )
+
+    def submit(self, job: Callable[..., T], *arguments: object) -> Future[T]:
+        def work() -> T:
+            with self._working:
+                return job(*arguments)
+
+        return self._thread.submit(work)
+
+    def _renew(self) -> None:
+        self._thread = ThreadPoolExecutor(1, "impanel-imports")
+        self._working = threading.RLock()
+
+
+LOADER = _Loader()
+
+
+def start_loading(spec: AgentSpec) -> None:
+    for wire in provider_of(spec).wires:
+        LOADER.submit(load, wire)  # a failure recurs, and is raised, at the call
+
+
+async def warmed_up() -> None:
+    """Wait for the imports that were started, so that no call's timeout is spent on them."""
+    await asyncio.wrap_future(LOADER.submit(lambda: None))
+
+
+@cache
+def load(wire: str) -> ModuleType:
+    with lasting_objects():
+        module = import_module(f"impanel.jurors.api.{wire}")
+        import_module("impanel.jurors.api.connection")
+    return module
 
 
 class ApiJuror:
@@ -58,7 +115,7 @@ class ApiJuror:
     def _open(self) -> "ModelConnection":
         """Runs in the loader's one thread, so calls that come together share one session."""
         wires = [load(wire).connect for wire in self._target.provider.wires]
-        from impanel.jurors.api.session import ModelConnection
+        from impanel.jurors.api.connection import ModelConnection
 
         if self._session is None:
             # A cap takes room from a small context, so none is sent where nothing is to be saved.

@@ -16,7 +16,7 @@ def warm_up(specs: Iterable[AgentSpec]) -> None:
     """Start to import the seated providers' libraries in a thread, and return at once."""
     for spec in specs:
         if spec.kind in (VendorKind.HOSTED_API, VendorKind.COMPATIBLE, VendorKind.EMBEDDED):
-            api.warm_up(spec)
+            api.start_loading(spec)
 
 
 def make_juror(

@@ -3,12 +3,13 @@
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 from impanel.analysers.command import CommandAnalyser
 from impanel.analysers.edits import Edit, Skip, read_edits
 from impanel.analysers.leaks import find_leaks
 from impanel.analysers.marks import CONFLICT, find_bidi, find_conflicts
-from impanel.analysers.publishing import publish
+from impanel.analysers.postprocessing import publish
 from impanel.analysers.python import lint_python
 from impanel.analysers.removed_names import find_forgotten_uses
 from impanel.analysers.syntax_errors import SYNTAX_ERROR, find_syntax_errors
@@ -18,9 +19,16 @@ from impanel.domain.calls import CallFailure
 from impanel.domain.findings import Finding, Severity
 from impanel.domain.review import Seat, SeatKind
 from impanel.git import GitError
-from impanel.jurors.juror import Analyser
 from impanel.jurors.threads import abandonable
 from impanel.syntax import TOO_LARGE, TooComplex
+
+
+class Analyser(Protocol):
+    @property
+    def seat(self) -> Seat: ...
+
+    async def analyse(self, change: Change) -> list[Finding]:
+        """Report on the change as it is, before redaction, or raise `CallFailure`."""
 
 
 def make_analyser(

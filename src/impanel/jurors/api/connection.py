@@ -17,8 +17,8 @@ from impanel.domain.calls import Answer, Request, Usage
 from impanel.jurors.api import failures, messages
 from impanel.jurors.api.http import Client
 from impanel.jurors.api.target import Target
+from impanel.jurors.juror import transcript
 from impanel.jurors.prices import Tokens
-from impanel.jurors.transcript import transcript
 
 
 class Extra(StrEnum):

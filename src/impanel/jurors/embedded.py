@@ -1,7 +1,9 @@
-"""The embedded juror: an API juror whose server starts at the first call and ends with it."""
+"""The embedded juror: a GGUF model on a llama.cpp server that starts at the first call."""
 
 import asyncio
 import json
+import os
+import re
 import secrets
 import sys
 from collections.abc import Callable, Mapping
@@ -17,13 +19,13 @@ from impanel.domain.calls import Answer, CallFailure, Request
 from impanel.domain.review import Seat
 from impanel.jurors import process
 from impanel.jurors.api import ApiJuror
-from impanel.jurors.embedded.weights import find_weights
 from impanel.jurors.juror import RunTool
 from impanel.jurors.secrecy import without_forge_tokens
 
-_SERVER = (sys.executable, "-P", str(Path(__file__).with_name("server.py")))
+_SERVER = (sys.executable, "-P", str(Path(__file__).with_name("llama_server.py")))
 _KEY = "EMBEDDED_KEY"
 _OUTPUT_TOKENS = 8_000  # a small model can repeat itself until its context is full
+_ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)[/:](.+\.gguf)")
 
 
 class EmbeddedJuror:
@@ -99,3 +101,31 @@ class EmbeddedJuror:
 async def _end(task: asyncio.Task[object]) -> None:
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
+
+
+def find_weights(model: str, confirm: Callable[[str], bool]) -> Path:
+    """Raises `CallFailure` if the file is not to be had."""
+    path = Path(os.path.expanduser(model)).absolute()  # noqa: PTH111
+    if os.path.isfile(path):  # noqa: PTH113
+        return path
+    if named := _ON_THE_HUB.fullmatch(model):
+        return _from_the_hub(named[1], named[2], confirm)
+    raise CallFailure(f"there is no file {model}; set `model` to a file or OWNER/REPO/FILE.gguf")
+
+
+def _from_the_hub(repo: str, file: str, confirm: Callable[[str], bool]) -> Path:
+    import httpx2
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    try:
+        if isinstance(cached := try_to_load_from_cache(repo, file), str):
+            return Path(cached)
+        if not confirm(f"Download {file} from huggingface.co/{repo}? It may be many gigabytes."):
+            raise CallFailure(
+                f"{file} is not downloaded yet; run impanel at a terminal and agree, "
+                f"or run: hf download {repo} {file}"
+            )
+        return Path(hf_hub_download(repo, file))  # it draws the progress bar, and resumes
+    except (OSError, ValueError, httpx2.HTTPError) as error:
+        why = " ".join(str(error).split())[:300]
+        raise CallFailure(f"cannot download {file} from {repo}: {why}") from error
