@@ -237,7 +237,7 @@ def test_every_command_has_help(impanel):
 def test_a_long_help_has_every_flag_under_a_heading(impanel, name):
     command, _ = command_of([name])
     text = impanel(name, "--help").stdout
-    assert "\nThe CI gate:\n  --ci " in text and "\nOptions:" not in text
+    assert "\nThe CI check:\n  --ci " in text and "\nOptions:" not in text
     for option in command.params:
         assert option.hidden or re.search(rf"^  (\S+, )?{option.opts[0]}\b", text, re.MULTILINE)
 

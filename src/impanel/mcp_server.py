@@ -24,7 +24,7 @@ from impanel.domain.errors import ConfigError, ImpanelError, InputError
 from impanel.domain.text import printable, read_settings_if_any
 from impanel.governance import SafetyProfile
 from impanel.pipeline.context_lookup import context_json, look_up_context
-from impanel.report.progress import Lines, progress_line
+from impanel.report.progress import LineWriter, progress_line
 from impanel.tools import object_schema
 
 _REVISION = {"type": "string", "pattern": r"^[^\x00-\x1f]{1,500}$"}
@@ -104,7 +104,7 @@ class McpServer:
                 max_cost=self._max_cost,
                 cache=True,
                 cache_dir=self._cache_dir,
-                observe=Lines(sys.stderr, progress_line),
+                observe=LineWriter(sys.stderr, progress_line),
                 **change,
             )
         text = report.render(found, format)

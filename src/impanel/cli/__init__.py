@@ -12,12 +12,12 @@ _HOOK_BLOCKS = 2  # at any other code, an agent CLI runs the tool
 def main() -> None:
     try:
         sys.unraisablehook = _on_unraisable
-        _leave(_run())
+        _exit_now(_run())
     except BaseException as error:
         if was_interrupted(error):
-            _leave(_INTERRUPTED)
+            _exit_now(_INTERRUPTED)
         if isinstance(error, SystemExit):
-            _leave(int(error.code or 0))
+            _exit_now(int(error.code or 0))
         raise
 
 
@@ -48,15 +48,18 @@ def was_interrupted(error: BaseException | None) -> bool:
 
 
 def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
-    """Python would print a Ctrl-C that lands in a finaliser, as imports have, and go on."""
+    """Exit at a Ctrl-C in a finaliser, where Python would print it and go on."""
     if was_interrupted(unraisable.exc_value):
-        _leave(_INTERRUPTED)
+        _exit_now(_INTERRUPTED)
     sys.__unraisablehook__(unraisable)
 
 
-def _leave(code: int) -> None:
-    """Skip the interpreter's teardown: it takes tenths of a second once a provider is loaded,
-    and a kill in that time would make a finished run look as if it had to be paid for again."""
+def _exit_now(code: int) -> None:
+    """Exit without the interpreter's teardown.
+
+    That takes tenths of a second once a provider is loaded, and a kill in that time would make a
+    finished run look as if it had to be paid for again.
+    """
     import os
 
     if code == _INTERRUPTED and sys.argv[1:3] == ["guard", "hook"] and "--audit" not in sys.argv:

@@ -58,7 +58,7 @@ _INSTEAD = {  # of commands that ai-jury has
 
 @contextmanager
 def _plain_warnings() -> Iterator[None]:
-    """A library's warning is shown once, as ours are, without the place in its source."""
+    """Show each library warning once, in the form of ours, without its source line."""
     shown: set[str] = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:

@@ -9,7 +9,7 @@ import click
 from impanel.cli.settings import config_option, warn
 from impanel.config import config_hash
 from impanel.config.loading import with_detected
-from impanel.config.settings import find_config, read_configs
+from impanel.config.settings import config_in_use, find_config, read_configs
 from impanel.config.settings_files import SettingsFiles
 from impanel.config.writing import as_tables, masked, to_toml
 from impanel.domain.text import printable
@@ -37,7 +37,7 @@ def command(action: str, config_file: Path | None, strict_config: bool, as_json:
         return
     user, project = read_configs(files, config_file, strict=strict_config)
     warn(warning for file in (user, project) if file for warning in file.warnings)
-    used = project or (user if user and user.seats_jurors else None)
+    used = config_in_use(user, project)
     config = used.config if used else None
     if config is None or config.detect:
         config = with_detected(config, [each.spec for each in detect(os.environ)])

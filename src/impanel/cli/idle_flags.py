@@ -1,4 +1,4 @@
-"""A flag that another one leaves without effect says so."""
+"""Warnings about flags that have no effect beside another flag."""
 
 from collections.abc import Collection
 
@@ -9,7 +9,7 @@ from impanel.cli.settings import warn
 
 WATCHING = ("--live", "--theater", "--theater-style", "--events-file")
 _PATCHES = ("--suggest-patches", "--patches-out")
-_HEEDS_ONLY = {
+_USES_ONLY = {
     "--doctor": ("--config", "--json", "--write"),
     "--clear-cache": ("--cache-dir",),
     "--config-validate": ("--config", "--policy", "--strict-config"),
@@ -32,16 +32,17 @@ _IGNORES = {
 
 
 def warn_of_idle_flags() -> None:
-    """For `review`."""
+    """Warn of each such flag that was given to `review`."""
     given = _given()
-    if instead := next((flag for flag in _HEEDS_ONLY if flag in given), None):
-        warn_of({*given} - {instead, *_HEEDS_ONLY[instead], "--quiet"}, f"with {instead}")
+    if instead := next((flag for flag in _USES_ONLY if flag in given), None):
+        warn_of({*given} - {instead, *_USES_ONLY[instead], "--quiet"}, f"with {instead}")
         return
     for flag in given:
         warn_of(_IGNORES.get(flag, ()), f"with {flag}")
 
 
 def warn_of(flags: Collection[str], where: str) -> None:
+    """Warn that those of `flags` that were typed have no effect `where`."""
     warn(f"{flag} has no effect {where}" for flag in _given() if flag in flags)
 
 

@@ -22,7 +22,7 @@ def command(
 ) -> None:
     """Offer `review` and `context` as MCP tools for this repository, on standard input and output.
 
-    The flags set the terms of every call, and the calling agent cannot change them.
+    The flags apply to every call, and the calling agent cannot change them.
     """
     from impanel.mcp_server import McpServer, serve
 

@@ -14,7 +14,7 @@ _HEADINGS = {  # by the flag with which each begins
     "--base": "The change",
     "--pr": "A pull request or an issue",
     "--config": "Settings",
-    "--ci": "The CI gate",
+    "--ci": "The CI check",
     "--rounds": "The jury",
     "--context-mode": "What jurors see",
     "--total-timeout": "Limits",
@@ -40,7 +40,7 @@ label_option = click.option(
 def bundle(
     name: str, options: Sequence[Decorator], gather: Callable[[dict[str, Any]], object]
 ) -> Decorator:
-    """Add `options` to a command. `gather` takes their values away, and makes `name` of them."""
+    """A decorator that adds `options`, and passes them as the one argument `name`, via `gather`."""
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -56,12 +56,14 @@ def bundle(
 
 
 def take(kind: type[T], given: dict[str, Any]) -> T:
-    """The dataclass `kind`, from the values that are named as its fields, which leave `given`."""
+    """Build the dataclass `kind` by popping its fields from `given`."""
     names = [field.name for field in fields(kind)]  # type: ignore[arg-type]
     return kind(**{name: given.pop(name) for name in names if name in given})
 
 
 class HeadedCommand(click.Command):
+    """A command whose help groups its options under headings."""
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         sections: dict[str, list[tuple[str, str]]] = {}
         heading = "Options"

@@ -37,7 +37,7 @@ def command() -> None:
 @config_option
 @click.option("--format", "style", type=click.Choice(["text", "json"]), default="text")
 def report(repo: str | None, since: datetime | None, config_file: Path | None, style: str) -> None:
-    """Count the pull requests by outcome and intent, and each juror's findings by their fate."""
+    """Count the pull requests by outcome and intent, and each juror's findings by outcome."""
     notes: dict[str, None] = {}
     checkout = Repository.containing(Path.cwd())
     with find_forge(repo, checkout=checkout) as forge:
@@ -58,9 +58,8 @@ def _lines(repository: str, it: Mapping[str, Any]) -> Iterator[str]:
     def listed(counts: Mapping[str, Any], *names: str) -> str:
         return ", ".join(f"{counts[name]} {name}" for name in names or counts)
 
-    weights = f"{it['accepted_weight']} of {it['attempted_weight']}, " * bool(
-        it["attempted_weight"]
-    )
+    attempted = it["attempted_weight"]
+    weights = f"{it['accepted_weight']} of {attempted}, " if attempted else ""
     rows = {
         "Outcomes": listed(it, "accepted", "rejected", "pending"),
         "Attribution": listed(it["attribution"]),
@@ -78,10 +77,8 @@ def _lines(repository: str, it: Mapping[str, Any]) -> Iterator[str]:
         yield f"\n  {'Juror':<{width}}  Raised  Fixed  Dismissed  Open      Cost"
         for name, row in it["jurors"].items():
             cost = "unknown" if row["usd"] is None else f"${row['usd']:.4f}"
-            fates = (
-                f"{row['raised']:>6}  {row['fixed']:>5}  {row['dismissed']:>9}  {row['open']:>4}"
-            )
-            yield f"  {name:<{width}}  {fates}  {cost:>8}"
+            numbers = f"{row['raised']:>6}  {row['fixed']:>5}  {row['dismissed']:>9}"
+            yield f"  {name:<{width}}  {numbers}  {row['open']:>4}  {cost:>8}"
 
 
 def _percent(ratio: float | None) -> str:

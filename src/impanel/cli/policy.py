@@ -1,7 +1,7 @@
 """impanel policy explain | check"""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,21 +10,13 @@ import click
 from impanel.cli.forge_flags import ForgeFlags, issue_option, pr_option, repo_option
 from impanel.cli.options import intent_option, label_option, profile_option
 from impanel.cli.settings import config_option, current_settings, warn
-from impanel.config import load_settings
-from impanel.config.settings import find_config
-from impanel.config.settings_files import SettingsFiles
-from impanel.domain.errors import ConfigError
-from impanel.domain.text import count, printable
+from impanel.config.checking import check_files
+from impanel.domain.text import printable
 from impanel.git import Repository
 from impanel.governance import (
-    INTENT_POLICY_FILE,
-    OBJECTIVE_MAPPING_FILE,
     Candidate,
     RepositoryContext,
     govern,
-    load_intent,
-    load_profile,
-    parse_intent_policy,
 )
 
 
@@ -98,10 +90,10 @@ def explain(
     if style == "json":
         click.echo(json.dumps(explanation, indent=2))
     else:
-        click.echo(printable("\n".join(_lines(explanation))))
+        click.echo(printable("\n".join(_explanation_lines(explanation))))
 
 
-def _lines(explanation: Mapping[str, Any]) -> Iterator[str]:
+def _explanation_lines(explanation: Mapping[str, Any]) -> Iterator[str]:
     intent, policy, profile = (explanation[key] for key in ("intent", "policy", "safety_profile"))
     yield "Intent"
     yield from _rows({key: value for key, value in intent.items() if value not in ("", [], None)})
@@ -137,44 +129,5 @@ def _shown(value: object) -> str:
 @config_option
 def check(intent_file: str | None, profile: str | None, config_file: Path | None) -> None:
     """Validate jury.toml, the intent policy and the files named here. Exit 2 on any error."""
-    files = SettingsFiles(Path.cwd(), None)
-    checks: list[Callable[[], str | None]] = [
-        lambda: _check_settings(files, config_file),
-        lambda: _check_policy(files, INTENT_POLICY_FILE),
-        lambda: _check_policy(files, OBJECTIVE_MAPPING_FILE),
-        lambda: _check_named(load_profile, profile),
-        lambda: _check_named(load_intent, intent_file),
-    ]
-    errors = []
-    for checked in checks:
-        try:
-            if valid := checked():
-                click.echo(printable(f"ok: {valid}"))
-        except ConfigError as error:
-            errors.append(str(error))
-    if errors:
-        raise ConfigError("\n".join(dict.fromkeys(errors)))
-
-
-def _check_settings(files: SettingsFiles, named: Path | None) -> str | None:
-    """Naming the file spares it the question of trust: nothing in it is acted on here."""
-    path, _ = find_config(files, named) or (None, None)
-    warn(load_settings(files.folder, named=path, needs_agents=False).warnings)
-    return str(path) if path else "no jury.toml, so the default safety profile applies"
-
-
-def _check_policy(files: SettingsFiles, name: str) -> str | None:
-    text = files.read(files.root / name)
-    if text is None:
-        return f"no {name}, so the safest policy applies" if name == INTENT_POLICY_FILE else None
-    policy = parse_intent_policy(text, name)
-    warn(policy.warnings)
-    if policy.errors:
-        raise ConfigError("\n".join(policy.errors))
-    return f"{name} ({count(len(policy.labels), 'label')}, {count(len(policy.rules), 'rule')})"
-
-
-def _check_named(load: Callable[[str], object], name: str | None) -> str | None:
-    if name is not None:
-        load(name)
-    return name
+    for valid in check_files(Path.cwd(), config_file, profile, intent_file, warn):
+        click.echo(printable(f"ok: {valid}"))

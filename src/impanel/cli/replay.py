@@ -1,7 +1,6 @@
 """impanel replay"""
 
 import sys
-import time
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,12 +10,11 @@ from impanel.cli.jury_flags import cache_dir_option
 from impanel.cli.output import OutputFlags, output_options
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
-from impanel.domain.events import CallEnded, CallStarted, Finished, Observer, Seated
-from impanel.domain.review import Review
 from impanel.domain.text import decode
 from impanel.journal import Journal
 from impanel.pipeline.history import decided_by, stored_review
 from impanel.report import read_report
+from impanel.report.watching import replay
 
 _PAUSE = 0.6
 
@@ -48,22 +46,5 @@ def command(
     review = decided_by(review, decision) if decision else review
     live = output.live or not (output.theater or output.theater_style)
     with replace(output, live=live).watch(JuryConfig()) as observe:
-        _play(review, observe, _PAUSE if sys.stderr.isatty() else 0)
+        replay(review, observe, _PAUSE if sys.stderr.isatty() else 0)
     output.show(review, JuryConfig())
-
-
-def _play(review: Review, observe: Observer, pause: float) -> None:
-    seats = tuple(ballot.seat for ballot in review.ballots)
-    conduct, label = review.conduct, review.subject.label
-    observe(Seated(review.run_id, seats, len(review.coverage), conduct.shards, label, conduct))
-    calls = list(review.calls)
-    for said in review.transcript:
-        own = [call for call in calls if (call.juror, call.phase) == (said.juror, said.phase)]
-        calls = [call for call in calls if call not in own]
-        for call in own:
-            observe(CallStarted(call.juror, call.phase))
-        time.sleep(pause)
-        for call in own:
-            observe(CallEnded(replace(call, reused=True)))
-        observe(said)
-    observe(Finished(review))

@@ -1,4 +1,4 @@
-"""Standard streams that are closed, full or ASCII-only must not decide the exit code."""
+"""Setting up the standard streams, so that closed, full or ASCII ones cannot fail a command."""
 
 import io
 import os
@@ -6,8 +6,8 @@ import sys
 from typing import Any
 
 
-class _Forgiving(io.FileIO):
-    """Progress and warnings that cannot be written are dropped."""
+class _BestEffortFile(io.FileIO):
+    """A file that drops what it cannot write, for progress and warnings."""
 
     def write(self, data: Any, /) -> int:
         try:
@@ -23,9 +23,12 @@ def prepare() -> None:
         is_utf_8 = sys.stdout.encoding.lower() == "utf-8"
         sys.stdout.reconfigure(errors="surrogateescape" if is_utf_8 else "backslashreplace")
     if sys.stderr is None:
-        raw, encoding = _Forgiving(os.devnull, "w"), "utf-8"
+        raw, encoding = _BestEffortFile(os.devnull, "w"), "utf-8"
     else:
-        raw, encoding = _Forgiving(sys.stderr.fileno(), "w", closefd=False), sys.stderr.encoding
+        raw, encoding = (
+            _BestEffortFile(sys.stderr.fileno(), "w", closefd=False),
+            sys.stderr.encoding,
+        )
     sys.stderr = io.TextIOWrapper(
         io.BufferedWriter(raw), encoding, "backslashreplace", line_buffering=True
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Annotated
 
 from impanel.config import values
-from impanel.config.keys import At, Key, Problems, array_of, read_table, table_of
+from impanel.config.keys import Key, KeyPath, Problems, array_of, read_table, table_of
 from impanel.config.loading import parse_toml
 from impanel.config.values import Globs, Strings, Text
 from impanel.domain.findings import Severity
@@ -12,12 +12,12 @@ from impanel.domain.findings import Severity
 GUIDANCE_FILES = (".jury/policy.toml", "jury-policy.toml")
 
 
-def _checklist(value: object, at: At) -> str:
+def _checklist(value: object, at: KeyPath) -> str:
     return "\n".join(values.strings(value, at))
 
 
-def _severity(value: object, at: At) -> str:
-    """It is only said to jurors, so it may be any word of theirs, such as "high"."""
+def _severity(value: object, at: KeyPath) -> str:
+    """Read a severity. It only goes into prompts, so a synonym such as "high" is accepted."""
     return (Severity.named(values.text(value, at)) or values.severity(value, at)).lower()
 
 
@@ -31,7 +31,7 @@ class SeverityOverride:
 
 @dataclass(frozen=True)
 class Guidance:
-    """Words for the jurors' prompts. None of it moves the CI gate: `[[path]]` does that."""
+    """Text for the jurors' prompts. It never changes what blocks: `[[path]]` does that."""
 
     high_risk_paths: Globs = field(default_factory=list)  # to be read with more care
     focus_areas: Strings = field(default_factory=list)
@@ -45,6 +45,6 @@ class Guidance:
 
 def parse_guidance(text: str, name: str, *, strict: bool = False) -> tuple[Guidance, list[str]]:
     problems = Problems()
-    guidance = read_table(Guidance, parse_toml(text, name), At("", problems))
+    guidance = read_table(Guidance, parse_toml(text, name), KeyPath("", problems))
     problems.raise_errors(f"review guidance in {name}", strict=strict)
     return guidance, [f"{name}: {warning}" for warning in problems.warnings]

@@ -1,4 +1,4 @@
-"""What is valid, but does not do what its author may think."""
+"""Warnings about settings that are valid but have no effect."""
 
 from collections.abc import Iterator, Mapping
 
@@ -20,14 +20,14 @@ _USED_BY = {
     **dict.fromkeys(("model", "price", "concurrency", "tier"), _MODELS),
 }
 _UNSET = AgentSpec("", "")
-_UNREAD_VARIABLES = {  # of ai-jury's
+_UNREAD_VARIABLES = {  # ai-jury reads these, and we do not
     "JURY_EVENTS_DIR": "pass --events-file",
     "JURY_REQUIRE_ABSOLUTE_COMMAND": "a command without a path is looked up on PATH",
 }
 
 
 def ineffective_keys(config: JuryConfig) -> Iterator[str]:
-    """Those that hold whatever the flags are."""
+    """The warnings about a file that hold whatever the flags are."""
     for agent in config.enabled_agents:
         for key, kinds in _USED_BY.items():
             if agent.kind not in kinds and getattr(agent, key) != getattr(_UNSET, key):
@@ -45,9 +45,12 @@ def ineffective_keys(config: JuryConfig) -> Iterator[str]:
 
 
 def idle_settings(config: JuryConfig, written: JuryConfig | None) -> Iterator[str]:
-    """Those of one run: `config` has the flags applied, and `written` was remarked on before."""
-    said = set(ineffective_keys(written)) if written else set()
-    yield from (remark for remark in ineffective_keys(config) if remark not in said)
+    """The warnings for one run, whose `config` has the flags applied.
+
+    Those already given for the file's own settings, `written`, are left out.
+    """
+    known = set(ineffective_keys(written)) if written else set()
+    yield from (warning for warning in ineffective_keys(config) if warning not in known)
     tiered = config.routing == "tiered"
     if config.max_rounds not in (None, config.rounds) and not (
         config.early_stop or config.auto_depth

@@ -1,4 +1,4 @@
-"""The walk that turns a TOML table into a dataclass whose fields are annotated with `Key`s."""
+"""Reading a TOML table into a dataclass whose fields are annotated with `Key`s."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
@@ -8,14 +8,14 @@ from impanel.domain.errors import ConfigError
 from impanel.domain.text import did_you_mean
 
 T = TypeVar("T")
-_SUGGESTION_LIMIT = 200  # problems; past it, a file is hardly ours and suggestions only cost time
+_SUGGESTION_LIMIT = 200  # problems; a file with more is hardly ours, and suggestions are slow
 
 
 @dataclass
 class Problems:
     errors: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    malformed: bool = False  # some value has no reading at all, even without validation
+    malformed: bool = False  # some value cannot be read at all, even without validation
 
     def raise_errors(self, name: str, *, strict: bool = False) -> None:
         if errors := self.errors + (self.warnings if strict else []):
@@ -23,17 +23,17 @@ class Problems:
 
 
 class UseDefault(Exception):
-    """A reader has said what is wrong with a value, and has none to give."""
+    """Raised by a reader that has recorded a problem, so that the key keeps its default."""
 
 
 @dataclass(frozen=True)
-class At:
-    """A place in the file, and where to say what is wrong there."""
+class KeyPath:
+    """A key's dotted name in the file, with methods that record problems under that name."""
 
     name: str
     problems: Problems
 
-    def __truediv__(self, key: object) -> "At":
+    def __truediv__(self, key: object) -> "KeyPath":
         return replace(self, name=f"{self.name}.{key}" if self.name else str(key))
 
     def warn(self, complaint: str) -> None:
@@ -56,11 +56,13 @@ class At:
                 self.problems.warnings.append(f"unknown key '{(self / key).name}' is ignored{hint}")
 
 
-Reader = Callable[[Any, At], Any]
+Reader = Callable[[Any, KeyPath], Any]
 
 
 @dataclass(frozen=True)
 class Key:
+    """How one field is read from the file."""
+
     read: Reader
     name: str = ""  # in the file, where that is not the field's name
     top_level: bool = False  # stands beside [jury], not in it
@@ -77,20 +79,20 @@ def keys_of(cls: Any) -> dict[str, Key]:
     }
 
 
-def as_table(value: object, at: At) -> Mapping[str, Any]:
+def as_table(value: object, at: KeyPath) -> Mapping[str, Any]:
     if not isinstance(value, Mapping):
-        at.refuse(f"must be a table, not {kind_of(value)}")
+        at.refuse(f"must be a table, not {type_name(value)}")
     return value
 
 
-def kind_of(value: object) -> str:
-    """Names the type and not the value, which may be a secret."""
+def type_name(value: object) -> str:
+    """A value's type, for messages. The value itself may be a secret."""
     kinds = {bool: "a boolean", int: "an integer", float: "a number", str: "a string"}
     kinds |= {list: "an array", dict: "a table"}
     return kinds.get(type(value), f"a {type(value).__name__}")
 
 
-def read_values(table: Mapping[str, Any], keys: Mapping[str, Key], at: At) -> dict[str, Any]:
+def read_values(table: Mapping[str, Any], keys: Mapping[str, Key], at: KeyPath) -> dict[str, Any]:
     """The usable values that the table sets, by field name."""
     values = {}
     for name, key in keys.items():
@@ -102,7 +104,7 @@ def read_values(table: Mapping[str, Any], keys: Mapping[str, Key], at: At) -> di
     return values
 
 
-def read_table(cls: type[T], value: object, at: At, **defaults: Any) -> T:
+def read_table(cls: type[T], value: object, at: KeyPath, **defaults: Any) -> T:
     table, keys = as_table(value, at), keys_of(cls)
     at.warn_of_unknown_keys(table, (key.name for key in keys.values()))
     values = defaults | read_values(table, keys, at)
@@ -123,7 +125,7 @@ def table_of(cls: type) -> Reader:
 
 
 def array_of(read: Reader) -> Reader:
-    def read_array(value: object, at: At) -> list[Any]:
+    def read_array(value: object, at: KeyPath) -> list[Any]:
         if not isinstance(value, list):
             at.refuse(f"must be an array of tables, each headed [[{at.name}]]")
         items = []

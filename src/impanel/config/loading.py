@@ -11,7 +11,7 @@ from dataclasses import is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from impanel.config.keys import At, Problems, UseDefault, as_table, keys_of, read_values
+from impanel.config.keys import KeyPath, Problems, UseDefault, as_table, keys_of, read_values
 from impanel.config.model import ROTATE, AgentSpec, ContextConfig, DiffConfig, JuryConfig
 from impanel.config.vendors import RUN_A_COMMAND, VENDORS, VendorKind
 from impanel.domain.errors import ConfigError
@@ -56,7 +56,7 @@ def parse_toml(text: str, name: str) -> dict[str, Any]:
 
 
 def load_raw_config(path: str | Path | None = None) -> dict[str, Any]:
-    """With no path, `./jury.toml`, else `DEFAULT_CONFIG`. A named file must exist."""
+    """The tables of a file. With no path: those of `./jury.toml`, or else `DEFAULT_CONFIG`."""
     if path is None and not Path(FILE_NAME).is_file():
         return copy.deepcopy(DEFAULT_CONFIG)
     file = Path(FILE_NAME if path is None else path)
@@ -73,7 +73,7 @@ def validate_config(data: object, strict: bool = False) -> list[str]:
 def load_config(
     path: str | Path | None = None, validate: bool = False, strict: bool = False
 ) -> JuryConfig:
-    """Without `validate`, only a value that cannot be read at all is an error."""
+    """Read a file's settings. Without `validate`, only an unreadable value is an error."""
     config, problems = parse(load_raw_config(path))
     if validate or strict or problems.malformed:
         problems.raise_errors(f"configuration in {path or FILE_NAME}", strict=strict)
@@ -102,7 +102,10 @@ def with_detected(config: JuryConfig | None, found: Sequence[AgentSpec]) -> Jury
 
 
 def has_room_for(config: JuryConfig, found: AgentSpec) -> bool:
-    """Detection adds no name or vendor that the file has, not even one that it disables."""
+    """Whether a detected agent may join: the file has neither its name nor its vendor.
+
+    An agent that the file disables counts too.
+    """
     return not any(a.name == found.name or a.company == found.company for a in config.agents)
 
 
@@ -124,16 +127,16 @@ def as_plain(value: Any, *, hashed_only: bool = False) -> Any:
 
 
 def config_hash(config: JuryConfig) -> str:
-    """Changes with everything that changes how a run is conducted, and with nothing else."""
+    """A hash of exactly those settings that change how a run is conducted."""
     conduct = as_plain(config, hashed_only=True) | {"required_vendors": config.required_vendors}
     return hashlib.sha256(json.dumps(conduct, sort_keys=True).encode()).hexdigest()
 
 
 def parse(data: object, *, needs_agents: bool = True) -> tuple[JuryConfig, Problems]:
-    """Never raises: what cannot be read keeps its default, and the problems say so."""
+    """The settings and their problems. It never raises: an unreadable value keeps its default."""
     problems = Problems()
-    root = At("", problems)
-    top = _table_or_empty(data, At("the configuration", problems))
+    root = KeyPath("", problems)
+    top = _table_or_empty(data, KeyPath("the configuration", problems))
     jury = _table_or_empty(top.get("jury", {}), root / "jury")
     root.warn_of_unknown_keys(top, ["jury", *(key.name for key in _TOP_KEYS.values())])
     (root / "jury").warn_of_unknown_keys(jury, _JURY_KEYS)
@@ -157,7 +160,7 @@ def first_chair(agents: list[AgentSpec]) -> str:
     return ranked[0].name if ranked else JuryConfig.chair
 
 
-def _table_or_empty(value: object, at: At) -> Mapping[str, Any]:
+def _table_or_empty(value: object, at: KeyPath) -> Mapping[str, Any]:
     try:
         return as_table(value, at)
     except UseDefault:
@@ -169,7 +172,7 @@ def _check_agents(agents: list[AgentSpec], problems: Problems) -> None:
         if name and times > 1:
             problems.errors.append(f"duplicate agent name '{name}': each must be unique")
     for index, agent in enumerate(agents):
-        at = At(f"agent '{agent.name}'" if agent.name else f"agent[{index}]", problems)
+        at = KeyPath(f"agent '{agent.name}'" if agent.name else f"agent[{index}]", problems)
         if not agent.name:
             at.error("is missing a non-empty 'name'")
         if agent.kind in RUN_A_COMMAND and not agent.command:
@@ -185,7 +188,7 @@ def _check_agents(agents: list[AgentSpec], problems: Problems) -> None:
             at.warn("has no 'model', which most servers require")
 
 
-def _check_chair(config: JuryConfig, at: At) -> None:
+def _check_chair(config: JuryConfig, at: KeyPath) -> None:
     names = [agent.name for agent in config.enabled_agents]
     if config.agents and config.chair not in (ROTATE, *names):
         hint = did_you_mean(config.chair, [ROTATE, *names])

@@ -11,8 +11,18 @@ from typing import TYPE_CHECKING, Annotated
 from urllib.parse import urlsplit
 
 from impanel.config import values
-from impanel.config.keys import At, Key, array_of, read_table, table_of
-from impanel.config.values import Count, Flag, Globs, Limit, Positive, Strings, Text, one_of, whole
+from impanel.config.keys import Key, KeyPath, array_of, read_table, table_of
+from impanel.config.values import (
+    Count,
+    Flag,
+    Globs,
+    Limit,
+    Positive,
+    Strings,
+    Text,
+    integer,
+    one_of,
+)
 from impanel.config.vendors import VENDORS, Vendor, VendorKind, vendor_named
 from impanel.domain.findings import Severity
 
@@ -34,6 +44,8 @@ class Price:
 
 @dataclass(frozen=True)
 class AgentSpec:
+    """One `[[agent]]` table."""
+
     name: Text
     vendor: Annotated[str, Key(values.word)]  # whose model it is; also the protocol by default
     command: Text = ""  # one program: its arguments are `extra_args`
@@ -50,7 +62,7 @@ class AgentSpec:
         default_factory=dict, repr=False
     )
     effort: Annotated[str | None, Key(one_of("low", "medium", "high"))] = None  # of reasoning
-    # The vendor word whose protocol is spoken, where that is not `vendor`'s own.
+    # The vendor whose protocol is used, where that is not `vendor` itself.
     adapter: Annotated[str | None, Key(one_of(*VENDORS))] = None
     tier: Annotated[str, Key(one_of("frontier", "economical"))] = "frontier"  # see `routing`
     temperature: Annotated[float | None, Key(values.temperature)] = None  # None sends none
@@ -60,7 +72,7 @@ class AgentSpec:
 
     @property
     def adapter_key(self) -> str:
-        """The word that says how to talk to it."""
+        """The key of `VENDORS` whose protocol the agent uses."""
         return self.adapter or self.vendor
 
     @property
@@ -77,7 +89,7 @@ class AgentSpec:
 
     @property
     def company(self) -> str:
-        """What it counts as for `min_vendors`; empty for an analyser."""
+        """The vendor that it counts as for `min_vendors`; empty for an analyser."""
         return vendor_named(self.vendor).company if self.is_model else ""
 
     @property
@@ -90,7 +102,7 @@ class AgentSpec:
 
     @property
     def own_args(self) -> list[str]:
-        """`extra_args` less the stock ones, which our own confinement supersedes."""
+        """`extra_args` without the vendor's stock arguments, which our confinement replaces."""
         return self.facts.without_stock_args(self.extra_args)
 
     @property
@@ -127,7 +139,7 @@ class CiConfig:
     min_vendors_explicit: bool = False  # set by a file or a flag, even if to the default
 
     def quorum_of(self, seated: int) -> int:
-        """How many of so many model jurors must review each shard."""
+        """How many of the `seated` model jurors must review each shard."""
         return self.quorum or seated // 2 + 1
 
 
@@ -140,7 +152,7 @@ class ContextConfig:
 
 @dataclass(frozen=True)
 class DiffConfig:
-    max_bytes: Annotated[int, Key(whole(1))] = 200_000  # above it: chunked, or refused
+    max_bytes: Annotated[int, Key(integer(1))] = 200_000  # above it: chunked, or refused
     chunk: Flag = False
     chunk_max_bytes: Limit = None  # None is `max_bytes`
     exclude_generated: Flag = True
@@ -184,13 +196,13 @@ class ActionConfig:
     fix: Annotated["SafetyProfile | None", Key(values.action_profile)] = None
 
 
-def _ci(value: object, at: At) -> CiConfig:
+def _ci(value: object, at: KeyPath) -> CiConfig:
     ci = read_table(CiConfig, value, at)
     return replace(ci, min_vendors_explicit=isinstance(value, dict) and "min_vendors" in value)
 
 
-def _agent(value: object, at: At) -> AgentSpec:
-    """A timeout of 0 stands for none of its own, until the jury's is known."""
+def _agent(value: object, at: KeyPath) -> AgentSpec:
+    """Read an `[[agent]]` table. Its timeout is 0 if unset, until `parse` fills in the jury's."""
     return read_table(AgentSpec, value, at, name="", vendor="unknown", timeout=0)
 
 

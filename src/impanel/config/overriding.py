@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import is_dataclass, replace
 from typing import Any
 
-from impanel.config.keys import At, Problems, keys_of, read_values
+from impanel.config.keys import KeyPath, Problems, keys_of, read_values
 from impanel.config.model import AgentSpec, JuryConfig
 from impanel.domain.text import did_you_mean
 
@@ -16,7 +16,7 @@ def override(config: JuryConfig, values: Mapping[str, object]) -> JuryConfig:
     """
     problems, changed = Problems(), config
     for name, value in values.items():
-        changed = _with(changed, str(name), value, At("", problems))
+        changed = _with(changed, str(name), value, KeyPath("", problems))
     problems.raise_errors("options", strict=True)
     if "rounds" in values and "early_stop" not in values:
         changed = replace(changed, early_stop=False)
@@ -32,7 +32,7 @@ def override(config: JuryConfig, values: Mapping[str, object]) -> JuryConfig:
 
 
 def limit_rounds(config: JuryConfig, most: int) -> JuryConfig:
-    """Hold no more than `most` rounds, whatever `early_stop` and `auto_depth` would add."""
+    """Allow no more than `most` rounds, whatever `early_stop` and `auto_depth` would add."""
     values: dict[str, object] = {"rounds": min(config.rounds, most)}
     if config.max_rounds:
         values["max_rounds"] = min(config.max_rounds, most)
@@ -48,7 +48,7 @@ def _has_own_timeout(agent: AgentSpec, config: JuryConfig) -> bool:
     return agent.name in config.own_timeouts or agent.timeout not in inherited
 
 
-def _with(table: Any, dotted: str, value: object, at: At) -> Any:
+def _with(table: Any, dotted: str, value: object, at: KeyPath) -> Any:
     keys = keys_of(table)
     name, _, rest = dotted.partition(".")
     is_table = name in keys and is_dataclass(getattr(table, name))

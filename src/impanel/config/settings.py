@@ -1,4 +1,4 @@
-"""Everything that sets the terms of one run, gathered from the files that apply to a folder."""
+"""All the settings of one run, gathered from the files that apply to a folder."""
 
 import os
 from collections.abc import Iterable, Mapping
@@ -42,7 +42,7 @@ class Settings:
 
     @property
     def why_a_model_is_needed(self) -> str | None:
-        """What to do where no model sits. None if a person chose the analysers alone."""
+        """Advice for when no model is seated. None if the user chose the analysers alone."""
         if self.config and any(agent.is_model for agent in self.config.agents):
             return "enable one, or remove their [[agent]] tables to pass on the analysers alone"
         if self.detects:
@@ -69,10 +69,6 @@ class ConfigFile:
     config: JuryConfig
     warnings: tuple[str, ...]
 
-    @property
-    def seats_jurors(self) -> bool:
-        return bool(self.config.agents) or self.config.detect
-
     def trust_request(self, ceiling: "SafetyProfile | None") -> TrustRequest:
         return TrustRequest(self.path, self.text, tuple(reasons_for_trust(self.config, ceiling)))
 
@@ -97,18 +93,16 @@ def load_settings(
     `named` and `policy_file` are `--config` and `--policy`. Give `base` under `--ci` and `--pr`.
     `confirm` asks a person for trust. Work that seats nobody passes `needs_agents=False`.
     """
-    from impanel.governance import find_intent_policy
-
     files = SettingsFiles(folder, base)
     user, project = read_configs(files, named, strict=strict, needs_agents=needs_agents)
     global_safety = user.config.safety if user else None
     if project and named is None:
         request = replace(project.trust_request(global_safety), at_base=bool(base and base.tree))
         require_trust(request, confirm, env)
-    used = project or (user if user and user.seats_jurors else None)
+    used = config_in_use(user, project)
     present = [file for file in (user, project) if file]
     guidance, warnings = _guidance(files, policy_file, strict)
-    intent_policy = find_intent_policy(lambda name: _optional(files, files.root / name))
+    intent_policy = _intent_policy(files)
     if base:
         _note_other_changes(files, base.changed)
     return Settings(
@@ -133,18 +127,16 @@ def load_settings(
 
 
 def repository_settings(operator: Settings, base: MergeBase) -> Settings:
-    """A fleet's terms for one change: the operator's, tightened by the merge base's files."""
-    from impanel.governance import find_intent_policy
-
+    """A fleet's settings for one change: the operator's, tightened by the merge base's files."""
     assert operator.config and base.tree
     ceiling = replace(operator.config, safety=operator.project_safety or operator.global_safety)
     asked = repository_config(base.tree)
     config = tighten(ceiling, asked)
     files = SettingsFiles(base.tree.repository.root, base)
     if ignored := ", ".join(ignored_keys(ceiling, asked)):
-        files.notes.append(f"{FILE_NAME} can only tighten the fleet's terms; ignored: {ignored}")
+        files.notes.append(f"{FILE_NAME} can only tighten the fleet's settings; ignored: {ignored}")
     guidance, warnings = _guidance(files, None, False)
-    intent_policy = find_intent_policy(lambda name: _optional(files, files.root / name))
+    intent_policy = _intent_policy(files)
     if FILE_NAME in base.changed:
         files.note_change(FILE_NAME)
     _note_other_changes(files, base.changed)
@@ -174,6 +166,11 @@ def read_configs(
     return user, project
 
 
+def config_in_use(user: ConfigFile | None, project: ConfigFile | None) -> ConfigFile | None:
+    """The file that chooses the panel: the project's, else the user's if it seats anyone."""
+    return project or (user if user and (user.config.agents or user.config.detect) else None)
+
+
 def find_config(files: SettingsFiles, named: Path | None) -> tuple[Path, str] | None:
     """The path and text of the named file, else the project's nearest, else the user's."""
     if named is None:
@@ -189,8 +186,8 @@ def _first_config(files: SettingsFiles, paths: Iterable[Path]) -> tuple[Path, st
             text = files.read(path)
         except NoBaseVersion as reason:
             raise IncompleteError(
-                f"{reason}. A change may not set the terms of its own review. Merge the "
-                "settings first, in a change of their own; or pass --config with a copy that "
+                f"{reason}. A change may not choose the settings of its own review. Merge the "
+                "file first, in a separate change; or pass --config with a copy that "
                 "you have read, kept outside the repository."
             ) from None
         if text is not None:
@@ -213,6 +210,12 @@ def _optional(files: SettingsFiles, path: Path) -> str | None:
         return None
 
 
+def _intent_policy(files: SettingsFiles) -> "IntentPolicy":
+    from impanel.governance import find_intent_policy  # that package loads slowly
+
+    return find_intent_policy(lambda name: _optional(files, files.root / name))
+
+
 def _guidance(files: SettingsFiles, named: Path | None, strict: bool) -> tuple[Guidance, list[str]]:
     for path in [files.folder / named] if named else files.candidates(*GUIDANCE_FILES):
         if (text := _optional(files, path)) is not None:
@@ -223,7 +226,7 @@ def _guidance(files: SettingsFiles, named: Path | None, strict: bool) -> tuple[G
 
 
 def _note_other_changes(files: SettingsFiles, changed: Iterable[str]) -> None:
-    """The settings files that other packages read from the base."""
+    """Note changes to the settings files that other packages read from the merge base."""
     for path in changed:
         is_settings = "/.jury/" in f"/{path}" or f"/{path}".endswith("/.gitattributes")
         if is_settings and not any(f" {path}," in note for note in files.notes):

@@ -11,12 +11,15 @@ from impanel.domain.text import MAX_SETTINGS_BYTES, read_settings_if_any, settin
 from impanel.git import GitError, Repository, Tree
 from impanel.git.tree import read_through_links
 
-_MOST_LINKS = 40
+_MAX_LINKS = 40
 
 
 @dataclass(frozen=True)
 class MergeBase:
-    """The change under review, which must not set its own terms. A bare diff has no trees."""
+    """A change's merge base, from which settings are read so that the change cannot alter them.
+
+    A bare diff has no trees.
+    """
 
     tree: Tree | None  # of the merge base, never of an earlier commit of the same change
     head: Tree | None = None
@@ -24,7 +27,7 @@ class MergeBase:
 
 
 class NoBaseVersion(Exception):
-    """The only version of a file at hand may be the change's own. The message says why."""
+    """A file has no version that is known to be older than the change. The message says why."""
 
 
 def user_folder() -> Path:
@@ -54,7 +57,7 @@ class SettingsFiles:
         )
 
     def candidates(self, *names: str) -> list[Path]:
-        """From the current folder up to the root of the repository under review."""
+        """The paths to try, from the current folder up to the root of the repository."""
         if self.folder.is_relative_to(self.root):
             upwards = (self.folder, *self.folder.parents)
             folders = [folder for folder in upwards if folder.is_relative_to(self.root)]
@@ -63,7 +66,7 @@ class SettingsFiles:
         return [folder / name for folder in folders for name in names]
 
     def read(self, path: Path) -> str | None:
-        """None where there is no such file."""
+        """The text of a settings file, or None if there is none."""
         if self.base is None:
             return read_settings_if_any(path)
         path = Path(os.path.normpath(self.folder / path))
@@ -97,7 +100,7 @@ class SettingsFiles:
         return text
 
     def _differs_at_head(self, tree: Tree, path: str) -> bool:
-        """Asked only of a path through links, whose target the changed paths do not name."""
+        """Whether a path through links has other text at the head. `changed` misses these."""
         head = self.base.head if self.base else None
         if head is None or tree.has_file(path):
             return False
@@ -125,7 +128,7 @@ def _leads_through(path: str, paths: Collection[str]) -> bool:
 
 def _within(path: Path, root: Path) -> str | None:
     """`path` relative to `root`. Only links outside it are followed: a change controls the rest."""
-    for _ in range(_MOST_LINKS):
+    for _ in range(_MAX_LINKS):
         if path.is_relative_to(root):
             return path.relative_to(root).as_posix()
         link = next(filter(os.path.islink, reversed((path, *path.parents))), None)

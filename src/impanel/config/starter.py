@@ -39,7 +39,7 @@ _COMMENTS = {
 
 
 def starter_text(config: JuryConfig, about: Mapping[str, str]) -> str:
-    """`about` holds a comment for each agent, by name."""
+    """The text of the file. `about` holds a comment for each agent, by name."""
     jury = {
         "detect": config.detect or None,
         "rounds": config.rounds,

@@ -24,7 +24,7 @@ def _union(one: list[str], other: list[str]) -> list[str]:
 
 
 def _lower(one: Any, other: Any) -> Any:
-    """Of two limits, where None is no limit."""
+    """The lower of two limits, where None is no limit."""
     return min((limit for limit in (one, other) if limit is not None), default=None)
 
 
@@ -32,7 +32,7 @@ def _first_of(*words: str) -> Callable[[str, str], str]:
     return lambda one, other: min(one, other, key=words.index)
 
 
-# The stricter of two values: a gate that blocks more, or a run that sends and spends less.
+# The stricter of two values: a CI check that blocks more, or a run that sends and spends less.
 _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "retries": min,
     "total_timeout": _lower,
@@ -57,7 +57,7 @@ def repository_config(tree: Tree) -> dict[str, Any]:
 
 def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
     """Take from the repository's tables only what is stricter; never an agent or a command."""
-    asked = _asked(repository)
+    asked = _parse_repository(repository)
     given = set(_dotted(repository.get("jury", {})))
     values = {}
     for key in given & _STRICTER.keys():
@@ -74,8 +74,8 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
     return replace(
         config,
         paths=[
-            *(_failing_too(path, added) for path in operator.paths),
-            *(_failing_too(path, config.ci.fail_on) for path in asked.paths),
+            *(_also_failing_on(path, added) for path in operator.paths),
+            *(_also_failing_on(path, config.ci.fail_on) for path in asked.paths),
         ],
         safety=_stricter(operator.safety, asked.safety),
         action=ActionConfig(_action(operator, asked, "review"), _action(operator, asked, "fix")),
@@ -83,21 +83,21 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
 
 
 def ignored_keys(operator: JuryConfig, repository: Mapping[str, Any]) -> list[str]:
-    """The repository's keys that `tighten` leaves aside, in whole or in part, by dotted name."""
-    asked, config = _asked(repository), tighten(operator, repository)
+    """The repository's keys that `tighten` ignores, in whole or in part, by dotted name."""
+    asked, config = _parse_repository(repository), tighten(operator, repository)
     wanted, held = as_tables(asked), as_tables(config)
     held["jury"]["rounds"] = max(config.rounds, config.last_round)
     if asked.ci.quorum and not config.ci.quorum:
         held["jury"]["ci"]["quorum"] = _quorum(config)
     read = {name: repository[name] for name in ("jury", "safety", "action") if name in repository}
-    keys = [key for key in _dotted(read) if not _same(_at(wanted, key), _at(held, key))]
+    keys = [key for key in _dotted(read) if not _same(_value_at(wanted, key), _value_at(held, key))]
     paths = zip(asked.paths, config.paths[len(operator.paths) :], strict=True)
     if not all(_same(theirs.fail_on, ours.fail_on) for theirs, ours in paths):
         keys.append("path.fail_on")
     return [*keys, *(name for name in repository if name not in _TABLES)]
 
 
-def _asked(repository: Mapping[str, Any]) -> JuryConfig:
+def _parse_repository(repository: Mapping[str, Any]) -> JuryConfig:
     taken = {name: repository[name] for name in _TABLES if name in repository}
     asked, problems = parse(taken, needs_agents=False)
     problems.raise_errors("configuration in the repository's jury.toml")
@@ -114,8 +114,8 @@ def _dotted(table: Mapping[str, Any]) -> Iterator[str]:
         yield from (f"{name}.{key}" for key in _dotted(value)) if nested else [name]
 
 
-def _at(tables: Any, key: str) -> Any:
-    """A built-in `profile` stands for its whole table. An unknown key equals nothing."""
+def _value_at(tables: Any, key: str) -> Any:
+    """The value at a dotted key; `profile` gives its whole table. An unknown key equals nothing."""
     for name in key.removesuffix(".profile").split("."):
         tables = tables.get(name, object()) if isinstance(tables, Mapping) else object()
     return tables
@@ -126,12 +126,12 @@ def _same(one: Any, other: Any) -> bool:
     return bool(set(one) == set(other) if both_lists else one == other)
 
 
-def _failing_too(path: PathConfig, words: list[str]) -> PathConfig:
+def _also_failing_on(path: PathConfig, words: list[str]) -> PathConfig:
     return path if path.fail_on is None else replace(path, fail_on=_union(path.fail_on, words))
 
 
 def _action(operator: JuryConfig, asked: JuryConfig, name: str) -> "SafetyProfile | None":
-    """An action's profile wins whole, so it must hold the limits of the level below it."""
+    """An action's tightened profile. It replaces `[safety]` whole, so it takes on those limits."""
     ceiling, own = getattr(operator.action, name), getattr(asked.action, name)
     if ceiling is None and own is None:
         return None

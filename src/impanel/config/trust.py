@@ -1,4 +1,4 @@
-"""A discovered jury.toml can come from a stranger's clone: what needs the user's say first."""
+"""Asking for trust in a discovered jury.toml, which can come from a stranger's clone."""
 
 import hashlib
 import shlex
@@ -36,7 +36,7 @@ Confirm = Callable[[TrustRequest], bool]
 
 
 def reasons_for_trust(config: JuryConfig, ceiling: "SafetyProfile | None") -> Iterator[str]:
-    """Each completes the sentence "It…". `ceiling` is the user's global safety profile."""
+    """Why a file needs trust, as phrases after "it". `ceiling` is the user's safety profile."""
     for agent in config.agents:
         yield from (f"{reason} (agent {agent.name!r})" for reason in _agent_reasons(agent))
     for name, command in config.checks.items():
@@ -93,7 +93,7 @@ def _identity(path: Path, text: str) -> tuple[str, ...]:
 
 
 def remember(*answer: str) -> None:
-    """Keep a yes from the user. One empty file for each, so that no two processes clash."""
+    """Store the user's yes. Each is one empty file, so that two processes never clash."""
     marker = _marker(answer)
     try:
         marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -106,7 +106,7 @@ def remember(*answer: str) -> None:
 
 
 def is_remembered(*answer: str) -> bool:
-    """Only an empty file is a yes. Anything else is damage, or a later version's answer."""
+    """Whether the user said yes. A file that is not empty is damage, or a later version's."""
     try:
         found = _marker(answer).stat()
     except OSError:

@@ -6,7 +6,7 @@ from decimal import Decimal
 from typing import TYPE_CHECKING, Annotated, Any, TypeGuard
 from urllib.parse import urlsplit
 
-from impanel.config.keys import At, Key, Reader, UseDefault, as_table, kind_of
+from impanel.config.keys import Key, KeyPath, Reader, UseDefault, as_table, type_name
 from impanel.domain.findings import Severity
 from impanel.domain.text import did_you_mean
 
@@ -23,32 +23,32 @@ def _is_number(value: object) -> TypeGuard[int | float]:
 
 
 def _shown(value: object) -> str:
-    return repr(value)[:60] if isinstance(value, str) or _is_number(value) else kind_of(value)
+    return repr(value)[:60] if isinstance(value, str) or _is_number(value) else type_name(value)
 
 
-def flag(value: object, at: At) -> bool:
+def flag(value: object, at: KeyPath) -> bool:
     if not isinstance(value, bool):
         at.refuse(f"must be true or false, not {_shown(value)}")
     return value
 
 
-def text(value: object, at: At) -> str:
+def text(value: object, at: KeyPath) -> str:
     if not isinstance(value, str):
-        at.refuse(f"must be a string, not {kind_of(value)}")
+        at.refuse(f"must be a string, not {type_name(value)}")
     if "\0" in value:
         at.refuse("must not hold a NUL character")
     return value.strip()
 
 
-def word(value: object, at: At) -> str:
+def word(value: object, at: KeyPath) -> str:
     return text(value, at).lower()
 
 
-def whole(least: int, *, optional: bool = True) -> Reader:
-    """Without validation, a bad optional number gives way to its default."""
+def integer(least: int, *, optional: bool = True) -> Reader:
+    """A reader of integers >= `least`. Without validation, a bad optional one takes its default."""
     wanted = "a positive integer (>= 1)" if least else "an integer >= 0"
 
-    def read(value: object, at: At) -> int:
+    def read(value: object, at: KeyPath) -> int:
         complaint = f"must be {wanted}, not {_shown(value)}"
         if type(value) is int and value > _LARGEST:
             at.refuse("is too large")
@@ -66,7 +66,7 @@ def whole(least: int, *, optional: bool = True) -> Reader:
 
 
 def one_of(*words: str) -> Reader:
-    def read(value: object, at: At) -> str:
+    def read(value: object, at: KeyPath) -> str:
         if (chosen := word(value, at)) not in words:
             hint = did_you_mean(chosen, words)
             at.error(f"must be one of {', '.join(words)}, not {_shown(value)}{hint}")
@@ -76,7 +76,7 @@ def one_of(*words: str) -> Reader:
     return read
 
 
-def context_mode(value: object, at: At) -> str:
+def context_mode(value: object, at: KeyPath) -> str:
     modes = ("diff-only", "expanded", "repo")
     if (mode := word(value, at)) not in modes:
         hint = did_you_mean(mode, modes)
@@ -85,27 +85,27 @@ def context_mode(value: object, at: At) -> str:
     return mode
 
 
-def seed(value: object, at: At) -> int:
+def seed(value: object, at: KeyPath) -> int:
     if not _is_number(value):
         at.warn(f"is {_shown(value)} and not a number, so it counts as none")
         raise UseDefault
     return int(value)
 
 
-def temperature(value: object, at: At) -> float:
+def temperature(value: object, at: KeyPath) -> float:
     if not (_is_number(value) and 0 <= value <= 2):
         at.error(f"must be a number from 0 to 2, not {_shown(value)}")
         raise UseDefault
     return float(value)
 
 
-def usd(value: object, at: At) -> Decimal:
+def usd(value: object, at: KeyPath) -> Decimal:
     if not (_is_number(value) and value >= 0):
         at.refuse(f"must be a number >= 0, not {_shown(value)}")
     return Decimal(str(value))
 
 
-def arguments(value: object, at: At) -> list[str]:
+def arguments(value: object, at: KeyPath) -> list[str]:
     if not (isinstance(value, list) and all(isinstance(item, str) for item in value)):
         at.refuse("must be an array of strings")
     if any("\0" in item for item in value):
@@ -113,13 +113,13 @@ def arguments(value: object, at: At) -> list[str]:
     return list(value)
 
 
-def strings(value: object, at: At) -> list[str]:
-    """A lone string is a list of one, and blanks are dropped."""
+def strings(value: object, at: KeyPath) -> list[str]:
+    """Read a list of strings without blanks. A lone string is a list of one."""
     items = arguments([value] if isinstance(value, str) else value, at)
     return [item.strip() for item in items if item.strip()]
 
 
-def globs(value: object, at: At) -> list[str]:
+def globs(value: object, at: KeyPath) -> list[str]:
     patterns = strings(value, at)
     if patterns:
         from impanel.governance.globs import GlobError, check_globs  # that package loads slowly
@@ -131,32 +131,32 @@ def globs(value: object, at: At) -> list[str]:
     return patterns
 
 
-def severity(value: object, at: At) -> str:
+def severity(value: object, at: KeyPath) -> str:
     if (named := word(value, at)) not in _FAIL_ON_WORDS:
         hint = did_you_mean(Severity.named(named) or named, _FAIL_ON_WORDS)
         at.error(f"holds {_shown(value)}, which is no severity ({', '.join(Severity)}){hint}")
     return named
 
 
-def severities(value: object, at: At) -> list[str]:
+def severities(value: object, at: KeyPath) -> list[str]:
     return list(dict.fromkeys(severity(item, at) for item in strings(value, at)))
 
 
-def model_name(value: object, at: At) -> str | None:
+def model_name(value: object, at: KeyPath) -> str | None:
     if (name := text(value, at)).startswith("-"):
         at.refuse("must not start with '-': a program would read it as a flag")
     return name or None
 
 
-def variable_name(value: object, at: At) -> str:
+def variable_name(value: object, at: KeyPath) -> str:
     if not re.fullmatch(r"[A-Za-z_]\w{0,127}", name := text(value, at), re.ASCII):
         at.warn("must name an environment variable, not hold a key; the vendor's own is used")
         raise UseDefault
     return name
 
 
-def url(value: object, at: At) -> str | None:
-    """Refuses what two parsers could read as two hosts, since trust depends on the host."""
+def url(value: object, at: KeyPath) -> str | None:
+    """Read a URL. One that two parsers could read as two hosts is refused: trust goes by host."""
     address = text(value, at)
     if address and not _is_plain_url(address):
         at.refuse("must be an http:// or https:// URL, such as http://localhost:11434/v1")
@@ -172,7 +172,7 @@ def _is_plain_url(address: str) -> bool:
     return sound and address.isprintable() and not re.search(r"[\s\\]", address)
 
 
-def headers(value: object, at: At) -> dict[str, str]:
+def headers(value: object, at: KeyPath) -> dict[str, str]:
     read = {}
     for name, content in as_table(value, at).items():
         if not (isinstance(name, str) and _HEADER_NAME.fullmatch(name)):
@@ -186,7 +186,7 @@ def headers(value: object, at: At) -> dict[str, str]:
     return read
 
 
-def commands(value: object, at: At) -> dict[str, str]:
+def commands(value: object, at: KeyPath) -> dict[str, str]:
     table: dict[str, Any] = dict(as_table(value, at))
     for name, command in table.items():
         if not (isinstance(command, str) and command.strip() and "\0" not in command):
@@ -195,12 +195,12 @@ def commands(value: object, at: At) -> dict[str, str]:
     return table
 
 
-def safety_profile(value: object, at: At) -> "SafetyProfile | None":
-    """A built-in's name as `safety_profile`, fields, or both."""
+def safety_profile(value: object, at: KeyPath) -> "SafetyProfile | None":
+    """Read a safety profile: a built-in's name as `profile`, its fields, or both."""
     table = as_table(value, at)
     if not table:
         return None
-    from impanel.governance import SafetyProfile, problems_of
+    from impanel.governance import SafetyProfile, problems_of  # that package loads slowly
 
     names = ["profile", *SafetyProfile.model_fields]
     at.warn_of_unknown_keys(table, names)
@@ -220,8 +220,8 @@ def safety_profile(value: object, at: At) -> "SafetyProfile | None":
         raise UseDefault from None
 
 
-def action_profile(value: object, at: At) -> "SafetyProfile | None":
-    """As `[safety]`, or the same under `safety_profile`, which may also be a built-in's name."""
+def action_profile(value: object, at: KeyPath) -> "SafetyProfile | None":
+    """Read an action's table: as `[safety]`, or with a table or name under `safety_profile`."""
     table = as_table(value, at)
     if "safety_profile" not in table:
         return safety_profile(table, at)
@@ -237,6 +237,6 @@ Flag = Annotated[bool, Key(flag)]
 Text = Annotated[str, Key(text)]
 Strings = Annotated[list[str], Key(strings)]
 Globs = Annotated[list[str], Key(globs)]
-Count = Annotated[int, Key(whole(0))]
-Positive = Annotated[int, Key(whole(1, optional=False))]
-Limit = Annotated[int | None, Key(whole(1))]
+Count = Annotated[int, Key(integer(0))]
+Positive = Annotated[int, Key(integer(1, optional=False))]
+Limit = Annotated[int | None, Key(integer(1))]

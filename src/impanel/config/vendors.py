@@ -1,4 +1,4 @@
-"""Plain facts on each word that an agent's `vendor` or `adapter` can be."""
+"""The table of the names that an agent's `vendor` or `adapter` can have."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -139,5 +139,5 @@ VENDORS: Mapping[str, Vendor] = {
 
 
 def vendor_named(word: str) -> Vendor:
-    """An unknown word stands for a plain command."""
+    """The vendor of that name. An unknown name means a plain command."""
     return VENDORS.get(word.strip().lower(), VENDORS["cli"])

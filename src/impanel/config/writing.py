@@ -43,12 +43,12 @@ def _masked(agent: AgentSpec) -> AgentSpec:
 
 
 def masked_url(url: str) -> str:
-    """Without the password or query that it may hold."""
+    """The URL with its password and query masked."""
     return re.sub(r"\?.*", f"?{MASK}", re.sub(r"://[^/?#]*@", f"://{MASK}@", url, count=1))
 
 
 def to_toml(tables: Mapping[str, Any], comments: Mapping[str, str] | None = None) -> str:
-    """Leaves out what is unset or empty. `comments` go by dotted key, such as "jury.rounds"."""
+    """The tables as TOML, without unset or empty values. `comments` are by dotted key."""
     return "\n".join(_lines(tables, "", comments or {})).strip("\n") + "\n"
 
 
@@ -73,6 +73,6 @@ def _key(name: str) -> str:
 
 
 def _value(value: object) -> str:
-    """JSON's values are TOML's too, but for the characters that are escaped here."""
+    """A value as TOML, which is its JSON with unprintable characters escaped."""
     text = json.dumps(value, ensure_ascii=False)
     return "".join(char if char.isprintable() else f"\\U{ord(char):08x}" for char in text)

@@ -12,7 +12,7 @@ from impanel.domain.errors import ImpanelError
 from impanel.gate import ToolLists
 from impanel.governance.globs import check_globs, matches
 from impanel.governance.intent import IntentRecord, folded, resolve_risk
-from impanel.governance.validation import Names, Value, Word
+from impanel.governance.validation import FrozenModel, Names, Word
 
 # Strictest first.
 AUTONOMY = ("propose_only", "supervised", "bounded")
@@ -20,8 +20,8 @@ WRITE_SCOPES = ("none", "feature_branch", "any_branch")
 SCOPES = ("organization", "repository", "intent", "workflow")
 
 
-class ExecutionPolicy(Value):
-    """In a rule, None is a field that it leaves to others. Compiled, every field is set."""
+class ExecutionPolicy(FrozenModel):
+    """What a piece of work allows. In a rule, None leaves a field to the other rules."""
 
     autonomy: str | None = None
     write_scope: str | None = None
@@ -44,7 +44,7 @@ class ExecutionPolicy(Value):
         return ToolLists(None if allowed is None else tuple(allowed), tuple(self.denied_tools))
 
     def unknown_values(self) -> list[str]:
-        """They are kept, not refused, so that the compiler can fail closed and say why."""
+        """Messages about invalid values. These are kept so that the compiler can fail closed."""
         problems = [
             f"{field}: {value!r} is not one of {', '.join(known)}"
             for field, known in (("autonomy", AUTONOMY), ("write_scope", WRITE_SCOPES))
@@ -111,19 +111,19 @@ def authorize_tool(policy: ExecutionPolicy, name: str) -> None:
             raise ToolNotAllowed(f"the tool {name!r} is not allowed by the intent policy")
 
 
-class RepositoryContext(Value):
+class RepositoryContext(FrozenModel):
     org: str | None = None
     paths: tuple[str, ...] = ()  # the changed files; a renamed one under both of its names
 
     @field_validator("paths")
     @classmethod
-    def _as_git_spells_them(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
-        """Or `docs/../src/a.py` would pass for documentation."""
+    def _normalised(cls, paths: tuple[str, ...]) -> tuple[str, ...]:
+        """Normalise the paths, or `docs/../src/a.py` would pass for documentation."""
         return tuple(map(posixpath.normpath, paths))
 
 
-class PolicyCondition(Value):
-    """All that is set must match."""
+class PolicyCondition(FrozenModel):
+    """A rule's `when`. Every field that is set must match."""
 
     domain: Word = ""
     priority: Word = ""
@@ -138,7 +138,7 @@ class PolicyCondition(Value):
         return globs
 
     def holds_for(self, intent: IntentRecord, org: str | None) -> bool:
-        """Everything but the paths, which can match in part."""
+        """Whether all but `paths` match. Those can match in part, and are tested apart."""
         facts = (
             (self.domain, [*intent.domains, *intent.labels]),
             (self.priority, [intent.priority, *intent.labels]),
@@ -152,7 +152,7 @@ class PolicyCondition(Value):
         return " and ".join(f"{key}={word}" for key, word in words.items() if word) or "always"
 
 
-class PolicyRule(Value):
+class PolicyRule(FrozenModel):
     id: Annotated[Word, Field(min_length=1)]
     when: PolicyCondition = PolicyCondition()
     set: ExecutionPolicy = ExecutionPolicy()
@@ -174,7 +174,7 @@ class AppliedRule:
 
 
 @dataclass(frozen=True)
-class Override:
+class OverriddenValue:
     """A value that a rule asked for and did not get."""
 
     rule: str
@@ -188,7 +188,7 @@ class Override:
 class PolicyDecision:
     policy: ExecutionPolicy = SAFEST_POLICY
     applied_rules: tuple[AppliedRule, ...] = ()
-    overrides: tuple[Override, ...] = ()
+    overrides: tuple[OverriddenValue, ...] = ()
     fallback: str = ""  # why no rule was applied, if none was
 
 
@@ -244,7 +244,10 @@ def _apply(
 
 
 def _combine(matched: _Matched) -> ExecutionPolicy:
-    """Gaps are filled before the rules that only restrict come in, so these can lift nothing."""
+    """Merge the matching rules.
+
+    Defaults are filled in before the rules that only restrict, so that these can raise nothing.
+    """
     granting = (wanted for applied, wanted in matched if applied.grants)
     granted = reduce(ExecutionPolicy.merge, granting, ExecutionPolicy()).filled_from(SAFEST_POLICY)
     policy = reduce(ExecutionPolicy.merge, (wanted for _, wanted in matched), granted)
@@ -256,8 +259,8 @@ def _combine(matched: _Matched) -> ExecutionPolicy:
     )
 
 
-def _overrides(matched: _Matched, policy: ExecutionPolicy) -> Iterator[Override]:
-    """The lists that are united are left out: a rule always gets its own entries."""
+def _overrides(matched: _Matched, policy: ExecutionPolicy) -> Iterator[OverriddenValue]:
+    """The values that rules asked for and did not get. United lists always hold a rule's own."""
     for field, effective in policy:
         if field in ("denied_tools", "required_checks", "rule_ids"):
             continue
@@ -266,7 +269,7 @@ def _overrides(matched: _Matched, policy: ExecutionPolicy) -> Iterator[Override]
         for applied, value in asked:
             if value is not None and value != effective:
                 reason = _why_not(field, applied, winner, policy)
-                yield Override(applied.id, field, value, effective, reason)
+                yield OverriddenValue(applied.id, field, value, effective, reason)
 
 
 def _why_not(field: str, loser: AppliedRule, winner: str | None, policy: ExecutionPolicy) -> str:

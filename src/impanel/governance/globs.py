@@ -7,7 +7,7 @@ from typing import Any
 
 from impanel.domain.errors import ConfigError
 
-_MOST_ALTERNATIVES = 1000
+_MAX_ALTERNATIVES = 1000
 _ESCAPED = r"\\[][{}()!#,;|^$?'\"\\ ]"
 _LITERAL = re.compile(rf"{_ESCAPED}|\[(?!\[?:)[!^]?.[^]/]*\]")
 _ALTERNATIVES = re.compile(r"\{[^{}]*,[^{}]*\}|(?<=\.)\{\w+\}")
@@ -82,8 +82,8 @@ def _lines(glob: str) -> list[str]:
             lines.append(_as_line(each))
         if "[..." in each or _ROUTE.search(each):  # `[id]` may be a folder's own name
             lines.append(_as_line(re.sub(r"(?<!\\)[][]", r"\\\g<0>", each)))
-        if len(lines) > _MOST_ALTERNATIVES:
-            raise _error(glob, f"it has more than {_MOST_ALTERNATIVES} alternatives")
+        if len(lines) > _MAX_ALTERNATIVES:
+            raise _error(glob, f"it has more than {_MAX_ALTERNATIVES} alternatives")
     return lines
 
 
@@ -107,7 +107,7 @@ def _masked(glob: str) -> str:
 
 
 def _as_line(glob: str) -> str:
-    """`./src` means `/src`, and a list has no comments."""
+    """A glob as a line of .gitignore: `./src` becomes `/src`, and a leading `#` is escaped."""
     if glob.startswith(("./", "!./")):
         return glob.replace("./", "/", 1)
     return f"\\{glob}" if glob.startswith("#") else glob

@@ -54,7 +54,7 @@ class Governance:
 
     @property
     def risk(self) -> str:
-        """A low risk buys a shallower review, so only mapped intent can claim it."""
+        """The work's risk. A low one allows a shallower review, so it needs mapped intent."""
         risk = resolve_risk(self.intent)
         return "unknown" if risk.casefold() == "low" and not self.intent.is_mapped else risk
 
@@ -65,7 +65,7 @@ class Governance:
 
     @property
     def config_hash(self) -> str:
-        """Over the intent policy and the profile as they were understood, not as typed."""
+        """A hash of the parsed intent policy and profile, whatever their files' formatting."""
         policy = replace(self.intent_policy, source="", warnings=())
         rules = [rule.model_dump() for rule in policy.rules]
         settings = [asdict(replace(policy, rules=())), rules, self.profile.model_dump()]
@@ -137,7 +137,7 @@ def govern(
     intent_policy: IntentPolicy | None = None,
     repository: RepositoryContext | None = None,
 ) -> Governance:
-    """Settle the rules for one piece of work.
+    """Resolve the profile, intent and policy for one piece of work.
 
     `plan` may be what `--profile` takes, and `intent` what `--intent` takes. Either that or
     `labels` is explicit intent, which comes before the `candidates` from a forge.

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from pydantic import StrictInt, model_validator
 
-from impanel.governance.validation import Names, Value, Word
+from impanel.governance.validation import FrozenModel, Names, Word
 
 
 class IntentStatus(StrEnum):
@@ -17,7 +17,7 @@ class IntentStatus(StrEnum):
 
 
 class IntentSource(StrEnum):
-    """In the order in which attribution tries them. The words are those of gh-aw's records."""
+    """Where an intent comes from, in the order tried. The values are those of gh-aw's records."""
 
     EXPLICIT = "explicit_metadata"
     CLOSING_ISSUE = "closing_issue"
@@ -31,8 +31,8 @@ class IntentSource(StrEnum):
     NONE = "none"
 
 
-class IntentRecord(Value):
-    """An empty string means unset. A status that is not known grants as little as `unlinked`."""
+class IntentRecord(FrozenModel):
+    """The intent of a piece of work. "" is unset, and an unknown status counts as `unlinked`."""
 
     status: Word = IntentStatus.UNLINKED.value
     source: Word = IntentSource.NONE.value
@@ -59,7 +59,7 @@ class IntentRecord(Value):
 
     @property
     def is_mapped(self) -> bool:
-        """Only then may rules grant anything. A model's suggestion cannot call itself mapped."""
+        """Whether rules may grant anything. A model's suggestion never counts as mapped."""
         return self.status == IntentStatus.MAPPED and self.source != IntentSource.SUGGESTION
 
 

@@ -7,14 +7,14 @@ from typing import Any
 from impanel.governance.execution import PolicyRule
 from impanel.governance.intent import IntentRecord, IntentSource, IntentStatus, folded
 
-# Where labels disagree, the gravest counts. A word of the project's own ranks just below "high".
-_GRAVITY = {"low": 0, "medium": 1, "high": 3, "critical": 4}
+# Where labels disagree, the most severe counts. Any other word ranks just below "high".
+_RANKS = {"low": 0, "medium": 1, "high": 3, "critical": 4}
 _OWN_LABELS = (IntentSource.ISSUE_LABELS, IntentSource.PULL_REQUEST_LABELS)
 
 
 @dataclass(frozen=True)
 class Label:
-    """The older file gives weights only: its labels have no dimension."""
+    """What a label means. Those of objective-mapping.json have only a weight."""
 
     dimension: str = ""
     value: str = ""
@@ -23,7 +23,7 @@ class Label:
 
 @dataclass(frozen=True)
 class IntentPolicy:
-    """The default is that of a repository without a file. With `errors`, it knows no labels."""
+    """A repository's labels and rules. It has none if there is no file, or there are `errors`."""
 
     source: str = ""  # the file's name
     labels: Mapping[str, Label] = field(default_factory=dict)  # by their case-folded names
@@ -36,7 +36,7 @@ class IntentPolicy:
 
     @property
     def asks_for_org(self) -> bool:
-        """Only then is it worth the time to find out whose repository this is."""
+        """Whether any rule needs the repository's owner, which takes time to find out."""
         return any(rule.when.org for rule in self.rules)
 
 
@@ -50,7 +50,7 @@ class Candidate:
 
 
 def attribute(candidates: Iterable[Candidate], policy: IntentPolicy) -> IntentRecord:
-    """Take the first kind of source that exists, even if it maps to nothing."""
+    """The intent from the first kind of source that exists, even if it maps to nothing."""
     found: dict[IntentSource, dict[object, Candidate]] = {source: {} for source in IntentSource}
     for index, candidate in enumerate(candidates):
         if candidate.labels or candidate.source not in _OWN_LABELS:
@@ -72,30 +72,28 @@ def attribute(candidates: Iterable[Candidate], policy: IntentPolicy) -> IntentRe
 def interpret(stated: IntentRecord, policy: IntentPolicy) -> IntentRecord:
     """Add what the record's labels mean. A field that was stated stays, the status too."""
     given = stated.model_dump(exclude_unset=True)
-    if given.get("source") == IntentSource.NONE:  # it was stated, so it has one
+    if given.get("source") == IntentSource.NONE:  # a stated intent always has a source
         del given["source"]
     if not given:
         return IntentRecord(source=IntentSource.EXPLICIT)
     names = folded(stated.labels)
     known = [label for name, label in policy.labels.items() if name in names]
     says_something = known or stated.domains or stated.priority or stated.risk or stated.initiative
-    meant: dict[str, Any] = {
+    derived: dict[str, Any] = {
         "status": IntentStatus.MAPPED if says_something else IntentStatus.UNMAPPED,
         "source": IntentSource.EXPLICIT,
         "weight": _weight(known, policy),
-        **{name: _gravest(known, name) for name in ("priority", "risk", "initiative")},
+        **{name: _most_severe(known, name) for name in ("priority", "risk", "initiative")},
     }
     domains = [*stated.domains, *(it.value for it in known if it.dimension == "domain")]
-    return IntentRecord.model_validate(meant | given | {"domains": domains})
+    return IntentRecord.model_validate(derived | given | {"domains": domains})
 
 
-def _gravest(labels: Sequence[Label], dimension: str) -> str:
-    def gravity(label: Label) -> tuple[int, int, str]:
-        return _GRAVITY.get(label.value.casefold(), 2), label.weight or 0, label.value
+def _most_severe(labels: Sequence[Label], dimension: str) -> str:
+    def rank(label: Label) -> tuple[int, int, str]:
+        return _RANKS.get(label.value.casefold(), 2), label.weight or 0, label.value
 
-    return max(
-        (it for it in labels if it.dimension == dimension), key=gravity, default=Label()
-    ).value
+    return max((it for it in labels if it.dimension == dimension), key=rank, default=Label()).value
 
 
 def _weight(labels: Sequence[Label], policy: IntentPolicy) -> int | None:

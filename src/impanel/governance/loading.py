@@ -1,4 +1,4 @@
-"""What `--profile` and `--intent` name, read with errors that a user can mend."""
+"""Loading a safety profile, an intent or an intent policy from a name, a file or text."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -19,10 +19,10 @@ OBJECTIVE_MAPPING_FILE = ".github/objective-mapping.json"
 
 
 def load_profile(name: str | Path) -> SafetyProfile:
-    """A built-in's name comes first, so that no file in a repository can stand in for one."""
+    """Load a built-in profile or a YAML file. Built-ins win, so no file can impersonate one."""
     if isinstance(name, str) and name in BUILTIN_SAFETY_PROFILES:
         return BUILTIN_SAFETY_PROFILES[name]
-    with _reading(name):
+    with _as_config_errors(name):
         if not name or not Path(name).exists():
             raise ConfigError(
                 f"the safety profile {str(name)!r} is neither a file nor a built-in "
@@ -33,12 +33,12 @@ def load_profile(name: str | Path) -> SafetyProfile:
 
 
 def load_intent(path: str | Path) -> IntentRecord:
-    with _reading(path):
+    with _as_config_errors(path):
         return IntentRecord.model_validate(parse_json_object(read_settings(Path(path))))
 
 
 @contextmanager
-def _reading(path: str | Path) -> Iterator[None]:
+def _as_config_errors(path: str | Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
@@ -67,7 +67,7 @@ def find_intent_policy(read: Callable[[str], str | None]) -> IntentPolicy:
 
 
 def load_intent_policy(path: str | PathLike[str]) -> IntentPolicy:
-    """From a policy file, or from the folder that is a repository's root."""
+    """Load a policy file, or the policy of the repository whose root is `path`."""
     place = Path(path)
     if place.is_dir():
         return find_intent_policy(lambda name: read_settings_if_any(place / name))

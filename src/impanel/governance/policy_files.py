@@ -8,29 +8,29 @@ from pydantic import Field, StrictBool, StrictInt, ValidationError
 
 from impanel.governance.execution import SCOPES, PolicyRule
 from impanel.governance.intent_policy import IntentPolicy, Label
-from impanel.governance.validation import Value, Word, parse_json_object, problems_of
+from impanel.governance.validation import FrozenModel, Word, parse_json_object, problems_of
 
 Dimension = Literal["priority", "domain", "risk", "initiative"]
 
 
-class _LabelEntry(Value):
+class _LabelEntry(FrozenModel):
     dimension: Dimension
     value: Annotated[Word, Field(min_length=1)]
     weight: StrictInt | None = None
     description: Word = ""
 
 
-class _Scoring(Value):
+class _Scoring(FrozenModel):
     dimension: Dimension = "priority"
     strategy: Literal["max", "sum"] = "max"
 
 
-class _Attribution(Value):
+class _Attribution(FrozenModel):
     multiple_roots: Literal["ambiguous", "first"] = "ambiguous"
     allow_artifact_label_fallback: StrictBool = True
 
 
-class _PolicyFile(Value):
+class _PolicyFile(FrozenModel):
     version: Literal[1] = 1
     description: Word = ""
     labels: dict[str, _LabelEntry] = Field(default_factory=dict)
@@ -39,7 +39,7 @@ class _PolicyFile(Value):
     rules: tuple[PolicyRule, ...] = ()
 
 
-class _ObjectiveMapping(Value):
+class _ObjectiveMapping(FrozenModel):
     label_to_value: dict[str, StrictInt] = Field(default_factory=dict)
     multi_label_logic: Literal["", "max", "sum", "first"] = "max"
     priority_labels: tuple[str, ...] = ()
@@ -100,7 +100,7 @@ def _label_problems(place: str, labels: Mapping[str, object]) -> Iterator[str]:
 
 
 def _rule_problems(rules: object) -> Iterator[str]:
-    """What the shape alone does not show. Each rule is judged, whatever is wrong elsewhere."""
+    """Errors in the rules that their schema does not catch, whatever else is wrong in the file."""
     ids: Counter[str] = Counter()
     for index, data in enumerate(rules if isinstance(rules, list) else ()):
         try:

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from impanel.domain.text import read_settings
-from impanel.governance.validation import Names, Value, Word, refuse_repeats
+from impanel.governance.validation import FrozenModel, Names, Word, refuse_repeats
 
 
 def _no_boolean(value: object) -> object:
@@ -21,7 +21,7 @@ def _no_boolean(value: object) -> object:
 Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False), BeforeValidator(_no_boolean)]
 
 
-class SafetyProfile(Value):
+class SafetyProfile(FrozenModel):
     require_sandbox: bool = True
     require_checkpoints: bool = True
     require_human_approval: bool = False
@@ -42,7 +42,7 @@ class SafetyProfile(Value):
 
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> Self:
-        """From the fields. A built-in's name as `profile` gives those that are left out."""
+        """Build a profile from its fields. A built-in named as `profile` fills in the others."""
         if not isinstance(config, Mapping):
             raise ValueError("a safety profile must be a mapping of its fields")
         fields = {str(key): value for key, value in config.items()}
@@ -120,7 +120,7 @@ def get_builtin_safety_profile(name: str) -> SafetyProfile:
 
 
 class Provenance(StrEnum):
-    """The levels, from the one that wins to the one that is left."""
+    """The level that a profile comes from, in order of precedence."""
 
     PLAN = "plan"
     ACTION = "action"
@@ -128,7 +128,7 @@ class Provenance(StrEnum):
     GLOBAL = "global"
 
 
-class SafetyProfileRef(Value):
+class SafetyProfileRef(FrozenModel):
     name: Annotated[Word, Field(min_length=1)]
     provenance: Provenance
 
@@ -139,14 +139,14 @@ def resolve_safety_profile(
     project: SafetyProfile | None = None,
     global_: SafetyProfile | None = None,
 ) -> tuple[SafetyProfile, Provenance]:
-    """The first level that is set wins whole."""
+    """The first profile that is set, and its level. Levels are never merged."""
     for profile, level in zip((plan, action, project, global_), Provenance, strict=True):
         if profile is not None:
             return profile, level
     return DEFAULT_SAFETY_PROFILE, Provenance.GLOBAL
 
 
-class Action(Value):
+class Action(FrozenModel):
     """A kind of work, `review` or `fix`. It has no profile unless it is given one."""
 
     model_config = ConfigDict(extra="ignore")

@@ -1,4 +1,4 @@
-"""What the governance values share: they are frozen, checked, and plain in JSON."""
+"""The pydantic base and field types of governance, and their errors as plain messages."""
 
 import json
 from collections import Counter
@@ -53,7 +53,7 @@ def _trimmed(value: object) -> object:
 Word = Annotated[str, BeforeValidator(_trimmed)]  # empty means unset
 
 
-class Value(BaseModel):
+class FrozenModel(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", defer_build=True)
 
     def __init__(self, /, *args: Any, **named: Any) -> None:
@@ -90,7 +90,7 @@ def _place(within: str, steps: Sequence[int | str]) -> str:
 
 
 def refuse_repeats(keys: Iterable[object]) -> None:
-    """Parsers keep the last of two equal keys, which would drop a restriction in silence."""
+    """Raise for a repeated key. Parsers keep the last, which would silently drop a restriction."""
     for key, times in Counter(keys).items():
         if times > 1:
             raise ValueError(f"the key {key!r} is given twice")

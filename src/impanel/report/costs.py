@@ -1,4 +1,4 @@
-"""A review's calls, added up."""
+"""The cost and time of a review's calls, added up for reports."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -7,27 +7,15 @@ from impanel.domain.calls import CallRecord, Phase, Usage
 from impanel.domain.review import Review, SeatKind
 
 
-def spent(calls: Iterable[CallRecord]) -> Usage:
-    return sum((call.usage for call in calls if not call.reused), Usage())
-
-
-def by_juror_and_phase(review: Review) -> dict[tuple[str, Phase], list[CallRecord]]:
-    """In an order that does not depend on which call ended first."""
-    groups: dict[tuple[str, Phase], list[CallRecord]] = {}
-    for call in sorted(review.calls, key=lambda call: (list(Phase).index(call.phase), call.juror)):
-        groups.setdefault((call.juror, call.phase), []).append(call)
-    return groups
-
-
 def unpriced(review: Review) -> list[str]:
-    """The models whose answers are missing from the total in dollars."""
+    """The models with no known price, whose answers the total in dollars leaves out."""
     models = {seat.name for seat in review.models if seat.kind is SeatKind.MODEL}
     answered = (call for call in review.calls if not call.reused and not call.error)
     return sorted({call.juror for call in answered if call.usage.usd is None} & models)
 
 
 def seconds(review: Review, value: float) -> float:
-    """A time for a report. Scripts take none, so that one seed gives one report."""
+    """A rounded duration. It is 0 for a scripted panel, so that one seed gives one report."""
     kinds = {seat.kind for seat in review.models}
     return 0.0 if kinds == {SeatKind.SCRIPTED} else round(float(value), 3)
 
@@ -42,7 +30,7 @@ def cost(review: Review) -> dict[str, Any]:
 
     def amounts(calls: Iterable[CallRecord]) -> dict[str, Any]:
         paid = [call for call in calls if not call.reused]
-        usage = spent(paid)
+        usage = sum((call.usage for call in paid), Usage())
         priceless = usage.usd is None and any(call.juror in unknown for call in paid)
         return {
             "usd": None if priceless else float(usage.usd or 0),
@@ -51,6 +39,10 @@ def cost(review: Review) -> dict[str, Any]:
             "cached_tokens": usage.cached_tokens,
         }
 
+    # Sorted, so that the report does not depend on which call ended first.
+    groups: dict[tuple[str, Phase], list[CallRecord]] = {}
+    for call in sorted(review.calls, key=lambda call: (list(Phase).index(call.phase), call.juror)):
+        groups.setdefault((call.juror, call.phase), []).append(call)
     breakdown = [
         {
             "juror": juror,
@@ -60,7 +52,7 @@ def cost(review: Review) -> dict[str, Any]:
             "failed": sum(call.error is not None for call in calls),
             "reused": sum(call.reused for call in calls),
         }
-        for (juror, phase), calls in by_juror_and_phase(review).items()
+        for (juror, phase), calls in groups.items()
     ]
     return {**amounts(review.calls), "unpriced": unknown, "breakdown": breakdown}
 

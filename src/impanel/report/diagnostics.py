@@ -25,13 +25,13 @@ _LEVELS = {  # in SARIF, rdjson and code quality
     Severity.NIT: ("note", "INFO", "info"),
     Severity.INFO: ("note", "INFO", "info"),
 }
-INCOMPLETE = "impanel/incomplete"
+_INCOMPLETE = "impanel/incomplete"
 _BLOCKED = "impanel/blocked"
-_MOST_NAMED = 10
+_MAX_NAMED = 10
 
 
 @dataclass(frozen=True)
-class Alert:
+class _Alert:
     """An entry that keeps a failed review from looking clean in a viewer that filters findings."""
 
     rule: str
@@ -65,16 +65,16 @@ def sarif(review: Review, options: Options) -> str:
 
 
 def rdjson(review: Review, options: Options) -> str:
-    """Reviewdog posts the messages as comments, so they are Markdown."""
+    """Reviewdog's format. It posts the messages as comments, so they are Markdown."""
     diagnostics = [_diagnostic(review, case) for case in review.findings]
     diagnostics += [
         {
-            "message": escape(_label(review) + alert.text),
+            "message": escape(_prefix(review) + alert.text),
             "location": {"path": alert.path, "range": {"start": {"line": alert.line}}},
             "severity": "ERROR",
             "code": {"value": alert.rule},
         }
-        for alert in alerts(review)
+        for alert in _alerts(review)
     ]
     return to_json({"source": {"name": "impanel"}, "diagnostics": diagnostics})
 
@@ -94,11 +94,11 @@ def codequality(review: Review, options: Options) -> str:
         found, mark = case.representative, _fingerprint(case)
         mark = _digest(mark, found.claim) if mark in seen else mark  # GitLab shows one of each
         seen.add(mark)
-        text, level = _label(review) + found.claim, _LEVELS[case.severity][2]
+        text, level = _prefix(review) + found.claim, _LEVELS[case.severity][2]
         issues.append(issue(text, _rule(case)[0], mark, level, found.file, found.line or 1))
-    for alert in alerts(review):
-        if alert.rule == INCOMPLETE:  # the widget lists every finding, wherever it is
-            text, mark = _label(review) + alert.text, _alert_fingerprint(review, alert)
+    for alert in _alerts(review):
+        if alert.rule == _INCOMPLETE:  # the widget lists every finding, wherever it is
+            text, mark = _prefix(review) + alert.text, _alert_fingerprint(review, alert)
             issues.append(issue(text, alert.rule, mark, "major", alert.path, alert.line))
     return to_json(issues)
 
@@ -108,12 +108,10 @@ def _result(review: Review, case: Case) -> dict[str, Any]:
     artifact = {"uri": quote(found.file.lstrip("/"), errors="replace") or "."}
     start = found.line or 1  # GitHub wants a line even for a whole file
     region = {"startLine": start, "endLine": max(found.end_line or start, start)}
-    words = [_label(review) + found.claim]
-    words += [f"{item.name}: {item.text}" for item in wording.explanation(case)]
     result: dict[str, Any] = {
         "ruleId": _rule(case)[0],
         "level": _LEVELS[case.severity][0],
-        "message": {"text": "\n\n".join(map(_sarif_text, words))},
+        "message": {"text": "\n\n".join(map(_sarif_text, _paragraphs(review, case)))},
         "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
         "partialFingerprints": {"impanel/v1": _fingerprint(case)},
         "properties": {
@@ -139,9 +137,8 @@ def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
     if found.line:
         end = max(found.end_line or found.line, found.line)
         place["range"] = {"start": {"line": found.line}, "end": {"line": end}}
-    why = [f"{item.name}: {item.text}" for item in wording.explanation(case)]
     diagnostic: dict[str, Any] = {
-        "message": "\n\n".join(map(escape, [_label(review) + found.claim, *why])),
+        "message": "\n\n".join(map(escape, _paragraphs(review, case))),
         "location": place,
         "severity": _LEVELS[case.severity][1],
         "code": {"value": _rule(case)[0]},
@@ -151,6 +148,11 @@ def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
         lines = {"start": {"line": first}, "end": {"line": after - 1}}  # no columns: whole lines
         diagnostic["suggestions"] = [{"range": lines, "text": text.removesuffix("\n")}]
     return diagnostic
+
+
+def _paragraphs(review: Review, case: Case) -> list[str]:
+    why = [f"{item.name}: {item.text}" for item in wording.explanation(case)]
+    return [_prefix(review) + case.representative.claim, *why]
 
 
 def _fix(case: Case) -> tuple[int, int, str] | None:
@@ -172,8 +174,8 @@ def _fingerprint(case: Case) -> str:
     return case.fingerprint or _digest(found.file, found.quote or found.claim)
 
 
-def _alert_fingerprint(review: Review, alert: Alert) -> str:
-    """New for each revision, since a viewer hides what the target branch's report has too."""
+def _alert_fingerprint(review: Review, alert: _Alert) -> str:
+    """A fingerprint for each revision, since a viewer hides what the target branch also has."""
     return _digest(alert.rule, review.subject.head_tree or "", review.subject.label)
 
 
@@ -181,49 +183,49 @@ def _digest(*parts: str) -> str:
     return hashlib.sha256("\0".join(parts).encode(errors="replace")).hexdigest()[:32]
 
 
-def _label(review: Review) -> str:
+def _prefix(review: Review) -> str:
     return "Scripted: " if any(seat.kind is SeatKind.SCRIPTED for seat in review.models) else ""
 
 
 def _notifications(review: Review) -> list[tuple[str, str]]:
     level = "warning" if review.outcome.complete else "error"
-    said = [("note", f"{review.outcome.verdict}: {wording.headline(review)}")]
-    said += [("warning", caveat) for caveat in wording.caveats(review)]
-    said += [] if review.outcome.complete else [("error", incomplete(review))]
-    said += [(level, f"{item.name} {item.text}") for item in wording.failures(review)]
+    notes = [("note", f"{review.outcome.verdict}: {wording.headline(review)}")]
+    notes += [("warning", caveat) for caveat in wording.caveats(review)]
+    notes += [] if review.outcome.complete else [("error", _incomplete(review))]
+    notes += [(level, f"{item.name} {item.text}") for item in wording.failures(review)]
     missed = (entry for entry in review.coverage if entry.status is CoverageStatus.UNREVIEWED)
-    return said + [(level, f"Unreviewed: {entry.path}") for entry in missed]
+    return notes + [(level, f"Unreviewed: {entry.path}") for entry in missed]
 
 
 def _text(text: str) -> str:
-    """For a field that is meant as plain text, but that some viewers render."""
+    """Escape text for a field that is meant as plain text, but that some viewers render."""
     return unlinked(plain_line(text)).replace("<", "<\u200b").replace("](", "]\u200b(")
 
 
 def _sarif_text(text: str) -> str:
-    """In a SARIF message, square brackets make links and braces make placeholders."""
+    """Escape a SARIF message, in which brackets make links and braces make placeholders."""
     return re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", _text(text))) or "-"
 
 
-def alerts(review: Review) -> list[Alert]:
-    """One for an incomplete review, and one for the blocking findings that a filter may drop."""
+def _alerts(review: Review) -> list[_Alert]:
+    """An alert for an incomplete review, and one for blocking findings that a filter may drop."""
     blocking = [case for case in review.findings if case.blocks]
     if review.outcome.complete and not blocking:
         return []
     shown = _shown_lines(review.files)
     path, line = next(((path, min(lines)) for path, lines in shown.items()), _any_place(review))
-    made = []
+    alerts = []
     if not review.outcome.complete:
-        made.append(Alert(INCOMPLETE, incomplete(review), path, line))
+        alerts.append(_Alert(_INCOMPLETE, _incomplete(review), path, line))
     if hidden := [case for case in blocking if _may_be_dropped(case, shown)]:
         named = [f"{c.representative.place}: {c.representative.claim}" for c in hidden]
-        more = f"; and {len(named) - _MOST_NAMED} more" if len(named) > _MOST_NAMED else ""
-        text = f"A finding blocks this change. {'; '.join(named[:_MOST_NAMED])}{more}"
-        made.append(Alert(_BLOCKED, text, path, line))
-    return made
+        more = f"; and {len(named) - _MAX_NAMED} more" if len(named) > _MAX_NAMED else ""
+        text = f"A finding blocks this change. {'; '.join(named[:_MAX_NAMED])}{more}"
+        alerts.append(_Alert(_BLOCKED, text, path, line))
+    return alerts
 
 
-def incomplete(review: Review) -> str:
+def _incomplete(review: Review) -> str:
     return f"The review is incomplete. {'; '.join(review.outcome.reasons)}".strip()
 
 
@@ -247,7 +249,7 @@ def _next_to_removals(file: FileChange) -> set[int]:
 
 
 def _any_place(review: Review) -> tuple[str, int]:
-    """For a diff with no line left: a changed file, and if possible one that still exists."""
+    """A place for a diff with no line left: a changed file, if possible one that still exists."""
     deleted = {file.path for file in review.files if file.kind is ChangeKind.DELETED}
     paths = (entry.path for entry in review.coverage)
     return min(paths, key=deleted.__contains__, default="."), 1

@@ -29,7 +29,7 @@ def without_commands(text: str) -> str:
 
 
 def plain(text: str) -> str:
-    """Text for a terminal or a log."""
+    """Escape text for a terminal or a CI log."""
     return without_commands(printable(text))
 
 
@@ -42,7 +42,7 @@ def plain_line(text: str) -> str:
 
 
 def unlinked(text: str) -> str:
-    """Part mentions, references and addresses invisibly, so that no forge links them."""
+    """Put a zero-width space into mentions, references and URLs, so that no forge links them."""
     return _LINK.sub(rf"\g<0>{_ZERO_WIDTH_SPACE}", text)
 
 
@@ -68,7 +68,7 @@ def code(text: str) -> str:
 
 
 def code_block(text: str, language: str = "text") -> str:
-    """A fenced block for reading. Bots look for mentions in the raw comment, fences included."""
+    """A fenced block for reading. Mentions are broken up, since bots read inside fences too."""
     return _fenced(_MENTION.sub(f"@{_ZERO_WIDTH_SPACE}", plain(text)), language)
 
 

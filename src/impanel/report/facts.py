@@ -1,9 +1,9 @@
-"""The account below the findings: who sat, what was covered, under which rules, at what cost."""
+"""The section "About this review": the panel, coverage, refused tool calls, rules and cost."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.review import Review, SeatKind
@@ -20,11 +20,12 @@ class Fact:
     title: str
     text: str
     items: tuple[ListItem, ...] = ()
+    expands: Literal["coverage", "tool_calls"] | None = None  # what the HTML page lists in full
 
 
 def facts(review: Review) -> list[Fact]:
-    """The important ones first. One with nothing to say is left out."""
-    makers = (_panel, _coverage, _set_aside, _gate, _rules, _context, _notes, _cost)
+    """The section's entries, the important ones first. An empty one is left out."""
+    makers = (_panel, _coverage, _unpublished, _gate, _rules, _context, _notes, _cost)
     return [fact for make in makers for fact in make(review)]
 
 
@@ -47,11 +48,11 @@ def _panel(review: Review) -> Iterator[Fact]:
         text += "; verification was off"
     seats = []
     for ballot in review.ballots:
-        said = ballot.verdict.value if ballot.verdict else "gave no review"
+        result = ballot.verdict.value if ballot.verdict else "gave no review"
         if ballot.verdict and ballot.seat.kind is SeatKind.ANALYSER:  # which cannot approve
             raised = sum(ballot.seat.name in case.authors for case in review.findings)
-            said = count(raised, "finding")
-        seats.append(ListItem(ballot.seat.name, f"{said} ({seat_label(ballot.seat)})"))
+            result = count(raised, "finding")
+        seats.append(ListItem(ballot.seat.name, f"{result} ({seat_label(ballot.seat)})"))
     yield Fact("Panel", text, tuple(seats))
 
 
@@ -66,11 +67,12 @@ def _coverage(review: Review) -> Iterator[Fact]:
     for status in (CoverageStatus.UNREVIEWED, CoverageStatus.EXCLUDED):
         if counts[status]:
             parts.append(f"{counts[status]} {status}")
-    yield Fact("Coverage", ", ".join(parts), _capped(_files(review, CoverageStatus.EXCLUDED)))
+    excluded = _capped(_files(review, CoverageStatus.EXCLUDED))
+    yield Fact("Coverage", ", ".join(parts), excluded, "coverage")
 
 
-def _set_aside(review: Review) -> Iterator[Fact]:
-    """These say where and why but never repeat the claim, which would publish it."""
+def _unpublished(review: Review) -> Iterator[Fact]:
+    """Rejected and discarded findings, without their claims, which must not be published."""
     if rejected := [case for case in review.cases if not case.published]:
         yield Fact("Rejected", f"{count(len(rejected), 'finding')} did not convince the jury")
     if review.discarded:
@@ -84,14 +86,12 @@ def _set_aside(review: Review) -> Iterator[Fact]:
 def _gate(review: Review) -> Iterator[Fact]:
     if calls := review.governance.tool_calls:
         refused = Counter(call for call in calls if call.decision != "allow")
-        items = (
-            ListItem(
-                call.tool, f"refused to {call.agent}: {call.rule}" + (f" ({n} times)" * (n > 1))
-            )
-            for call, n in refused.items()
-        )
+        items = []
+        for call, times in refused.items():
+            repeats = f" ({times} times)" if times > 1 else ""
+            items.append(ListItem(call.tool, f"refused to {call.agent}: {call.rule}{repeats}"))
         text = f"{count(len(calls), 'tool call')}, {refused.total() or 'none'} refused"
-        yield Fact("Gate", text, _capped(items))
+        yield Fact("Gate", text, _capped(items), "tool_calls")
 
 
 def _rules(review: Review) -> Iterator[Fact]:
@@ -165,12 +165,8 @@ def _files(review: Review, status: CoverageStatus) -> Iterator[ListItem]:
 
 def _capped(items: Iterable[ListItem], limit: int = MAX_LISTED) -> tuple[ListItem, ...]:
     listed = tuple(items)
-    if len(listed) <= limit + 1:
-        return listed
-    return (
-        *listed[:limit],
-        ListItem("", f"and {len(listed) - limit} more, named in the JSON report"),
-    )
+    more = ListItem("", f"and {len(listed) - limit} more, named in the JSON report")
+    return listed if len(listed) <= limit + 1 else (*listed[:limit], more)
 
 
 def _value(rules: Mapping[str, Any], key: str) -> str:

@@ -29,7 +29,7 @@ _COMMAND = re.compile(r"^[^\S\n]*::|^/(?=\w)|##\w*\[", re.MULTILINE)
 MAX_FILES = 200
 MAX_ROWS = 5_000  # in all files, not counting the lines beside a finding
 MAX_ROWS_OF_FILE = 600
-AROUND = 3
+_CONTEXT_LINES = 3
 
 _Anchor = tuple[bool, int]  # whether the line was removed, and its number
 
@@ -45,24 +45,21 @@ class Bar:
 
 def render(review: Review, options: Options) -> str:
     css = files("impanel.report").joinpath("templates/page.css").read_text(encoding="utf-8")
-    views = file_views(review)
+    views = _file_rows(review)
     placed = {case.id for view in views for case in view.cases}
-    page = (
-        _environment()
-        .get_template("page.html")
-        .render(
-            review=review,
-            options=options,
-            css=Markup(css),
-            css_hash=Markup(base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()),
-            show_findings=options.detail is not Detail.TRANSCRIPT,
-            show_transcript=options.detail is not Detail.SUMMARY,
-            voters=_voters(review),
-            views=views,
-            elsewhere=[case for case in review.findings if case.id not in placed],
-            patch=patches(review) if options.patches else "",
-            bars=_bars(review),
-        )
+    template = _environment().get_template("page.html")
+    page = template.render(
+        review=review,
+        options=options,
+        css=Markup(css),
+        css_hash=Markup(base64.b64encode(hashlib.sha256(css.encode()).digest()).decode()),
+        show_findings=options.detail is not Detail.TRANSCRIPT,
+        show_transcript=options.detail is not Detail.SUMMARY,
+        voters=_voters(review),
+        views=views,
+        elsewhere=[case for case in review.findings if case.id not in placed],
+        patch=patches(review) if options.patches else "",
+        bars=_bars(review),
     )
     # Character references hide commands from a CI runner, and a browser shows them unchanged.
     return _COMMAND.sub(lambda found: f"{found[0][:-1]}&#{ord(found[0][-1])};", page)
@@ -113,11 +110,7 @@ def _bars(review: Review) -> list[Bar]:
     calls = sorted(review.calls, key=lambda call: (call.started, call.juror))
     length = max((call.started + call.seconds for call in calls), default=0) or 1
     return [
-        Bar(
-            call,
-            min(100 * call.started / length, 99.4),
-            max(100 * call.seconds / length, 0.6),
-        )
+        Bar(call, min(100 * call.started / length, 99.4), max(100 * call.seconds / length, 0.6))
         for call in calls
     ]
 
@@ -143,8 +136,8 @@ class FileRows:
         return [case for row in self.rows for case in row.cases]
 
 
-def file_views(review: Review) -> list[FileRows]:
-    """Files with findings come first, the worst first."""
+def _file_rows(review: Review) -> list[FileRows]:
+    """The diff as rows, within the page's limits. Files with findings come first, worst first."""
     cases: dict[str, list[Case]] = {}
     for case in review.findings:
         cases.setdefault(case.representative.file, []).append(case)
@@ -181,7 +174,11 @@ def _rows(file: FileChange, cases: list[Case], room: int) -> Iterator[DiffRow]:
         return
     spans = [(case, _span(case)) for case in cases]
     marked = {anchor for _, span in spans for anchor in span}
-    near = {(side, number + d) for side, number in marked for d in range(-AROUND, AROUND + 1)}
+    near = {
+        (side, number + d)
+        for side, number in marked
+        for d in range(-_CONTEXT_LINES, _CONTEXT_LINES + 1)
+    }
     present = marked.intersection(map(_anchor, file.lines())) if marked else set()
     below: dict[_Anchor, tuple[Case, ...]] = {}
     for case, span in spans:

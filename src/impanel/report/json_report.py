@@ -39,7 +39,7 @@ def render(review: Review, options: Options) -> str:
         "schema_version": SCHEMA_VERSION,
         "report_version": REPORT_VERSION,
         "run_id": review.run_id,
-        # The folder is this machine's affair, and reports travel.
+        # A report is shared, so it leaves out the local folder.
         "subject": {k: v for k, v in asdict(review.subject).items() if k != "root"},
         "outcome": {key: it for key, it in asdict(review.outcome).items() if key != "blocks"},
         "summary": review.summary,
@@ -78,7 +78,7 @@ def render(review: Review, options: Options) -> str:
 
 
 def consensus(cases: Iterable[Case]) -> list[dict[str, Any]]:
-    """An entry for every case, the rejected ones too."""
+    """The JSON report's `consensus`: an entry for every case, the rejected ones too."""
     return [
         {
             **_decisions(case),
@@ -123,14 +123,17 @@ def _ruling_entry(case: Case) -> dict[str, Any]:
 
 
 def _verdict(review: Review) -> str:
-    """Markdown, as ai-jury's readers expect, with the verdict's word on its second line."""
+    """The verdict as the Markdown that ai-jury's readers expect, with its word on line two."""
     first = f"## Verdict\n{review.outcome.verdict}: {wording.headline(review)}"
     blocks = [first, *map(escape, wording.caveats(review)), paragraphs(review.summary)]
     return "\n\n".join(filter(None, blocks))
 
 
 def read_report(text: str) -> Review:
-    """All but the diff, the repository's folder and the times of single calls."""
+    """Read a JSON report as a review, or raise `InputError`.
+
+    The result lacks the diff, the repository's folder and the times of single calls.
+    """
     if len(text) > MAX_REPORT_BYTES:
         raise InputError("the report is larger than the limit of 50 MB")
     try:
@@ -138,25 +141,25 @@ def read_report(text: str) -> Review:
             text.removeprefix("\ufeff"), parse_float=_finite, parse_constant=_finite
         )
     except (ValueError, RecursionError) as error:
-        raise _refusal(f"it is not JSON ({error})") from None
+        raise _unreadable(f"it is not JSON ({error})") from None
     if not isinstance(report, dict) or "report_version" not in report:
-        raise _refusal("it was not written by `impanel review --format json`")
+        raise _unreadable("it was not written by `impanel review --format json`")
     if not _is_our_version(report):
-        raise _refusal("another version of impanel wrote it")
+        raise _unreadable("another version of impanel wrote it")
     try:
         # A report also holds keys that are only for other readers.
-        review = from_stored(Review, _review(report), allow_unknown=True)
+        review = from_stored(Review, _review_fields(report), allow_unknown=True)
         listed = {(it["id"], it["severity"], it["blocks"]) for it in _list(report["findings"])}
     except NotUnderstood as error:
-        raise _refusal(str(error)) from None
+        raise _unreadable(str(error)) from None
     except KeyError as error:
-        raise _refusal(f"{error} is missing or unknown") from None
+        raise _unreadable(f"{error} is missing or unknown") from None
     except (TypeError, AttributeError):
-        raise _refusal("a value has the wrong type") from None
+        raise _unreadable("a value has the wrong type") from None
     if fault := next(_faults(review), None):
-        raise _refusal(fault)
+        raise _unreadable(fault)
     if not listed <= {(case.id, case.severity, case.blocks) for case in review.cases}:
-        raise _refusal("`findings` and `consensus` disagree")
+        raise _unreadable("`findings` and `consensus` disagree")
     return review
 
 
@@ -177,7 +180,7 @@ def _is_our_version(report: dict[str, Any]) -> bool:
 
 
 def _list(value: object) -> list[Any]:
-    """An empty string or object must not pass for an empty list."""
+    """The value, if it is a list. An empty string or object must not pass for an empty list."""
     if not isinstance(value, list):
         raise TypeError
     return value
@@ -189,11 +192,11 @@ def _finite(number: str) -> float:
     return value
 
 
-def _refusal(cause: str) -> InputError:
+def _unreadable(cause: str) -> InputError:
     return InputError(f"cannot read the report: {cause[:200]}")
 
 
-def _review(report: dict[str, Any]) -> dict[str, Any]:
+def _review_fields(report: dict[str, Any]) -> dict[str, Any]:
     same = ("run_id", "summary", "discarded", "coverage", "context", "notes")
     return {
         **{key: report[key] for key in (*same, "classification", "governance")},
@@ -212,7 +215,7 @@ def _review(report: dict[str, Any]) -> dict[str, Any]:
 
 
 def _outcome(outcome: dict[str, Any], cases: list[dict[str, Any]]) -> dict[str, Any]:
-    """The gate's reasons open with one for each finding that blocks."""
+    """The outcome with its `blocks`: the first reasons, one for each finding that blocks."""
     return {**outcome, "blocks": outcome["reasons"][: sum(bool(it["blocks"]) for it in cases)]}
 
 
@@ -231,7 +234,7 @@ def _ballot(record: dict[str, Any]) -> dict[str, Any]:
 
 
 def _calls(row: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    """One record stands for a row's paid calls, and one for its reused ones."""
+    """A cost row as call records: one for its paid calls, and one for its reused ones."""
     call = {"juror": row["juror"], "phase": row["phase"], "started": 0, "seconds": 0}
     if row["calls"] > row["reused"]:
         failed = row["failed"] == row["calls"] - row["reused"]
@@ -261,7 +264,7 @@ def _conduct(metadata: dict[str, Any]) -> dict[str, Any]:
 
 
 def _faults(review: Review) -> Iterator[str]:
-    """What is well typed, but could never come out of a review."""
+    """What is wrong with a review whose values have the right types."""
     yield from _contradictions(review)
     subject, labels = review.subject, review.classification
     hashes = (subject.base_commit, subject.head_commit, subject.head_tree)
@@ -283,7 +286,7 @@ def _faults(review: Review) -> Iterator[str]:
 
 
 def _contradictions(review: Review) -> Iterator[str]:
-    """Exit 0 is never one, since a person's override gives it."""
+    """Where the outcome contradicts the rest. Exit 0 never does, since an override can give it."""
     outcome = review.outcome
     blocked = any(case.blocks for case in review.cases)
     if outcome.verdict is Verdict.APPROVE and (blocked or not outcome.complete):

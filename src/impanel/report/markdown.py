@@ -39,22 +39,19 @@ def opening(review: Review) -> str:
     return _joined(blocks)
 
 
-def finding_title(case: Case) -> str:
-    return f"{escape(case.id)} **{case.severity}**: {escape(case.representative.claim)}"
-
-
 def finding(case: Case, *, inline: bool = False) -> str:
     """A whole finding. An `inline` one stands beside its code, so it needs no place or frame."""
+    title = f"{escape(case.id)} **{case.severity}**: {escape(case.representative.claim)}"
     place = [] if inline else [code(wording.location(case.representative))]
-    standing = " · ".join(filter(None, [*place, *map(escape, wording.standing(case))]))
+    labels = " · ".join(filter(None, [*place, *map(escape, wording.case_labels(case))]))
     why = [_explained(item) for item in wording.explanation(case)]
     if inline:
-        return _joined([finding_title(case), *why, standing])
-    return _joined([finding_title(case), standing, _frame(case), *why])
+        return _joined([title, *why, labels])
+    return _joined([title, labels, _frame(case), *why])
 
 
 def statement(said: Statement) -> str:
-    return _joined([f"### {escape(wording.step(said))}", _list(wording.remarks(said))])
+    return _joined([f"### {escape(wording.statement_heading(said))}", _list(wording.remarks(said))])
 
 
 def account(review: Review) -> str:

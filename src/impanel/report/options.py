@@ -1,4 +1,4 @@
-"""What a reader asked of a report."""
+"""The options of a report."""
 
 import os
 import shutil
@@ -15,7 +15,7 @@ class Detail(StrEnum):
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """`color` and `width` are for the terminal view."""
+    """How to render a report. `color` and `width` apply only to the terminal format."""
 
     detail: Detail = Detail.SUMMARY
     attribution: bool = True
@@ -24,7 +24,7 @@ class Options:
     width: int = 100
 
     def fitted(self, stream: TextIO) -> Self:
-        """With the colour and the width that suit the stream and the user's environment."""
+        """These options with the colour and width that suit the stream and the environment."""
         shown = is_terminal(stream)
         forced = os.environ.get("FORCE_COLOR", "") not in ("", "0")
         color = (shown or forced) and not os.environ.get("NO_COLOR")

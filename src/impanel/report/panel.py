@@ -128,7 +128,7 @@ def reviewers(review: Review) -> list[dict[str, Any]]:
 
 
 def keel_reviews(review: Review, options: Options) -> str:
-    """Its reader posts these records as comments, so the jurors' words are escaped."""
+    """The keel-reviews format. Its reader posts it as comments, so the jurors' text is escaped."""
     kept = ("verdict", "scope", "testing", "vendor", "model", "model_source", "counts_as_review")
     cases = review.findings
     return to_json(
@@ -199,7 +199,7 @@ def _agent(review: Review, ballot: Ballot) -> dict[str, Any]:
 
 
 def _panel(review: Review) -> dict[str, Any]:
-    """Analysers never make up a panel, so none is counted here."""
+    """The counts of `metadata.panel`, which leave out the analysers."""
     voting = [ballot for ballot in review.ballots if _counts(ballot)]
     unread = sum(ballot.failure is FailureKind.NO_REVIEW for ballot in review.ballots)
     failed = len(review.models) - len(voting) - unread

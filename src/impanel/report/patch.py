@@ -25,7 +25,7 @@ class _PatchEdit:
 
 
 def patches(review: Review) -> str:
-    """A diff for `git apply`, empty without fixes. Of two that overlap, the worse case wins."""
+    """The fixes as a diff for `git apply`. Of two that overlap, the more severe one is kept."""
     edits: list[_PatchEdit] = []
     for case in review.findings:
         edit = _edit(case)
@@ -76,7 +76,7 @@ def _known(excerpt: Excerpt, fix: Replacement) -> dict[int, str] | None:
 
 
 def _usable(mark: str, line: str) -> bool:
-    """A redacted line is not the file's own, and a patch cannot be escaped and still apply."""
+    """Whether a line can stand in a patch: it is not redacted, and needs no escaping."""
     return PLACEHOLDER not in line and is_inert(mark + line)
 
 

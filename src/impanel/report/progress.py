@@ -1,4 +1,4 @@
-"""Observers that write plain lines: progress for a log, and the transcript as it is spoken."""
+"""Events as plain lines, for a log."""
 
 import threading
 from collections.abc import Callable
@@ -22,8 +22,8 @@ def notice(event: Notice) -> str:
     return plain(f"warning: {event.text}" if event.warning else event.text)
 
 
-class Lines:
-    """Writes whatever `describe` makes of each event, whole and at once."""
+class LineWriter:
+    """An observer that writes the text that `describe` gives for each event. It is thread-safe."""
 
     def __init__(self, stream: TextIO, describe: Callable[[Event], str]) -> None:
         self._stream = stream
@@ -32,7 +32,7 @@ class Lines:
 
     def __call__(self, event: Event) -> None:
         if text := self._describe(event):
-            with self._lock, suppress(OSError):  # a reader who left must not end the run
+            with self._lock, suppress(OSError):  # a closed pipe must not end the run
                 self._stream.write(f"{text}\n")
                 self._stream.flush()
 
@@ -50,7 +50,7 @@ def progress_line(event: Event) -> str:
         case CallEnded(call) if call.error:
             line = f"{call.phase}: a call to {call.juror} failed: {call.error}"
         case Statement():
-            line = f"{wording.step(event)}: {wording.gist(event)}"
+            line = f"{wording.statement_heading(event)}: {wording.gist(event)}"
         case _:
             return ""
     return plain_line(line[0].upper() + line[1:])

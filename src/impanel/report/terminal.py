@@ -32,7 +32,7 @@ _VERDICT_COLORS = {
 
 
 class Page:
-    """Lines of styled text. Words arrive as `Text`, which rich never reads as markup."""
+    """Lines of styled text. Callers pass `Text`, which rich never reads as markup."""
 
     def __init__(self, options: Options) -> None:
         self.width = max(options.width, MIN_WIDTH)
@@ -55,7 +55,7 @@ class Page:
             self.line()
 
     def prose(self, text: Text, lead: str = "", style: str = "dim") -> None:
-        """Wrapped words that hang beside their `lead`."""
+        """Add wrapped text, with `lead` before its first line and an indent before the others."""
         room = max(min(self.width, PROSE_WIDTH) - cell_len(lead), MIN_WIDTH // 2)
         for line in text.wrap(self._console, room, overflow="fold", tab_size=4):
             self.line((lead, style if lead.strip() else ""), line)
@@ -89,8 +89,8 @@ def render(review: Review, options: Options) -> str:
         _patches(page, patches(review))
     if options.detail is not Detail.SUMMARY:
         _rule(page, "Transcript")
-        for said in review.transcript:
-            _statement(page, said)
+        for entry in review.transcript:
+            _statement(page, entry)
     _rule(page)
     for fact in facts(review):
         page.prose(_words(fact.text), fact.title.ljust(11))
@@ -101,9 +101,9 @@ def render(review: Review, options: Options) -> str:
     return page.text()
 
 
-def statement(said: Statement, options: Options) -> str:
+def statement(entry: Statement, options: Options) -> str:
     page = Page(options)
-    _statement(page, said)
+    _statement(page, entry)
     return page.text()
 
 
@@ -142,10 +142,10 @@ def _case(page: Page, case: Case) -> None:
     quote = case.representative.quote.strip() if sum(s.marked for s in lines) == 1 else ""
     for line in lines:
         _code(page, line, margin, color, quote)
-    standing = Text(one_line(" · ".join(wording.standing(case))), "dim")
+    labels = Text(one_line(" · ".join(wording.case_labels(case))), "dim")
     if case.blocks:
-        standing.stylize(f"not dim {color}", 0, len("blocks"))
-    page.prose(standing, f"{margin}╰─ ")
+        labels.stylize(f"not dim {color}", 0, len("blocks"))
+    page.prose(labels, f"{margin}╰─ ")
     items = wording.explanation(case)
     column = max((len(item.name) for item in items), default=0)
     for item in items:
@@ -179,10 +179,10 @@ def _patches(page: Page, patch: str) -> None:
         )
 
 
-def _statement(page: Page, said: Statement) -> None:
+def _statement(page: Page, entry: Statement) -> None:
     page.gap()
-    page.prose(Text(one_line(wording.step(said)), "bold"))
-    for item in wording.remarks(said):
+    page.prose(Text(one_line(wording.statement_heading(entry)), "bold"))
+    for item in wording.remarks(entry):
         name = f"{one_line(item.name)} " if item.name else ""
         page.prose(Text.assemble((name, "cyan"), _words(item.text)), "  • ")
 

@@ -26,7 +26,7 @@ _MAX_COLUMNS = 300
 
 @dataclass(frozen=True, slots=True)
 class ListItem:
-    """An entry of a list: a path or a name, and what is said of it."""
+    """An entry of a list: a path or a name, and its text."""
 
     name: str
     text: str = ""
@@ -39,10 +39,8 @@ def headline(review: Review) -> str:
         return "nothing was reviewed"
     if not review.models and review.ballots:
         return "the analysers reviewed alone"
-    return tally(review) if review.outcome.complete else "the review is incomplete"
-
-
-def tally(review: Review) -> str:
+    if not review.outcome.complete:
+        return "the review is incomplete"
     if not review.findings:
         return "no findings"
     blocking = sum(case.blocks for case in review.findings)
@@ -66,12 +64,12 @@ def caveats(review: Review) -> Iterator[str]:
 
 
 def reasons(review: Review) -> list[ListItem]:
-    """Why the outcome is what it is. That a finding blocks is said beside the finding."""
+    """The reasons for the outcome, except blocking findings, which are marked where they stand."""
     return [*(ListItem("", reason) for reason in review.outcome.other_reasons), *failures(review)]
 
 
 def failures(review: Review) -> list[ListItem]:
-    """Who failed and why, less what the outcome's reasons say already."""
+    """The jurors that failed and why, except those that the outcome's reasons already name."""
     failed = {(s.juror, s.error): f" in {s.phase}" for s in review.transcript if s.error}
     for ballot in review.ballots:
         if ballot.error:
@@ -90,8 +88,8 @@ def location(finding: Finding) -> str:
     return f"{finding.file}:{finding.line}" + (f"-{finding.end_line}" if several else "")
 
 
-def standing(case: Case) -> list[str]:
-    """How a case fared, the weightiest fact first."""
+def case_labels(case: Case) -> list[str]:
+    """Short labels for a case, the most important first: blocking, status, authors, votes."""
     status = _STATUS[case.status]
     if case.ruling and case.ruling.status is case.status is not Status.NEEDS_HUMAN_DECISION:
         status += f" by {case.ruling.verifier}"
@@ -110,7 +108,7 @@ def standing(case: Case) -> list[str]:
 
 
 def explanation(case: Case) -> list[ListItem]:
-    """The evidence and the fix, and the other side's words where a person must weigh them."""
+    """A case's evidence, fix and other places, and the verifier's reasoning if it has doubts."""
     items = [ListItem("Why", case.representative.evidence), _fix(case)]
     elsewhere = {it.place: it for it in case.other_claims if it.place != case.representative.place}
     items += [ListItem("Also", f"{place}: {it.claim}") for place, it in elsewhere.items()]
@@ -129,14 +127,13 @@ def attribution(review: Review) -> str:
     return f"Reviewed with impanel by {names}." if names else "Reported by impanel."
 
 
-def step(statement: Statement) -> str:
-    """The heading of a statement in a transcript."""
+def statement_heading(statement: Statement) -> str:
     again = f", round {statement.round}" if statement.phase is Phase.DEBATE else ""
     return f"{statement.phase.capitalize()}{again}: {statement.juror}"
 
 
 def remarks(statement: Statement) -> list[ListItem]:
-    """All that a juror said in one step."""
+    """A statement's error, findings, votes, rulings and summary, as list entries."""
     items = [ListItem("", f"Failed: {statement.error}")] if statement.error else []
     for found in statement.findings:
         why = f" Why: {found.evidence}" if found.evidence else ""
@@ -154,7 +151,7 @@ def remarks(statement: Statement) -> list[ListItem]:
 
 
 def gist(statement: Statement) -> str:
-    """A statement in a few words of our own."""
+    """A statement summed up as counts, without any text that the juror wrote."""
     if statement.error:
         return f"failed: {statement.error}"
     if statement.phase is Phase.REVIEW:
@@ -187,7 +184,7 @@ class FrameLine(NamedTuple):
 
 
 def frame(case: Case) -> list[FrameLine]:
-    """From the excerpt; or from the quote, where it is of removed lines or there is no excerpt."""
+    """The lines of code to show beside a finding: from its excerpt, or else from its quote."""
     lines = _from_excerpt(case) or _from_quote(case)
     shown = [line._replace(text=code_line(line.text)) for line in lines]
     indent = min((len(s.text) - len(s.text.lstrip(" ")) for s in shown if s.text), default=0)
@@ -211,8 +208,8 @@ def _from_excerpt(case: Case) -> list[FrameLine]:
         for number, text in enumerate(case.excerpt.lines, case.excerpt.start_line)
         if first - _FRAME_CONTEXT <= number <= end
     ]
-    telling = [i for i, line in enumerate(lines) if line.marked or line.text.strip()]
-    return lines[telling[0] : telling[-1] + 1] if any(line.marked for line in lines) else []
+    kept = [i for i, line in enumerate(lines) if line.marked or line.text.strip()]
+    return lines[kept[0] : kept[-1] + 1] if any(line.marked for line in lines) else []
 
 
 def _from_quote(case: Case) -> list[FrameLine]:

@@ -1,4 +1,4 @@
-"""From the likeness of pairs to groups, in time that grows with the number of findings."""
+"""Grouping findings by the likeness of pairs, in time linear in their number."""
 
 import math
 from bisect import bisect_left
@@ -15,27 +15,28 @@ MAX_GROUP = 200  # different findings; every two in a group are compared
 _NEIGHBOURS = 24  # sought for each finding by its place, and again by its words
 _LINES_IN_CELL = 8
 
-Key = tuple[str, str | int]  # a file ("" for any), and a stem or a cell of lines
-Score = Callable[[int, int], float]
+_IndexKey = tuple[str, str | int]  # a file ("" for any), and a stem or a cell of lines
+_Score = Callable[[int, int], float]
 
 
 def group(findings: Sequence[Finding], threshold: float = THRESHOLD) -> list[tuple[Finding, ...]]:
-    """Each group's first finding is its representative, and has the group's worst severity.
+    """Group the findings that name one defect.
 
-    The result does not depend on the order of `findings`.
+    A group's first finding is its representative, and has its worst severity. The result does not
+    depend on the order of `findings`.
     """
     copies = Counter(findings)
     distinct = sorted(copies, key=_order)
-    profiles = [Features.of(finding) for finding in distinct]
+    features = [Features.of(finding) for finding in distinct]
 
     @cache
     def compare(one: int, other: int) -> float:
-        return likeness(profiles[one], profiles[other])
+        return likeness(features[one], features[other])
 
     def score(one: int, other: int) -> float:
         return compare(one, other) if one < other else compare(other, one)
 
-    links = [pair for pair in set(_candidates(profiles)) if score(*pair) >= threshold]
+    links = [pair for pair in set(_candidates(features)) if score(*pair) >= threshold]
     links.sort(key=lambda pair: (-score(*pair), pair))
     groups = _join(len(distinct), links, score, threshold)
     ranked = (_best_first(members, distinct, score) for members in groups)
@@ -46,14 +47,14 @@ def _order(finding: Finding) -> tuple[str, int, str, str]:
     return finding.file, finding.line or 0, finding.claim, repr(finding)
 
 
-def _candidates(profiles: Sequence[Features]) -> Iterator[tuple[int, int]]:
+def _candidates(features: Sequence[Features]) -> Iterator[tuple[int, int]]:
     """The pairs worth comparing: those near each other, and those that share their rarest words."""
-    index: defaultdict[Key, list[int]] = defaultdict(list)
-    for number, profile in enumerate(profiles):
-        for key in {*_cells(profile), *_stems(profile, profile.finding.file), *_stems(profile, "")}:
+    index: defaultdict[_IndexKey, list[int]] = defaultdict(list)
+    for number, each in enumerate(features):
+        for key in {*_cells(each), *_stems(each, each.finding.file), *_stems(each, "")}:
             index[key].append(number)
-    for number, profile in enumerate(profiles):
-        for keys in (_cells(profile), _stems(profile, profile.finding.file)):
+    for number, each in enumerate(features):
+        for keys in (_cells(each), _stems(each, each.finding.file)):
             found = {number}
             for listed in sorted((index[key] for key in keys), key=len):
                 at = bisect_left(listed, number)
@@ -63,20 +64,20 @@ def _candidates(profiles: Sequence[Features]) -> Iterator[tuple[int, int]]:
             yield from ((min(number, n), max(number, n)) for n in found - {number})
 
 
-def _cells(profile: Features) -> list[Key]:
-    if not profile.lines:
+def _cells(each: Features) -> list[_IndexKey]:
+    if not each.lines:
         return []
-    first, last = profile.lines[0] // _LINES_IN_CELL, (profile.lines[-1] + REACH) // _LINES_IN_CELL
-    return [(profile.finding.file, cell) for cell in range(first, last + 1)]
+    first, last = each.lines[0] // _LINES_IN_CELL, (each.lines[-1] + REACH) // _LINES_IN_CELL
+    return [(each.finding.file, cell) for cell in range(first, last + 1)]
 
 
-def _stems(profile: Features, file: str) -> list[Key]:
+def _stems(each: Features, file: str) -> list[_IndexKey]:
     # The whole claim is a key too, so that equal claims meet even if they hold no word.
-    return [(file, stem) for stem in (profile.finding.claim, *profile.words)]
+    return [(file, stem) for stem in (each.finding.claim, *each.words)]
 
 
 def _join(
-    count: int, links: Sequence[tuple[int, int]], score: Score, threshold: float
+    count: int, links: Sequence[tuple[int, int]], score: _Score, threshold: float
 ) -> list[tuple[int, ...]]:
     """Follow the links, strongest first, wherever the two groups are alike on average.
 
@@ -98,7 +99,7 @@ def _join(
     return [members for number, members in enumerate(home) if members[0] == number]
 
 
-def _mean_score(ours: Sequence[int], theirs: Sequence[int], score: Score) -> float:
+def _mean_score(ours: Sequence[int], theirs: Sequence[int], score: _Score) -> float:
     total = 0.0
     for one in ours:
         total += sum(score(one, other) for other in theirs)
@@ -107,8 +108,10 @@ def _mean_score(ours: Sequence[int], theirs: Sequence[int], score: Score) -> flo
     return total / (len(ours) * len(theirs))
 
 
-def _best_first(members: Sequence[int], findings: Sequence[Finding], score: Score) -> list[Finding]:
-    """Among the gravest, the one most like what the other reviewers said speaks for all."""
+def _best_first(
+    members: Sequence[int], findings: Sequence[Finding], score: _Score
+) -> list[Finding]:
+    """Sort a group: the most severe first, and of those the one most like the others' reports."""
 
     def rank(member: int) -> tuple[int, bool, bool, bool, float, int]:
         found = findings[member]

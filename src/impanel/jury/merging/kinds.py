@@ -45,7 +45,7 @@ def _matches(phrase: str, line: str) -> bool:
 
 @cache
 def _phrases() -> dict[str, list[_Phrase]]:
-    """By their first letters."""
+    """The phrases of kinds.toml, indexed by their first letters."""
     table = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
     index = defaultdict(list)
     for kind, roles in table.items():

@@ -31,6 +31,8 @@ _SAME_SENTENCE = 0.85
 
 @dataclass(frozen=True, slots=True)
 class Features:
+    """The parts of a finding that are compared."""
+
     finding: Finding
     lines: range  # empty if the place is unknown
     old_lines: range  # empty unless it quotes removed lines
@@ -81,14 +83,14 @@ def _span(first: int | None, last: int | None) -> range:
 
 
 def _edit(quote: str, fix: str) -> tuple[str, ...]:
-    """Nothing, if the fix keeps too little of the quote to be code."""
+    """The tokens that a fix adds to its quote; none if it keeps too little of it to be code."""
     before, after = Counter(_TOKEN.findall(quote)), Counter(_TOKEN.findall(fix))
     is_code = 2 * (before & after).total() > before.total()
     return tuple(sorted((after - before).elements())) if is_code else ()
 
 
 def likeness(one: Features, other: Features) -> float:
-    """Higher is more alike. NEVER: they must not share a group, whatever else is in it."""
+    """A score that is higher for more alike findings, or NEVER if they must not share a group."""
     a, b = one.finding, other.finding
     if (a.file and b.file and a.file != b.file) or _outranks(a, b) or _outranks(b, a):
         return NEVER
@@ -128,8 +130,10 @@ def _by_place(one: Features, other: Features) -> float:
 
 
 def _outranks(finding: Finding, analysed: Finding) -> bool:
-    """An analyser's finding starts as verified, which must not rub off on another rule's finding
-    or on a model's graver claim."""
+    """Whether `finding` is of another rule than an analyser's finding, or is more severe.
+
+    An analyser's finding starts as verified, and must not pass that on to such a finding.
+    """
     if not analysed.rule:
         return False
     if finding.rule:
@@ -142,7 +146,7 @@ def _gap(one: range, other: range) -> int:
 
 
 def _same_kind(one: Features, other: Features) -> bool:
-    """Each one's kind is named by the other, in its claim or its evidence."""
+    """Whether each one's kind is named by the other, in its claim or its evidence."""
     return bool(one.kinds & other.all_kinds and other.kinds & one.all_kinds)
 
 
@@ -162,11 +166,11 @@ def _same_fix(one: Features, other: Features) -> bool:
 
 
 def _disjoint(one: frozenset[str], other: frozenset[str]) -> bool:
-    """Both say something, and it is not the same."""
+    """Whether both sets have members, and share none."""
     return bool(one and other) and one.isdisjoint(other)
 
 
 def _same_of_other_names(one: Features, other: Features) -> bool:
-    """As with "`load_user` has no test" and "`save_user` has no test"."""
+    """Whether they say one thing of different names, as in "`a` has no test", "`b` has no test"."""
     differ = one.names - other.names and other.names - one.names
     return bool(differ) and cosine(one.prose, other.prose) >= _SAME_SENTENCE

@@ -25,11 +25,11 @@ _EXPECTED = 'a list of findings, {"findings": […]}, SARIF or rdjson'
 
 
 def read_review(data: bytes, reviewer: str, root: str = "") -> list[Finding]:
-    """Paths under `root` are made relative to it. Nothing unreadable is taken for no findings."""
+    """Read one reviewer's findings, or raise `InputError`. Paths under `root` become relative."""
     if len(data) > MAX_FILE_BYTES:
         raise InputError("it is larger than the limit of 50 MB")
     findings = _findings(_parsed(decode(data)), reviewer)
-    return [replace(found, file=_tidy(found.file, root)) for found in findings]
+    return [replace(found, file=_relative_path(found.file, root)) for found in findings]
 
 
 def merge_reviews(reviews: Mapping[str, Sequence[Finding]]) -> list[Case]:
@@ -47,7 +47,7 @@ def merge_reviews(reviews: Mapping[str, Sequence[Finding]]) -> list[Case]:
 
 
 def _parsed(text: str) -> Any:
-    """A model's answer is often saved with its fence, or with a trailing comma."""
+    """Parse JSON, allowing the Markdown fence and trailing commas that models often write."""
     if not text.strip():
         raise InputError("it is empty; a reviewer who found nothing is []")
     body = fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
@@ -99,6 +99,6 @@ def _line(value: Any) -> int | None:
     return finding_from({"line": value}, "").line if value else None
 
 
-def _tidy(path: str, root: str) -> str:
-    tidy = posixpath.normpath(path.replace("\\", "/")) if path else ""
-    return tidy.removeprefix(f"{root.rstrip('/')}/") if root else tidy
+def _relative_path(path: str, root: str) -> str:
+    normal = posixpath.normpath(path.replace("\\", "/")) if path else ""
+    return normal.removeprefix(f"{root.rstrip('/')}/") if root else normal

@@ -24,8 +24,10 @@ _STOP_WORDS = frozenset(_FILLER.split())
 
 
 def vector(text: str, without: Collection[str] = ()) -> Vector:
-    """Of length 1. Rarity counts for nothing: within one review, the common words are those of
-    the defect that everyone saw."""
+    """A text's word stems as a vector of length 1.
+
+    Rare words weigh no more: in one review, the common words are those of the defect that all saw.
+    """
     words = (word for word in _WORD.findall(text) if word not in without)
     counts = Counter(stem for word in words for stem in stems(word))
     total = counts.total()
@@ -44,14 +46,14 @@ def cosine(one: Vector, other: Vector) -> float:
 
 
 def stems(word: str) -> Iterator[str]:
-    """`parseHeaders`, `parse_header` and "parsed headers" all give the same two."""
+    """The stems of a word's parts: `parseHeaders` and `parse_header` give the same two."""
     for part in map(str.lower, _PART.findall(word)):
         if part not in _STOP_WORDS:
             yield (part.removesuffix("s") if len(part) > 3 else part)[:_STEM_LETTERS]
 
 
 def names(text: str, quote: str) -> frozenset[str]:
-    """Numbers, and words that are written as code or stand in the quote, but for failures."""
+    """The numbers, words written as code and words of the quote in a text, without exceptions."""
     words = set(_WORD.findall(text))
     marked = _WORD.findall(" ".join([quote, *_CODE.findall(text)]))
     named = words.intersection(marked).union(filter(_NO_PLAIN_WORD.search, words))
