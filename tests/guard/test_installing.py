@@ -112,7 +112,7 @@ def test_every_failure_of_the_program_blocks(impanel, home, monkeypatch, body, a
     program = write(home / "it's $here/impanel", f"#!/bin/sh\n{body}\n")
     program.chmod(0o755)
     monkeypatch.setattr(sys, "argv", [str(program)])
-    monkeypatch.setattr(installing, "PATIENCE", 0.3 if body == "sleep 4" else 20)
+    monkeypatch.setattr(installing, "TIMER_SECONDS", 0.3 if body == "sleep 4" else 20)
     impanel("guard", "install", "--agent", "claude", *["--audit"] * audit)
     if body is None:
         program.unlink()

@@ -55,7 +55,7 @@ def test_a_file_without_trust_only_tightens(impanel, workspace, home):
 def test_a_broken_file_blocks_and_says_how_to_go_on(workspace, text):
     write(workspace / "jury.toml", text)
     code, _, said = Conversation(workspace).answer(*PUSH)
-    assert code == 2 and str(workspace / "jury.toml") in said and "Mend that file" in said
+    assert code == 2 and str(workspace / "jury.toml") in said and "Fix that file" in said
 
 
 def test_a_slip_that_does_not_concern_the_guard_stops_nothing(workspace):

@@ -7,10 +7,11 @@ from functools import cached_property
 
 from impanel.change import Change
 from impanel.change.kinds import suffix
-from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
+from impanel.change.parsing import VISIBLE_NUL
 from impanel.domain.diff import ChangeKind, DiffLine, FileChange
 from impanel.domain.text import decode
 from impanel.git import Tree
+from impanel.git.tree import SUBMODULE, SYMLINK
 from impanel.syntax import MAX_BYTES, language_of
 
 _READ_WHOLE = ("json", "jsonc", "toml", "yaml", "yml", "md", "markdown", "mdx")

@@ -1,19 +1,19 @@
-"""The commit that a change starts from, and whether the repository can vouch for it."""
+"""Finding the commit that a change starts from, and whether that may be wrong."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from impanel.domain.errors import InputError, ShallowError
 from impanel.git import Repository, refs
-from impanel.git.refs import Branch, current_branch
+from impanel.git.refs import Branch
 
 DEEPEN = "run `git fetch --unshallow`, or check out with `fetch-depth: 0`"
-_NAME_IT = (
+_HOW_TO_NAME_BASE = (
     "fetch the branch that this one is merged into (`git fetch origin "
     "main:refs/remotes/origin/main`, or `fetch-depth: 0`) and name it with --base, or name the "
     "change with --commit or --commits. `--base HEAD` reads only uncommitted work"
 )
-_RARELY_TOPICS = ("main", "master", "trunk")
+_MAIN_NAMES = ("main", "master", "trunk")
 
 
 class Base(NamedTuple):
@@ -27,7 +27,7 @@ def named_base(repository: Repository, name: str, heads: Sequence[str], head_nam
     tip = repository.commit(name)
     if not heads:
         return Base(tip, name)
-    if found := _parting(repository, name, tip, heads, head_name):
+    if found := _merge_base(repository, name, tip, heads, head_name):
         return found
     raise InputError(f"{name} and {head_name} share no history, so there is no change between them")
 
@@ -39,8 +39,8 @@ def default_base(repository: Repository, heads: Sequence[str], *, edited: bool) 
         return Base(None, doubt=unborn if refs.has_commits(repository) else None)
     branches, doubt = _default_branches(repository), None
     for branch in branches:
-        if found := _parting(repository, str(branch), branch.tip, heads, "HEAD"):
-            is_own = found.commit == heads[0] or branch.name == current_branch(repository)
+        if found := _merge_base(repository, str(branch), branch.tip, heads, "HEAD"):
+            is_own = found.commit == heads[0] or branch.name == refs.current_branch(repository)
             if _is_only_choice(repository, branch) or (
                 is_own and _may_be_topic(repository, branch, branches, edited=edited)
             ):
@@ -53,11 +53,11 @@ def default_base(repository: Repository, heads: Sequence[str], *, edited: bool) 
 def already_accepted(repository: Repository, commits: Sequence[str]) -> list[str]:
     """Those of `commits` that a default branch holds, or the current branch's upstream."""
     branches = _default_branches(repository)
-    if branches and branches[0].name == current_branch(repository):
+    if branches and branches[0].name == refs.current_branch(repository):
         branches = [branch for branch in branches if branch.name == branches[0].name]
     tips = [branch.tip for branch in branches]
     tips += filter(None, [repository.find_commit("@{upstream}")])
-    return [each for each in commits if any(refs.contains(repository, tip, each) for tip in tips)]
+    return [it for it in commits if any(refs.is_ancestor(repository, it, tip) for tip in tips)]
 
 
 def _default_branches(repository: Repository) -> list[Branch]:
@@ -67,20 +67,24 @@ def _default_branches(repository: Repository) -> list[Branch]:
 
 
 def _is_only_choice(repository: Repository, branch: Branch) -> bool:
-    """In a clone of one branch, the remote's HEAD may name it though it is a topic."""
-    return branch.declared and branch.name not in _RARELY_TOPICS and _alone(repository, branch)
+    """Whether the remote's HEAD may name a topic only because just that was cloned."""
+    return (
+        branch.declared
+        and branch.name not in _MAIN_NAMES
+        and _in_single_branch_clone(repository, branch)
+    )
 
 
 def _may_be_topic(
     repository: Repository, branch: Branch, candidates: Sequence[Branch], *, edited: bool
 ) -> bool:
     """Whether the branch that is checked out may only look like the default branch."""
-    rivals = {each.name for each in candidates if each.name in _RARELY_TOPICS} - {branch.name}
+    rivals = {each.name for each in candidates if each.name in _MAIN_NAMES} - {branch.name}
     if branch.declared:
         # A clone of a working copy takes whatever was checked out there for the default.
-        is_odd = bool(rivals) and branch.name not in (*_RARELY_TOPICS, "develop")
+        is_odd = bool(rivals) and branch.name not in (*_MAIN_NAMES, "develop")
         return (is_odd or repository.is_shallow()) and not edited and refs.was_fetched(repository)
-    if repository.is_shallow() or _alone(repository, branch):
+    if repository.is_shallow() or _in_single_branch_clone(repository, branch):
         return True
     fetched, theirs = refs.was_fetched(repository), refs.branch_names(repository, remote=True)
     if branch.remote is None and (fetched or theirs):
@@ -90,14 +94,14 @@ def _may_be_topic(
     return branch.name != "main" and (fetched or bool(rivals))
 
 
-def _alone(repository: Repository, branch: Branch) -> bool:
+def _in_single_branch_clone(repository: Repository, branch: Branch) -> bool:
     return branch.remote is not None and not refs.fetches_all_branches(repository, branch.remote)
 
 
-def _parting(
+def _merge_base(
     repository: Repository, name: str, tip: str, heads: Sequence[str], head_name: str
 ) -> Base | None:
-    """None for unrelated histories."""
+    """The merge base of `tip` and `heads`, or None for unrelated histories."""
     found = repository.merge_base(tip, *heads)
     lack = f"the merge base of {name} and {head_name}: {DEEPEN}"
     if found is None:
@@ -110,4 +114,4 @@ def _parting(
 
 
 def _unknown(why: str) -> InputError:
-    return InputError(f"{why}, so the base of the change is unknown: {_NAME_IT}")
+    return InputError(f"{why}, so the base of the change is unknown: {_HOW_TO_NAME_BASE}")

@@ -16,11 +16,11 @@ _FILES_AT_ONCE = 200
 
 
 def compare(base: Tree, head: Tree) -> tuple[FileChange, ...]:
-    """git calls a file binary for one NUL byte, or for being UTF-16. Those are read again."""
+    """Diff two trees. Text that git calls binary, for a NUL byte or UTF-16, is read again."""
     files = parse_diff(diff_trees(base, head, MAX_DIFF_BYTES))
-    doubted = [file for file in files if file.binary and not is_binary_kind(file.path)]
-    texts = _as_text(doubted, base, head) if doubted else {}
-    return decode_whole([texts.get(file.path) or _checked(file) for file in files], base, head)
+    maybe_text = [file for file in files if file.binary and not is_binary_kind(file.path)]
+    texts = _as_text(maybe_text, base, head) if maybe_text else {}
+    return decode_whole([texts.get(file.path) or _not_withheld(file) for file in files], base, head)
 
 
 def decode_whole(files: Sequence[FileChange], base: Tree, head: Tree) -> tuple[FileChange, ...]:
@@ -63,7 +63,7 @@ def _lines(content: bytes, encoding: str) -> dict[int, str]:
     return dict(enumerate(split_lines(decode(content, encoding).replace("\0", VISIBLE_NUL)), 1))
 
 
-def _checked(file: FileChange) -> FileChange:
+def _not_withheld(file: FileChange) -> FileChange:
     return replace(file, withheld=False) if file.binary else file
 
 

@@ -13,7 +13,7 @@ _MOST_LINES = 20
 
 
 def decode_paths(file: FileChange) -> FileChange:
-    """`file` comes from `decode_diff`. Its names become those that a tree lists."""
+    """Decode the names of a file from `decode_diff` as a tree lists them."""
     if not is_escaped(f"{file.path}{file.old_path}"):
         return file
     old_path = file.old_path and decode_output(_bytes(file.old_path))
@@ -25,7 +25,7 @@ def decode_message(message: str) -> str:
 
 
 def decode_hunks(file: FileChange) -> FileChange:
-    """`file` comes from `decode_diff`. Its encoding is guessed from the lines that it shows."""
+    """Decode the hunks of a file from `decode_diff`, guessing the encoding from its lines."""
     if not any(is_escaped(hunk.body) or is_escaped(hunk.heading) for hunk in file.hunks):
         return file
     old = [_bytes(f" {line.text}") for line in file.lines() if line.mark != "+"]
@@ -60,7 +60,8 @@ def with_heading(hunk: Hunk, raw: Mapping[int, bytes]) -> Hunk:
     if not taken:  # git cuts a heading at any byte, so one outside ASCII is dropped
         return hunk if hunk.heading.isascii() else replace(hunk, heading="")
     places = "; ".join(
-        f"{sign} in line {', '.join(lines[:_MOST_LINES])}{' and more' * (len(lines) > _MOST_LINES)}"
+        f"{sign} in line {', '.join(lines[:_MOST_LINES])}"
+        + (" and more" if len(lines) > _MOST_LINES else "")
         for sign, lines in taken.items()
     )
     note = f"(not UTF-8: read byte by byte, the characters here also hold {places}, as ASCII)"

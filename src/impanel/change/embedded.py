@@ -76,7 +76,7 @@ def _in_notebook(text: str) -> Iterator[Span]:
 
 
 def _notebook_tokens(text: str) -> Iterator[tuple[bool, Span]]:
-    """Whether each token is data. Only a key in `text` makes it so, and none does in a source."""
+    """Each token's span, and whether it is data: under a data key, and in no source."""
     inside, value = [_OTHER], _OTHER  # what each open bracket holds, and what the next value is
     for token in _JSON_TOKEN.finditer(text):
         kind = token.lastgroup
@@ -157,7 +157,7 @@ def _changed(hunk: Hunk) -> Iterator[DiffLine]:
 
 
 def _parts(hunk: Hunk) -> Iterator[Hunk]:
-    """The hunk is split where lines are dropped, so that each header gives the right numbers."""
+    """Split a hunk where lines are dropped, so that each header gives the right numbers."""
     kept: list[DiffLine] = []
     for dropped, run in groupby(hunk.lines(), key=lambda line: is_data(line.text)):
         lines = list(run)

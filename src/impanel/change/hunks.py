@@ -35,11 +35,11 @@ class Cursor:
 
     @property
     def at_sides(self) -> bool:
-        """At the `---` and `+++` lines that name a file."""
+        """Whether the cursor is at the `---` and `+++` lines that name a file."""
         return self.line.startswith("--- ") and self.next_starts("+++ ")
 
     def error(self, problem: str) -> InputError:
-        """The line itself is not shown, since it may hold a secret."""
+        """An error that gives the line's number but not its text, which may hold a secret."""
         number = self.text.count("\n", 0, self.start) + 1
         return InputError(f"the diff is damaged at line {number}: {problem}; make it again")
 
@@ -87,7 +87,7 @@ def _read_body(cursor: Cursor, counts: list[int], path: str) -> str:
 
 
 def _read_combined_body(cursor: Cursor, counts: list[int], path: str) -> str:
-    """A merge's hunk has a column for each parent. Keep what changed against the first."""
+    """Read a merge's hunk, with a column for each parent, as a diff from the first."""
     parents, lines = len(counts) - 1, []
     while any(counts):
         marks = cursor.line[:parents].ljust(parents)
@@ -125,7 +125,7 @@ def _hunk(old_start: int, new_start: int, body: str, heading: str) -> Hunk:
 
 
 def _refuse_surplus(cursor: Cursor, path: str) -> None:
-    """Changed lines just after a hunk mean that its header counts too few."""
+    """Raise if changed lines follow a hunk, since its header then counts too few."""
     while not cursor.done and cursor.line[:1] in " +-":
         if cursor.at_sides or cursor.line in _SIGNATURES:
             return

@@ -13,9 +13,9 @@ from impanel.change.series import fold
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.errors import InputError
 from impanel.domain.text import decode_diff
+from impanel.git.tree import SUBMODULE
 
 MAX_DIFF_BYTES = 100_000_000
-SUBMODULE, SYMLINK = "160000", "120000"
 VISIBLE_NUL = "\u2400"
 
 _COLOURED = re.compile(r"^\x1b\[[0-9;]*m(?:diff |--- |@@|commit )", re.MULTILINE)
@@ -31,12 +31,12 @@ _SUBMODULE = re.compile(r"Submodule (.+) ([0-9a-f]{7,64})\.\.\.?([0-9a-f]{7,64})
 _EMPTY_BLOBS = ("e69de29", "473a0f4")  # in SHA-1 and in SHA-256
 _LOG_ENTRY = re.compile(r"commit [0-9a-f]{7,64}(?: |$)")
 _ONE_LINE_ENTRY = re.compile(r"[0-9a-f]{7,64} (.+)")
-MAIL = re.compile(r"From [0-9a-f]{40,64} |From: .*@|Subject: \[")
+_MAIL = re.compile(r"From [0-9a-f]{40,64} |From: .*@|Subject: \[")
 _LONGEST_HEADERS = 8000  # the mail parser takes quadratic time
 
 
 @dataclass(frozen=True, slots=True)
-class MailedPatch:
+class ParsedPatch:
     files: tuple[FileChange, ...]
     title: str = ""
     description: str = ""
@@ -48,11 +48,11 @@ def parse_diff(data: bytes | str) -> tuple[FileChange, ...]:
     return parse_patch(data).files
 
 
-def parse_patch(data: bytes | str) -> MailedPatch:
+def parse_patch(data: bytes | str) -> ParsedPatch:
     """A diff's files, and the commit messages around them. Raises `InputError`."""
     check_size(len(data))
     text = _clean(decode_diff(data.encode(errors="replace") if isinstance(data, str) else data))
-    return MailedPatch(()) if text.isspace() else _Parser(text).parse()
+    return ParsedPatch(()) if text.isspace() else _Parser(text).parse()
 
 
 def check_size(size: int) -> None:
@@ -80,7 +80,7 @@ class _Parser:
         self.only_in: list[str] = []
         self.roots = ("", "")  # the two folders of a `diff -r`
 
-    def parse(self) -> MailedPatch:
+    def parse(self) -> ParsedPatch:
         while not self.cursor.done:
             file = self._read_next()
             if file is not None:
@@ -100,7 +100,7 @@ class _Parser:
         read = tuple(_without_nul(decode_hunks(file)) for file in verbatim)
         pairs = zip(read, verbatim, strict=True)
         title, description = summarise(self.messages)
-        return MailedPatch(
+        return ParsedPatch(
             read, title, description, tuple(raw if it.hunks else it for it, raw in pairs)
         )
 
@@ -112,9 +112,9 @@ class _Parser:
             return self._read_plain_file()
         if re.match(r"@@+ -\d", cursor.line):
             raise cursor.error("a hunk stands under no file's header")
-        if (entry := at_log_entry(cursor)) or MAIL.match(cursor.line):
+        if (entry := _at_log_entry(cursor)) or _MAIL.match(cursor.line):
             self.is_log = entry
-            self.messages.append(read_log_entry(cursor) if entry else read_mail(cursor))
+            self.messages.append(_read_log_entry(cursor) if entry else _read_mail(cursor))
             self.commits.append([])
             return None
         return self._read_notice(cursor.take())
@@ -144,18 +144,18 @@ class _Parser:
         return replace(file, withheld=bool(has_content))
 
     def _read_plain_file(self) -> FileChange:
-        old, old_timeless = paths.side_name(self.cursor.take())
-        new, new_timeless = paths.side_name(self.cursor.take())
+        old, old_absent = paths.side_name(self.cursor.take())
+        new, new_absent = paths.side_name(self.cursor.take())
         path = paths.plain_path(old, new)
         if not path:
             raise self.cursor.error("a header names no file")
         if old and new:
             self.roots = (old.removesuffix(path), new.removesuffix(path))
         hunks = self._read_hunks(path)
-        marks = {line.mark for line in hunks[0].lines()} if old_timeless or new_timeless else None
-        if old is None or (old_timeless and marks == {"+"} and hunks[0].old_start == 1):
+        marks = {line.mark for line in hunks[0].lines()} if old_absent or new_absent else None
+        if old is None or (old_absent and marks == {"+"} and hunks[0].old_start == 1):
             return FileChange(path, ChangeKind.ADDED, hunks)
-        if new is None or (new_timeless and marks == {"-"} and hunks[0].new_start == 1):
+        if new is None or (new_absent and marks == {"-"} and hunks[0].new_start == 1):
             return FileChange(path, ChangeKind.DELETED, hunks)
         return FileChange(path, ChangeKind.MODIFIED, hunks)
 
@@ -166,7 +166,7 @@ class _Parser:
         return hunks
 
     def _read_notice(self, line: str) -> FileChange | None:
-        """A line that stands for a whole file. Any other is prose around the patches."""
+        """Read a line that stands for a whole file. Any other is prose, and is skipped."""
         if (binary := _BINARY.fullmatch(line)) and (
             names := paths.split_pair(binary[1] or "", " and ")
         ):
@@ -181,7 +181,7 @@ class _Parser:
         return None
 
     def _lone_files(self) -> list[FileChange]:
-        """`diff -r` without `-N` only names a file that one side lacks."""
+        """The files that only one side has, which `diff -r` without `-N` merely names."""
         old, new = self.roots
         return [
             FileChange(name.removeprefix(old), ChangeKind.DELETED)
@@ -191,7 +191,7 @@ class _Parser:
         ]
 
     def _oldest_first(self) -> bool:
-        """`git log` prints the newest commit first, unless it is asked to reverse."""
+        """Whether the log was reversed. By default `git log` prints the newest first."""
         pairs = [pair for blobs in self.blobs.values() for pair in pairwise(blobs)]
         forwards = sum(one[1] == two[0] for one, two in pairs)
         return forwards > sum(two[1] == one[0] for one, two in pairs)
@@ -215,7 +215,7 @@ def _described(path: str, facts: dict[str, str]) -> FileChange:
 
 
 def _without_nul(file: FileChange) -> FileChange:
-    """A NUL byte in text is made visible. Among other binary bytes it marks a binary file."""
+    """Make NUL bytes in text visible, or mark the file as binary if it is not text."""
     if not any("\0" in hunk.body or "\0" in hunk.heading for hunk in file.hunks):
         return file
     added = "".join(line.text for line in file.added()).encode(errors="replace")
@@ -229,12 +229,12 @@ def _without_nul(file: FileChange) -> FileChange:
     return replace(file, hunks=tuple(hunks))
 
 
-def at_log_entry(cursor: Cursor) -> bool:
+def _at_log_entry(cursor: Cursor) -> bool:
     brief = _ONE_LINE_ENTRY.match(cursor.line) and cursor.next_starts("diff --")
     return bool(brief or _LOG_ENTRY.match(cursor.line))
 
 
-def read_log_entry(cursor: Cursor) -> str:
+def _read_log_entry(cursor: Cursor) -> str:
     if brief := _ONE_LINE_ENTRY.match(cursor.line):
         cursor.take()
         return decode_message(brief[1])
@@ -246,7 +246,7 @@ def read_log_entry(cursor: Cursor) -> str:
     return decode_message("\n".join(lines)).strip()
 
 
-def read_mail(cursor: Cursor) -> str:
+def _read_mail(cursor: Cursor) -> str:
     from email.parser import Parser
     from email.policy import default
 

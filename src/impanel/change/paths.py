@@ -15,7 +15,7 @@ _PREFIX = re.compile(r"[abciow12]/")
 
 
 def quote(path: str) -> str:
-    """As git would, so that a name cannot break out of its header line."""
+    """Quote a path as git would, so that it cannot break out of its header line."""
     escaped = _NEEDS_QUOTES.sub(lambda found: f"\\{ord(found[0]):03o}", path)
     return path if escaped == path else f'"{escaped}"'
 
@@ -40,15 +40,15 @@ def _unescape(found: re.Match[str]) -> str:
 
 
 def side_name(line: str) -> tuple[str | None, bool]:
-    """The name on a `---` or `+++` line, and whether its time is the one that marks no file."""
+    """The name on a `---` or `+++` line, and whether its time marks the file as absent."""
     name, _, time = _TIME.sub("\t", line[4:], count=1).partition("\t")
     name = unquote(name.rstrip() if not time else name)
-    timeless = time.startswith(("1970-01-01", "1969-12-31", "(nonexistent)"))
-    return None if name == "/dev/null" else name, timeless
+    is_absent = time.startswith(("1970-01-01", "1969-12-31", "(nonexistent)"))
+    return None if name == "/dev/null" else name, is_absent
 
 
 def split_pair(pair: str, separator: str = " ") -> tuple[str, str] | None:
-    """Two names that may both hold the separator: they part near the middle, alike."""
+    """Split two names that may hold the separator, near the middle, where they are most alike."""
     if separator == " " and (quoted := _QUOTED_PAIR.fullmatch(pair)):
         return unquote(quoted[1] or quoted[3]), unquote(quoted[2] or quoted[4])
     places = sorted(re.finditer(separator, pair), key=lambda at: abs(2 * at.start() - len(pair)))

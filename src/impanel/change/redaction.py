@@ -23,12 +23,12 @@ class HunkSecret(NamedTuple):
 
 
 def redact(text: str, path: str = "") -> str:
-    """Give the file's path where there is one: bare values in settings files are found by it."""
+    """Replace each secret. Give any `path`: it shows whether values may stand without quotes."""
     return _replaced(text, find_secrets(text, path))
 
 
 def redact_file(file: FileChange) -> FileChange:
-    """Redact its hunks. A secret that was replaced reads differently from one that was kept."""
+    """Redact a file's hunks. A replaced secret reads differently from one that was kept."""
     found = [(hunk, find_in_hunk(hunk, file.path)) for hunk in file.hunks]
     added = {value for hunk, secrets in found for value in _added_values(hunk, secrets)}
     hunks = (
@@ -93,11 +93,12 @@ def _placeholders(files: Iterable[FileChange]) -> int:
 
 
 def find_in_hunk(hunk: Hunk, path: str) -> list[HunkSecret]:
+    """The secrets in a hunk. Each side is searched on its own, as the file has it."""
     rows = hunk.body.split("\n")[:-1]
     marks = {row[0] for row in rows}
     hidden = [other for mark, other in ("+-", "-+") if mark in marks] or ["-"]
     secrets = merged(secret for mark in hidden for secret in _on_side(rows, mark, path))
-    return list(_placed(hunk, secrets))
+    return list(_with_lines(hunk, secrets))
 
 
 def _on_side(rows: list[str], hidden: str, path: str) -> Iterator[Secret]:
@@ -114,7 +115,7 @@ def _on_side(rows: list[str], hidden: str, path: str) -> Iterator[Secret]:
         yield secret._replace(start=secret.start + shift, end=secret.end + shift)
 
 
-def _placed(hunk: Hunk, secrets: list[Secret]) -> Iterator[HunkSecret]:
+def _with_lines(hunk: Hunk, secrets: list[Secret]) -> Iterator[HunkSecret]:
     lines, line = hunk.lines(), None
     end = position = edit = 0
     for secret in secrets:

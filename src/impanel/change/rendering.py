@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator
 
-from impanel.change.parsing import SUBMODULE, SYMLINK
 from impanel.change.paths import quote
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
+from impanel.git.tree import SUBMODULE, SYMLINK
 
 _NO_NEWLINE = "\\ No newline at end of file\n"
 _NOTES = {
@@ -14,7 +14,7 @@ _NOTES = {
 
 
 def render(files: Iterable[FileChange]) -> str:
-    """The same change gives the same text, whichever form its diff came in."""
+    """The files as one diff. The same change gives the same text, whatever form it came in."""
     return "".join(
         part for file in files for part in (render_header(file), *map(render_hunk, file.hunks))
     )

@@ -4,21 +4,23 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from impanel.change.decoding import decode_hunks, is_escaped
-from impanel.change.parsing import SUBMODULE, SYMLINK, VISIBLE_NUL
+from impanel.change.parsing import VISIBLE_NUL
 from impanel.change.paths import stays_inside
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.text import decode, encoding_of, is_utf_8
 from impanel.git import Tree
 from impanel.git.snapshots import Blob, edited_tree, working_tree
+from impanel.git.tree import SUBMODULE, SYMLINK
 
 _OPPOSITE_MARKS = {"+": "-", "-": "+", " ": " "}
 _OPPOSITE_KINDS = {ChangeKind.ADDED: ChangeKind.DELETED, ChangeKind.DELETED: ChangeKind.ADDED}
 
 
-def place(files: Sequence[FileChange], committed: Tree) -> tuple[Tree, Tree] | None:
-    """The diff applies to HEAD, or is applied there or in the working tree; else None.
+def find_revisions(files: Sequence[FileChange], committed: Tree) -> tuple[Tree, Tree] | None:
+    """The trees before and after a diff, or None if it does not fit the repository.
 
-    Binary files, links and submodules are left as that revision has them.
+    It fits if it applies to HEAD, or is already applied there or in the working tree. Binary files,
+    links and submodules are left as that revision has them.
     """
     files = [file for file in files if _is_text(file)]
     if not files or not all(stays_inside(file.path) for file in files):
@@ -81,14 +83,14 @@ def _apply(files: Sequence[FileChange], tree: Tree) -> Tree | None:
 
 
 def _hunks_for(content: bytes, file: FileChange) -> Sequence[Hunk]:
-    """Old lines that are not UTF-8, of a file that is, mean that the diff was saved as such."""
+    """The hunks to apply, decoded if the diff of a UTF-8 file was saved in another encoding."""
     old_lines = (line.text for line in file.lines() if line.mark != "+")
     converted = is_utf_8(content) and any(map(is_escaped, old_lines))
     return (decode_hunks(file) if converted else file).hunks
 
 
 def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
-    """Hunks must fit at their own line numbers, which findings cite, but for trailing spaces."""
+    """Apply hunks at exactly their line numbers, which findings cite. None if they do not fit."""
     if not hunks:
         return content
     lines = (content.removesuffix(b"\n") + b"\n").split(b"\n")[:-1] if content else []
@@ -115,7 +117,8 @@ def _patched(content: bytes, hunks: Sequence[Hunk]) -> bytes | None:
         if _reaches_end(hunk) and position < len(lines):
             return None
     if position < len(lines):
-        return b"\n".join([*result, *lines[position:]]) + b"\n" * content.endswith(b"\n")
+        ending = b"\n" if content.endswith(b"\n") else b""
+        return b"\n".join([*result, *lines[position:]]) + ending
     if hunks[-1].new_unterminated:
         return b"\n".join(result).removesuffix(carriage)
     return b"\n".join([*result, b""])
@@ -129,7 +132,7 @@ def _encoded(text: str, encoding: str) -> bytes:
 
 
 def _same(line: bytes, shown: str, encoding: str) -> bool:
-    """The same bytes, or the same text in a diff that was converted when it was saved."""
+    """Whether a file's line is the one that the diff shows, even if the diff was converted."""
     if line.rstrip() == shown.encode(errors="surrogateescape").rstrip():
         return True
     text = decode(line, encoding).replace("\0", VISIBLE_NUL)
@@ -137,6 +140,9 @@ def _same(line: bytes, shown: str, encoding: str) -> bool:
 
 
 def _reaches_end(hunk: Hunk) -> bool:
-    """Less context after its changes than before them: else lines would be appended twice."""
+    """Whether a hunk must end the file, as it has less context after its changes than before.
+
+    Without this check, lines would be appended twice.
+    """
     marks = "".join(line.mark for line in hunk.lines())
     return len(marks.rstrip()) > len(marks.lstrip())

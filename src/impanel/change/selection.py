@@ -12,19 +12,19 @@ from impanel.change.kinds import is_settings, is_source, is_test_data, suffix
 from impanel.change.rendering import count_marked
 from impanel.change.sources import Change
 from impanel.domain.diff import ChangeKind, Coverage, CoverageStatus, FileChange, Hunk
+from impanel.git.tree import EXECUTABLE
 from impanel.governance.globs import GlobError, check_globs, matches
 
 if TYPE_CHECKING:
     from impanel.config import DiffConfig
 
-_EXECUTABLE = "100755"
 _EXCLUDED = "matches jury.diff.exclude"
 _NOT_INCLUDED = "does not match jury.diff.include"
 _WITHHELD = (
     "the diff names the file but does not hold its text: "
     "review it from git, or make the diff with `git diff --text` or `diff -ruNa`"
 )
-_NOT_TEXT = "a source file that holds binary data: mend it, or list it in jury.diff.exclude"
+_NOT_TEXT = "a source file that holds binary data: fix it, or list it in jury.diff.exclude"
 _LOCK_NAMES = """
     .terraform.lock.hcl berksfile.lock buf.lock bun.lock bun.lockb cargo.lock cartfile.resolved
     chart.lock composer.lock conan.lock deno.lock devbox.lock devenv.lock flake.lock gemfile.lock
@@ -55,20 +55,20 @@ _WEB_OUTPUT = r".*\.(?:[cm]?js|d\.[cm]?ts|css|html|json|map|svg|txt|tsbuildinfo)
 
 @dataclass(frozen=True, slots=True)
 class Selection:
-    """`excluded` also holds, as unreviewed, the files that should be read but cannot be."""
+    """The files to review, and those left out. One that cannot be read is there as unreviewed."""
 
     files: tuple[FileChange, ...]
     excluded: tuple[Coverage, ...]
 
 
 def select(change: Change, config: "DiffConfig") -> Selection:
-    """Each changed path ends up in `files`, as one name of a file there, or in `excluded`."""
+    """Choose the files to review. Each changed path ends up in `files` or in `excluded`."""
     rules = _PathFilters(config, change)
     files: list[FileChange] = []
     excluded: list[Coverage] = []
     for file in change.files:
         moved_from = file.old_path if file.kind is ChangeKind.RENAMED else None
-        names = {name: rules.against(name) for name in (file.path, moved_from) if name}
+        names = {name: rules.reason_to_omit(name) for name in (file.path, moved_from) if name}
         if all(names.values()):
             excluded += (Coverage(it, CoverageStatus.EXCLUDED, why) for it, why in names.items())
             continue
@@ -91,9 +91,9 @@ def path_filter(config: "DiffConfig", change: Change | None = None) -> Callable[
     moved_out = {
         file.path
         for file in renamed
-        if not (rules.against(file.old_path or file.path) or rules.excludes(file.path))
+        if not (rules.reason_to_omit(file.old_path or file.path) or rules.excludes(file.path))
     }
-    return lambda path: path in moved_out or not rules.against(path)
+    return lambda path: path in moved_out or not rules.reason_to_omit(path)
 
 
 class _PathFilters:
@@ -101,7 +101,7 @@ class _PathFilters:
 
     def __init__(self, config: "DiffConfig", change: Change | None) -> None:
         self._config = config
-        self._layout = Layout(change)
+        self._layout = _Layout(change)
         if config.include and all(map(_names_only_dot_files, config.include)):
             raise GlobError(
                 f"include = {config.include} names only files that start with a dot: "
@@ -115,15 +115,15 @@ class _PathFilters:
     def excludes(self, path: str) -> bool:
         return matches(self._config.exclude, path)
 
-    def against(self, path: str) -> str | None:
+    def reason_to_omit(self, path: str) -> str | None:
         if self.excludes(path):
             return _EXCLUDED
         if self._config.include:
             return None if matches(self._config.include, path) else _NOT_INCLUDED
-        return self._layout.machine_made(path) if self._config.exclude_generated else None
+        return self._layout.generated_reason(path) if self._config.exclude_generated else None
 
     def _refuse_absolute(self, globs: Sequence[str], root: str) -> None:
-        """`/app/**` in a repository at /app is no mistake if that holds a folder `app`."""
+        """Raise for an absolute glob, unless it can also be read from the root."""
         for glob in globs:
             named = glob.removeprefix("!")
             is_below = named.startswith("/") and Path(os.path.realpath(named)).is_relative_to(root)
@@ -132,7 +132,7 @@ class _PathFilters:
 
 
 def _names_only_dot_files(glob: str) -> bool:
-    """As `src/.*` and `.py` do, which are a regular expression and a bare suffix."""
+    """Whether a glob is really a regular expression (`src/.*`) or a suffix (`.py`)."""
     is_suffix = glob == f".{suffix(glob)}" and is_source(glob) and not is_settings(glob)
     return is_suffix or glob.rpartition("/")[2].startswith(".*")
 
@@ -140,7 +140,7 @@ def _names_only_dot_files(glob: str) -> bool:
 def _without_excluded_text(
     file: FileChange, rules: _PathFilters
 ) -> tuple[FileChange, list[Coverage]]:
-    """A move into or out of `exclude` is shown, but not the lines of the excluded side."""
+    """A file moved into or out of `exclude`, without the excluded side's lines."""
     if not (file.old_path and (file.hunks or file.binary or file.withheld)):
         return file, []
     if rules.excludes(file.path):
@@ -162,7 +162,7 @@ def _new_side(hunk: Hunk) -> Hunk:
 def _by_content(file: FileChange) -> Coverage | None:
     if not (file.binary or file.withheld):
         return None
-    if file.binary and is_test_data(file.path) and file.new_mode != _EXECUTABLE:
+    if file.binary and is_test_data(file.path) and file.new_mode != EXECUTABLE:
         return _unless_source_is_gone(file, "binary test data")
     if file.kind is ChangeKind.DELETED:
         return _unless_source_is_gone(file, "binary")
@@ -175,7 +175,7 @@ def _by_content(file: FileChange) -> Coverage | None:
 
 
 def _unless_source_is_gone(file: FileChange, reason: str) -> Coverage | None:
-    """Excluded, unless a source file was deleted or renamed: that much can be read."""
+    """Exclude the file, unless it deletes or renames source, which jurors must see."""
     gone = {ChangeKind.DELETED: file.path, ChangeKind.RENAMED: file.old_path}.get(file.kind)
     if gone and is_source(gone) and not is_test_data(gone):
         return None
@@ -184,7 +184,7 @@ def _unless_source_is_gone(file: FileChange, reason: str) -> Coverage | None:
 
 class _FolderRule(NamedTuple):
     folder: str
-    signs: str  # paths from the folder's parent, any of which shows what it is
+    markers: str  # paths from the folder's parent, any of which shows what it is
     files: str = ".*"  # those below the folder that the tool puts there
     reason: str = "vendored"
 
@@ -204,15 +204,22 @@ _FOLDER_RULES = (
     _FolderRule("dist", "package.json", _WEB_OUTPUT, "generated"),
 )
 # In these, a package from elsewhere is known by a licence of its own.
-_FOR_COPIES = ("vendor", "third_party", "node_modules", "bower_components", "Pods")
+_VENDOR_FOLDERS = ("vendor", "third_party", "node_modules", "bower_components", "Pods")
 
 
-class Layout:
-    def __init__(self, change: Change | None = None) -> None:
+class _Layout:
+    """Recognises files that nobody here wrote by hand: lock files, vendored code and build output.
+
+    A name that a team might give its own code, such as `vendor` or `dist`, counts only with a file
+    that shows what the folder is. That file must be older than the change, which could otherwise
+    hide code.
+    """
+
+    def __init__(self, change: Change | None) -> None:
         self._change = change
 
-    def machine_made(self, path: str) -> str | None:
-        """Why nobody wrote this file by hand, if its path and the files around it show that."""
+    def generated_reason(self, path: str) -> str | None:
+        """Why the file counts as vendored or generated, or None."""
         if self._is_lock(path):
             return "lock file"
         if _VENDORED.search(path):
@@ -220,7 +227,7 @@ class Layout:
         return next(self._by_folder(path), "generated" if _GENERATED.search(path) else None)
 
     @cached_property
-    def _older(self) -> Collection[str]:
+    def _existing_paths(self) -> Collection[str]:
         """The paths that are known to have been there before the change."""
         change = self._change
         if change is None:
@@ -233,24 +240,24 @@ class Layout:
 
     @cached_property
     def _licensed(self) -> set[str]:
-        places = (path.rpartition("/") for path in self._older)
+        places = (path.rpartition("/") for path in self._existing_paths)
         return {folder for folder, _, name in places if _LICENCE.fullmatch(name)}
 
     def _is_lock(self, path: str) -> bool:
         if path.rpartition("/")[2].lower() in _LOCKS:
             return True
         stem = path.removesuffix(".lock")
-        return stem != path and any(stem + ending in self._older for ending in _LOCKED)
+        return stem != path and any(stem + ending in self._existing_paths for ending in _LOCKED)
 
     def _by_folder(self, path: str) -> Iterator[str]:
         parts = path.split("/")
         for depth, folder in enumerate(parts[:-1]):
             for rule in (each for each in _FOLDER_RULES if each.folder == folder):
-                signs = ("/".join([*parts[:depth], sign]) for sign in rule.signs.split())
+                markers = ("/".join([*parts[:depth], marker]) for marker in rule.markers.split())
                 fits = re.fullmatch(rule.files, "/".join(parts[depth + 1 :]), re.DOTALL)
-                if fits and any(sign in self._older for sign in signs):
+                if fits and any(marker in self._existing_paths for marker in markers):
                     yield rule.reason
-            if folder in _FOR_COPIES:
+            if folder in _VENDOR_FOLDERS:
                 packages = ("/".join(parts[:end]) for end in range(depth + 2, len(parts)))
                 if not self._licensed.isdisjoint(packages):
                     yield "vendored"

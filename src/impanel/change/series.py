@@ -66,7 +66,7 @@ def _fold_chain(chain: Sequence[FileChange]) -> FileChange | None:
 
 
 def _compose_all(chain: Sequence[FileChange]) -> tuple[Hunk, ...]:
-    """By halves, so that a long series does not rewalk its whole result for each patch."""
+    """Compose the patches by halves, so a long series does not rewalk its result for each."""
     if len(chain) == 1:
         return chain[0].hunks
     earlier, later = _compose_all(chain[: len(chain) // 2]), _compose_all(chain[len(chain) // 2 :])

@@ -16,7 +16,7 @@ _SHORTEST_SPLIT_LINE = 1000
 
 @dataclass(frozen=True, slots=True)
 class Shard:
-    """A file that was cut stands in several shards, each time with some of its hunks."""
+    """The files of one request. A file that was cut is in several, each with some of its hunks."""
 
     files: tuple[FileChange, ...]
 
@@ -26,7 +26,7 @@ class Shard:
 
     @property
     def text(self) -> str:
-        """Made when asked for: kept, it would be a second copy of the whole diff."""
+        """The rendered diff. It is not kept, as that would be a second copy of the whole diff."""
         return render(self.files)
 
     def halves(self) -> tuple["Shard", ...]:
@@ -132,7 +132,7 @@ def _fill(ends: Sequence[int], limit: int) -> list[tuple[int, int]]:
 
 
 def _next_border(ends: Sequence[int], start: int, limit: int) -> int:
-    """An item over the limit makes a run of its own."""
+    """Where the run from `start` ends. An item over the limit makes a run of its own."""
     last = len(ends) - 1
     return min(max(bisect_right(ends, ends[start] + limit) - 1, start + 1), last)
 

@@ -10,13 +10,13 @@ from typing import BinaryIO
 from impanel.change.bases import DEEPEN, Base, already_accepted, default_base, named_base
 from impanel.change.comparing import compare, decode_whole
 from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch, summarise
-from impanel.change.revisions import place
+from impanel.change.revisions import find_revisions
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError, InputError, ShallowError
 from impanel.domain.review import Subject
 from impanel.domain.text import decode_output
 from impanel.git import GitError, Repository, Tree
-from impanel.git.diffs import count_changed, messages, read_commit
+from impanel.git.diffs import commit_messages, count_changed, read_commit
 from impanel.git.refs import current_branch
 from impanel.git.snapshots import (
     automatic_merge,
@@ -33,7 +33,7 @@ Outputs = Collection[Path | int]  # paths, or open descriptors
 
 @dataclass(frozen=True)
 class Change:
-    """`base` and `head` are None for a bare diff that belongs to no repository at hand."""
+    """Changed files with the trees on both sides. A diff that fits no repository has no trees."""
 
     subject: Subject
     files: tuple[FileChange, ...]
@@ -96,7 +96,7 @@ def from_worktree(
         start = default_base(repository, heads, edited=_is_edited(committed, tree))
     else:
         start = named_base(repository, base, heads, "HEAD")
-    notes = (*_doubts(start, head, ci=ci), *_left_out(left_out))
+    notes = (*_base_notes(start, head, ci=ci), *_left_out(left_out))
     only_uncommitted = base is None and start.commit == head
     label = "uncommitted changes" if only_uncommitted else f"changes since {start.name}"
     change = _uncommitted(label, start.commit, head, tree)
@@ -131,7 +131,7 @@ def from_commit(repository: Repository, revision: str) -> Change:
 
 
 def from_range(repository: Repository, revisions: str, *, ci: bool = False) -> Change:
-    """`A..B` and `A...B` alike: what B adds since it parted from A. A missing end is HEAD."""
+    """The change that B adds since it parted from A, for `A..B` or `A...B`. HEAD is the default."""
     ends = re.split(r"\.\.\.?", revisions)
     if len(ends) != 2 or not any(ends):
         raise InputError(f"{revisions!r} is not a range: write it as BASE..HEAD, like main..topic")
@@ -141,25 +141,26 @@ def from_range(repository: Repository, revisions: str, *, ci: bool = False) -> C
 def from_revisions(
     repository: Repository, base_commit: str, head_commit: str, *, ci: bool = False
 ) -> Change:
-    """From the merge base of the two to the head, so that the base's later commits stay out."""
+    """The change from the merge base of the two commits to the head."""
     head = repository.commit(head_commit)
     start = named_base(repository, base_commit, [head], head_commit)
-    notes, base = _doubts(start, None, ci=ci), start.commit or head
-    said, tree = messages(repository, base, head), Tree.of(repository, head)
-    return replace(_between(f"commits {base[:7]}..{head[:7]}", base, head, tree, said), notes=notes)
+    notes, base = _base_notes(start, None, ci=ci), start.commit or head
+    messages, tree = commit_messages(repository, base, head), Tree.of(repository, head)
+    change = _between(f"commits {base[:7]}..{head[:7]}", base, head, tree, messages)
+    return replace(change, notes=notes)
 
 
 def from_diff(
     data: bytes, repository: Repository | None = None, *, outputs: Outputs = ()
 ) -> Change:
-    """With trees where the diff belongs to the repository. `base_commit` is HEAD if it applies."""
+    """The change in a diff, with trees if it fits. `base_commit` is HEAD if it applies there."""
     patch = parse_patch(data)
     if repository is None:
         return Change(Subject("diff", patch.title), patch.files, patch.description)
     commit = repository.find_commit("HEAD")
     committed = _tree(repository, commit)
     try:
-        base, head = place(patch.verbatim, committed) or (None, None)
+        base, head = find_revisions(patch.verbatim, committed) or (None, None)
         if base and head and committed not in (base, head):  # they came from the working tree
             own = {*untracked_outputs(repository, outputs)} - _names(patch.files)
             base, head = (edited_tree(tree, dict.fromkeys(own)) for tree in (base, head))
@@ -212,8 +213,8 @@ def _repository(folder: Path, *, needs_files: bool) -> Repository:
     return repository
 
 
-def _doubts(base: Base, head: str | None, *, ci: bool) -> tuple[str, ...]:
-    """A base that may be wrong is an error for a gate, and otherwise a note."""
+def _base_notes(base: Base, head: str | None, *, ci: bool) -> tuple[str, ...]:
+    """A note if the base may be wrong. With `ci`, that is an error."""
     if base.doubt is None:
         return ()
     if ci:
@@ -238,13 +239,15 @@ def _is_ci_checkout(repository: Repository) -> bool:
 
 def _uncommitted(label: str, base: str | None, head: str | None, tree: Tree) -> Change:
     repository = tree.repository
-    said = messages(repository, base, head) if base and head and base != head else []
+    messages = commit_messages(repository, base, head) if base and head and base != head else []
     is_committed = head is not None and Tree.of(repository, head) == tree
-    return _between(label, base, head if is_committed else None, tree, said)
+    return _between(label, base, head if is_committed else None, tree, messages)
 
 
-def _between(label: str, base: str | None, head: str | None, tree: Tree, said: list[str]) -> Change:
-    title, description = summarise(said)
+def _between(
+    label: str, base: str | None, head: str | None, tree: Tree, messages: list[str]
+) -> Change:
+    title, description = summarise(messages)
     root, start = str(tree.repository.root), _tree(tree.repository, base)
     subject = Subject(label, title, None, root, base, head, tree.id)
     return Change(subject, _files(start, tree), description, start, tree)

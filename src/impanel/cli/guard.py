@@ -41,7 +41,7 @@ def command() -> None:
 
 
 @command.command("hook")
-@click.option("--agent", type=_AGENT, required=True, help="Whose protocol to speak.")
+@click.option("--agent", type=_AGENT, required=True, help="The agent CLI that runs the hook.")
 @audit_option
 def hook_command(agent: str, audit: bool) -> None:
     """Judge the tool call on standard input. An agent's CLI runs this."""
@@ -83,7 +83,7 @@ def uninstall(agents: tuple[str, ...], scope: str) -> None:
 
 
 def _files(agents: tuple[str, ...], scope: str) -> list[HooksFile]:
-    """All are read before any is written, so that one malformed file changes none."""
+    """Read every CLI's settings before any is written, so one malformed file changes none."""
     clis = [AGENT_CLIS[name] for name in dict.fromkeys(agents)]
     return [HooksFile.read(cli, scope, Path.cwd(), os.environ) for cli in clis]
 
@@ -125,8 +125,8 @@ def reset(session: str | None) -> None:
     The model still remembers what it has read: a new conversation is safer.
     """
     if not (sys.stdin and sys.stdin.isatty()):
-        raise InputError("`impanel guard reset` is for a person at a terminal, and this is none")
-    forgotten = sessions.forget(session, os.environ)
+        raise InputError("`impanel guard reset` is for a person at a terminal, and this is not one")
+    forgotten = sessions.reset(session, os.environ)
     if session is not None and not forgotten:
         raise InputError(f"there is no conversation {session!r}; `impanel guard log` names them")
     click.echo(f"Reset {count(forgotten, 'conversation')}.")

@@ -17,7 +17,8 @@ from impanel.git.branches import (
     move_branch,
     remote_branches,
 )
-from impanel.git.remotes import Remote, is_ancestor, push_branch
+from impanel.git.refs import is_ancestor
+from impanel.git.remotes import Remote, push_branch
 from impanel.pulls.change import remotes_of
 
 _SNAPSHOT = "Record the uncommitted work as it was reviewed\n"

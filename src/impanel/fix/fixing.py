@@ -18,8 +18,7 @@ from impanel.fix.plan import Plan
 from impanel.fix.records import EVIDENCE, describe_patch, keep, label_for, predecessor, trees_of
 from impanel.fix.workspace import CHECK, Workspace
 from impanel.forges import Forge
-from impanel.git.refs import current_branch
-from impanel.git.remotes import is_ancestor
+from impanel.git.refs import current_branch, is_ancestor
 from impanel.governance import Role
 from impanel.journal import Journal, Run, RunRow, digest
 from impanel.jurors import warm_up, warmed_up

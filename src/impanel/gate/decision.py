@@ -51,7 +51,7 @@ def _decide(rules: Rules, use: ToolUse, armed: ToolRiskProfile) -> Decision:
 
 
 def _refusals(rules: Rules, use: ToolUse) -> Iterator[tuple[str, str]]:
-    """The rules that no person can waive, in the order in which they are asked."""
+    """Each rule that denies the call outright, with its reason, in order of precedence."""
     if not isinstance(use.name, str):
         raise TypeError("a tool's name is text")
     if rules.role.refusing(use.name):

@@ -23,7 +23,7 @@ class ToolRiskProfile(NamedTuple):
 
 
 class ToolLists(NamedTuple):
-    """`allowed=None` allows every tool, and an empty `allowed` none. Denied wins."""
+    """Allowed and denied tools. `allowed=None` allows all, an empty one none. Denied wins."""
 
     allowed: tuple[str, ...] | None = None
     denied: tuple[str, ...] = ()
@@ -38,13 +38,15 @@ class ToolLists(NamedTuple):
 
 
 class Rules(NamedTuple):
+    """All that the gate needs to know, as one plain value."""
+
     role: ToolLists = ToolLists()
     profile: ToolLists = ToolLists()
     policy: ToolLists = ToolLists()
     categories: tuple[str, ...] = ()  # empty allows all
     allow_unsafe: bool = False
     approval: str = ""  # the rule, if any, under which a change of state needs a person's consent
-    supervised: bool = False  # a person is at hand, and may let an agent complete the three
+    supervised: bool = False  # a person can be asked, and may let an agent combine all three powers
     armed: ToolRiskProfile = ToolRiskProfile()  # before the agent's first call
 
     def to_json(self) -> str:
@@ -52,7 +54,7 @@ class Rules(NamedTuple):
 
     @classmethod
     def from_json(cls, text: str) -> "Rules":
-        """Raises `ValueError` for damaged text: a field that is lost must not loosen a rule."""
+        """Read `to_json`'s text. Damage raises `ValueError`: it must not loosen a rule."""
         try:
             data = json.loads(text)
             return cls(
@@ -71,7 +73,7 @@ class Rules(NamedTuple):
 
 def _exactly(kind: type, value: Any) -> Any:
     if not isinstance(value, kind):
-        raise TypeError(f"{value!r} is no {kind.__name__}")
+        raise TypeError(f"{value!r} is not of type {kind.__name__}")
     return value
 
 

@@ -2,7 +2,7 @@
 
 from impanel.domain.text import decode_output
 from impanel.git.remotes import Remote
-from impanel.git.repository import GitError, Repository
+from impanel.git.repository import GitError, Repository, author_environment
 from impanel.git.tree import Tree
 
 _HEADS = "refs/heads/"
@@ -10,9 +10,8 @@ _SECONDS = 120
 
 
 def commit_tree(tree: Tree, parent: str | None, message: str, date: str) -> str:
-    """The same arguments give the same commit, so work that was cut short can be done again."""
-    author = (("NAME", "impanel"), ("EMAIL", "impanel@localhost"), ("DATE", date))
-    env = {f"GIT_{role}_{key}": it for role in ("AUTHOR", "COMMITTER") for key, it in author}
+    """Commit a tree. The same arguments give the same commit, so a cut-off run can repeat it."""
+    env = author_environment(date)
     arguments = ("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree.id)
     return tree.repository.run(*arguments, stdin=message.encode(), env=env).decode().strip()
 
@@ -28,23 +27,20 @@ def branch_tip(repository: Repository, name: str) -> str | None:
 
 
 def is_checked_out(repository: Repository, name: str) -> bool:
-    """In any worktree, whose files would no longer match the branch if it moved."""
+    """Whether any worktree is on the branch. Moving it would leave that worktree stale."""
     listing = repository.line("worktree", "list", "--porcelain")
     return f"branch {_HEADS}{name}" in listing.split("\n")
 
 
 def move_branch(repository: Repository, name: str, commit: str, expected: str | None) -> None:
-    """Refused unless the branch is still at `expected`; with None, unless it is new."""
+    """Point the branch at `commit`, if it is still at `expected`; with None, if it is new."""
     repository.run("update-ref", "--no-deref", _HEADS + name, commit, expected or "")
 
 
 def remote_branches(repository: Repository, remote: Remote) -> tuple[dict[str, str], str | None]:
-    """Each branch with its tip, and the default one's name."""
-    listing = repository.run(
-        *("ls-remote", "--symref", "--", remote.name, "HEAD", f"{_HEADS}*"),
-        env=remote.environment(),
-        timeout=_SECONDS,
-    )
+    """The tip of each of the remote's branches, and the default branch's name."""
+    command = ("ls-remote", "--symref", "--", remote.name, "HEAD", f"{_HEADS}*")
+    listing = repository.run(*command, env=remote.environment(), timeout=_SECONDS)
     tips, default = {}, None
     for value, _, ref in (row.partition("\t") for row in decode_output(listing).split("\n")):
         if not value.startswith("ref: ") and ref.startswith(_HEADS):

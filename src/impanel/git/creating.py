@@ -3,18 +3,14 @@
 from collections.abc import Mapping
 from pathlib import Path
 
-from impanel.git.repository import Repository
+from impanel.git.repository import Repository, author_environment
 
 _DATE = "2026-01-01T00:00:00Z"  # fixed, so that every demo reviews the same commit
-_AUTHOR = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "impanel"), ("EMAIL", "demo@example.com"), ("DATE", _DATE))
-}
+_AUTHOR = author_environment(_DATE, "demo@example.com")
 
 
 def create(folder: Path, commits: Mapping[str, Mapping[str, str]]) -> Repository:
-    """`commits` gives, for each message in order, the files to write."""
+    """Create a repository. `commits` gives, for each message in order, the files to write."""
     repository = Repository(folder)
     repository.run("init", "--quiet", "--initial-branch=main")
     for message, files in commits.items():

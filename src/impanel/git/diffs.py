@@ -10,10 +10,10 @@ from impanel.git.repository import GitError, Repository
 from impanel.git.tree import Tree
 
 _SETTINGS = ("-c", "core.attributesFile=/dev/null", "-c", "attr.tree=")
-_FORM = (
-    *("-r", "--patch", "--unified=3", "--find-renames", "-l2000", "--indent-heuristic"),
-    *("--diff-algorithm=myers", "--no-ext-diff", "--no-textconv", "--ignore-submodules=none"),
-)
+_FORM = """
+    -r --patch --unified=3 --find-renames -l2000 --indent-heuristic --diff-algorithm=myers
+    --no-ext-diff --no-textconv --ignore-submodules=none
+"""
 
 
 class Commit(NamedTuple):
@@ -28,7 +28,7 @@ def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> 
     # git takes attributes from the working tree and the index, so it is given empty ones.
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as errors:
         where = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
-        form = (*_FORM, "--text") if as_text else _FORM
+        form = (f"{_FORM} --text" if as_text else _FORM).split()
         with subprocess.Popen(
             Repository(Path(empty)).command(*_SETTINGS, "diff-tree", *form, base.id, head.id),
             stdin=subprocess.DEVNULL,
@@ -61,10 +61,8 @@ def read_commit(repository: Repository, commit: str) -> Commit:
     return Commit(tree.split()[1], parents, message.strip())
 
 
-def messages(repository: Repository, base: str, head: str, most: int = 50) -> list[str]:
+def commit_messages(repository: Repository, base: str, head: str, most: int = 50) -> list[str]:
     """The messages of the latest commits that `head` adds to `base`, oldest first."""
-    listing = repository.run(
-        *("rev-list", "--no-merges", "--reverse", f"--max-count={most}", "--format=%x00%B%x00"),
-        *(head, f"^{base}", "--"),
-    )
+    options = ("--no-merges", "--reverse", f"--max-count={most}", "--format=%x00%B%x00")
+    listing = repository.run("rev-list", *options, head, f"^{base}", "--")
     return [message.strip() for message in decode_output(listing).split("\0")[1::2]]

@@ -1,4 +1,4 @@
-"""A tree as plain files. No filter, attribute or hook has a say, and no `.git` comes along."""
+"""Writing a tree as plain files, with no `.git` and without running filters or hooks."""
 
 import os
 import subprocess
@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from impanel.domain.text import decode_output
 from impanel.git.repository import GitError, Repository
-from impanel.git.tree import Tree
-
-_LINK, _SUBMODULE, _PROGRAM = "120000", "160000", "100755"
+from impanel.git.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
 
 
 class _Row(NamedTuple):
@@ -21,7 +19,7 @@ class _Row(NamedTuple):
 
 
 def export(tree: Tree, folder: Path) -> None:
-    """Fill an empty folder. A submodule becomes an empty one."""
+    """Write the tree into an empty folder. A submodule becomes an empty folder."""
     rows = _rows(tree)
     try:
         # Every folder exists before any link does, so nothing is written through a link.
@@ -29,8 +27,8 @@ def export(tree: Tree, folder: Path) -> None:
             if not {"", ".", "..", ".git"}.isdisjoint(row.path.lower().split("/")):
                 raise GitError(f"the revision holds a path that git would refuse: {row.path!r}")
             place = folder / row.path
-            (place if row.mode == _SUBMODULE else place.parent).mkdir(parents=True, exist_ok=True)
-        stored = [row for row in rows if row.mode != _SUBMODULE]
+            (place if row.mode == SUBMODULE else place.parent).mkdir(parents=True, exist_ok=True)
+        stored = [row for row in rows if row.mode != SUBMODULE]
         for row, content in _contents(tree.repository, stored):
             _create(folder / row.path, row.mode, content)
     except OSError as error:
@@ -38,17 +36,17 @@ def export(tree: Tree, folder: Path) -> None:
 
 
 def link_targets(tree: Tree) -> dict[str, str]:
-    links = [_Row(path, *entry) for path, entry in tree.entries.items() if entry.mode == _LINK]
+    links = [_Row(path, *entry) for path, entry in tree.entries.items() if entry.mode == SYMLINK]
     return {row.path: decode_output(target) for row, target in _contents(tree.repository, links)}
 
 
 def _create(file: Path, mode: str, content: bytes) -> None:
-    if mode == _LINK:
+    if mode == SYMLINK:
         file.symlink_to(os.fsdecode(content.partition(b"\0")[0]))
         return
     with file.open("xb") as opened:
         opened.write(content)
-    if mode == _PROGRAM:
+    if mode == EXECUTABLE:
         file.chmod(0o755)
 
 
@@ -59,7 +57,7 @@ def _rows(tree: Tree) -> list[_Row]:
 
 
 def _contents(repository: Repository, rows: Sequence[_Row]) -> Iterator[tuple[_Row, bytes]]:
-    """One file at a time, so that a large repository is never held in memory."""
+    """Each row with its content, one at a time, so a large tree is never held in memory."""
     with tempfile.TemporaryFile() as asked:
         asked.write("".join(f"{row.blob}\n" for row in rows).encode())
         asked.seek(0)

@@ -12,7 +12,7 @@ _APPLY = ("apply", "--whitespace=nowarn", "--no-ignore-whitespace")
 
 
 def find_tree(repository: Repository, id: str) -> Tree | None:
-    """None once git has pruned it, as it does in time with a tree that no commit holds."""
+    """The tree with this id, or None once git has pruned it because no commit holds it."""
     found = repository.line("rev-parse", "--verify", "--quiet", f"{id}^{{tree}}", ok=(0, 1, 128))
     return Tree(repository, found) if found else None
 
@@ -32,7 +32,7 @@ def patched_tree(base: Tree, patch: bytes) -> Tree:
 
 
 def patch_paths(repository: Repository, patch: bytes) -> list[str]:
-    """As git itself reads them. In reverse, it gives a renamed file's old name."""
+    """The paths that git reads from a patch. Reversing it adds a renamed file's old name."""
     rows = b"".join(
         repository.run(*_APPLY, "--numstat", "-z", *way, stdin=patch) for way in ((), ("-R",))
     )

@@ -1,4 +1,4 @@
-"""What a repository's branches say about where its work is merged, and how it came to be."""
+"""Questions about branches and ancestry, from which the base of a change is worked out."""
 
 from typing import NamedTuple
 
@@ -52,7 +52,7 @@ def branch_names(repository: Repository, *, remote: bool) -> set[str]:
 
 
 def fetches_all_branches(repository: Repository, remote: str) -> bool:
-    """False for a clone made with `--single-branch` or `--depth`."""
+    """Whether the clone tracks every branch: not after `--single-branch` or `--depth`."""
     refspecs = repository.line("config", "--get-all", f"remote.{remote}.fetch", ok=(0, 1))
     return "refs/heads/*:" in refspecs or "refs/*:" in refspecs
 
@@ -66,7 +66,7 @@ def was_fetched(repository: Repository) -> bool:
 
 
 def has_commits(repository: Repository) -> bool:
-    """On any ref, or fetched to none."""
+    """Whether there is any commit, on a ref or only in FETCH_HEAD."""
     fetched = repository.find_commit("FETCH_HEAD")
     return bool(fetched or repository.line("rev-list", "--max-count=1", "--all"))
 
@@ -77,13 +77,13 @@ def hides_history(repository: Repository, tips: list[str], found: str) -> bool:
         return False
     edges = repository.line("rev-list", "--max-parents=0", *tips, f"^{found}", "--").split()
     parents = (parent for edge in edges for parent in read_commit(repository, edge).parents)
-    return not all(contains(repository, found, parent) for parent in parents)
-
-
-def contains(repository: Repository, tip: str, commit: str) -> bool:
-    return bool(repository.find_commit(commit)) and repository.merge_base(tip, commit) == commit
+    return not all(is_ancestor(repository, parent, found) for parent in parents)
 
 
 def current_branch(repository: Repository) -> str | None:
     ref = repository.line("symbolic-ref", "--quiet", "HEAD", ok=(0, 1))
     return ref.removeprefix("refs/heads/") or None
+
+
+def is_ancestor(repo: Repository, older: str, newer: str) -> bool:
+    return repo.find_commit(older) == older and repo.merge_base(older, newer) == older

@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 from impanel.git.repository import GitError, Repository
 
 _SECONDS = 1800
+_FETCH = "--no-tags --no-prune --no-write-fetch-head --refmap= --no-recurse-submodules --no-auto-gc"
 _DEPTHS = (64, 512, 4096)
 
 
@@ -44,7 +45,7 @@ class Remote:
 
 
 def remote_urls(repo: Repository) -> dict[str, str]:
-    """Each remote's address as it was written. `upstream` leads: `origin` is then a fork."""
+    """Each remote's address as written. `upstream` comes first, since `origin` is then a fork."""
     rows = repo.line("config", "-z", "--get-regexp", r"^remote\..*\.url$", ok=(0, 1)).split("\0")
     pairs = (row.partition("\n") for row in rows if row)
     urls = {key.removeprefix("remote.").removesuffix(".url"): url for key, _, url in pairs}
@@ -53,7 +54,7 @@ def remote_urls(repo: Repository) -> dict[str, str]:
 
 @contextmanager
 def bare_clone(folder: Path) -> Iterator[Repository]:
-    """A repository without files, made if need be, into which one process fetches at a time."""
+    """Open or create a bare repository, locked so that one process fetches at a time."""
     try:
         folder.mkdir(parents=True, exist_ok=True, mode=0o700)
         lock = (folder / "impanel.lock").open("w")
@@ -90,7 +91,7 @@ def fetch_fork_point(
             if repo.find_commit(head) is None:
                 _fetch(repo, remote, wanted, *first)
         for deeper in (*(f"--deepen={depth}" for depth in _DEPTHS[1:]), "--unshallow"):
-            if not (first and repo.is_shallow()) or _is_settled(repo, head, theirs):
+            if not (first and repo.is_shallow()) or _has_true_merge_base(repo, head, theirs):
                 break
             _fetch(repo, remote, wanted, deeper)
         found = repo.merge_base(head, theirs)
@@ -103,39 +104,33 @@ def fetch_fork_point(
 
 
 def fetch_default(repo: Repository, remote: Remote) -> str:
-    """The tip of the default branch, for a clone of our own."""
+    """Fetch the default branch into a clone of our own, and return its tip."""
     _fetch(repo, remote, ["+HEAD:refs/impanel/default"])
     return repo.commit("refs/impanel/default")
 
 
-def is_ancestor(repo: Repository, older: str, newer: str) -> bool:
-    return repo.find_commit(older) == older and repo.merge_base(older, newer) == older
-
-
 def push_branch(repo: Repository, remote: Remote, commit: str, branch: str) -> None:
-    """Never forced, so no one's work is lost. Pushing the same commit again changes nothing."""
+    """Push a commit to a branch, never by force. Pushing it again changes nothing."""
     ref = f"refs/heads/{branch}"
     if repo.line("check-ref-format", "--normalize", ref, ok=(0, 1)) != ref:
         raise GitError(f"{branch!r} cannot be the name of a branch")
-    repo.run(
-        *("push", "--quiet", "--no-follow-tags", "--no-recurse-submodules", "--", remote.name),
-        f"{repo.commit(commit)}:{ref}",
-        env=remote.environment(),
-        timeout=_SECONDS,
-    )
+    options = ("--no-follow-tags", "--no-recurse-submodules")
+    _transfer(repo, remote, "push", options, [f"{repo.commit(commit)}:{ref}"])
 
 
 def _fetch(repo: Repository, remote: Remote, refspecs: Sequence[str], *options: str) -> None:
-    repo.run(
-        *("fetch", "--quiet", "--no-tags", "--no-prune", "--no-write-fetch-head", "--refmap="),
-        *("--no-recurse-submodules", "--no-auto-gc", *options, "--", remote.name, *refspecs),
-        env=remote.environment(),
-        timeout=_SECONDS,
-    )
+    _transfer(repo, remote, "fetch", [*_FETCH.split(), *options], refspecs)
 
 
-def _is_settled(repo: Repository, head: str, base: str) -> bool:
-    """A shallow clone may show an old merge base while a newer one hides behind its edge."""
+def _transfer(
+    repo: Repository, remote: Remote, verb: str, options: Sequence[str], refspecs: Sequence[str]
+) -> None:
+    command = (verb, "--quiet", *options, "--", remote.name, *refspecs)
+    repo.run(*command, env=remote.environment(), timeout=_SECONDS)
+
+
+def _has_true_merge_base(repo: Repository, head: str, base: str) -> bool:
+    """Whether a merge base is found, and the shallow clone's edge hides no newer one."""
     found = repo.merge_base(head, base)
     return found is not None and not repo.line(
         "rev-list", "--max-parents=0", head, base, f"^{found}"

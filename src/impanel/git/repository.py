@@ -32,7 +32,13 @@ _LOCATING = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX", "GIT_DI
 
 
 class GitError(InputError):
-    """git refused; the message holds its own words."""
+    """A git command failed. The message holds what git said."""
+
+
+def author_environment(date: str, email: str = "impanel@localhost") -> dict[str, str]:
+    """The variables that make impanel the author and the committer of a commit."""
+    fields = {"NAME": "impanel", "EMAIL": email, "DATE": date}
+    return {f"GIT_{role}_{key}": fields[key] for role in ("AUTHOR", "COMMITTER") for key in fields}
 
 
 @dataclass(frozen=True)
@@ -52,7 +58,7 @@ class Repository:
 
     @classmethod
     def of_git_dir(cls, folder: Path) -> "Repository | None":
-        """The repository around `folder`, by git's own folder, which a bare one has too."""
+        """The repository around `folder`, found by its git folder, so it may be bare."""
         try:
             return cls(cls(folder).git_dir())
         except GitError as error:
@@ -77,7 +83,7 @@ class Repository:
         ok: Collection[int] = (0,),
         timeout: float | None = None,
     ) -> bytes:
-        """For this package alone: others call functions that are named for their purpose."""
+        """Run git and return its output. Other packages call functions named for their purpose."""
         return self.complete(*args, stdin=stdin, env=env, ok=ok, timeout=timeout).stdout
 
     def complete(

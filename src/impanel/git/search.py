@@ -7,11 +7,14 @@ from typing import NamedTuple
 
 from impanel.domain.text import decode, decode_output
 from impanel.git.repository import Repository
-from impanel.git.tree import Tree, literal_patterns
+from impanel.git.tree import Tree, literal_paths, literal_patterns
 
-OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
-SECONDS = 20
-_LOG = ("log", "--no-walk=unsorted", "--stdin", "--no-renames", "--no-follow", "--no-notes")
+_OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
+_SECONDS = 20
+_ONLY_CHANGED_LINES = """
+    --format=%x00%H --unified=0 --no-prefix --no-color --no-ext-diff --no-textconv
+    --diff-algorithm=myers --inter-hunk-context=0
+"""
 _ADDED_LINE = re.compile(r"^\+(.*)", re.MULTILINE)
 
 
@@ -22,7 +25,7 @@ class PartOfTree(Tree):
     paths: tuple[str, ...]
 
     def _listing(self) -> bytes:
-        literal = (f":(literal){path}" for path in self.paths)
+        literal = literal_paths(self.paths)
         return self.repository.run("ls-tree", "-z", "--full-tree", self.id, "--", *literal)
 
 
@@ -31,22 +34,18 @@ def sizes(tree: Tree, paths: Iterable[str]) -> dict[str, int]:
     files = [path for path in paths if tree.has_file(path)]
     asked = "".join(f"{tree.entries[path].blob}\n" for path in files).encode()
     rows = tree.repository.run(
-        "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked, env=OFFLINE
+        "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked, env=_OFFLINE
     ).splitlines()
     return {path: int(row) for path, row in zip(files, rows, strict=True) if row.isdigit()}
 
 
 def files_holding(tree: Tree, words: Sequence[str]) -> list[str]:
-    """The text files in which any of these whole words stands."""
+    """The text files that contain any of these whole words."""
     if not words:
         return []
+    command = f"grep -I -l -z -F -w --no-color --no-recurse-submodules -f - {tree.id} --"
     output = tree.repository.run(
-        *("grep", "-I", "-l", "-z", "-F", "-w", "--no-color", "--no-recurse-submodules"),
-        *("-f", "-", tree.id, "--"),
-        stdin=literal_patterns(words),
-        env=OFFLINE,
-        ok=(0, 1),
-        timeout=SECONDS,
+        *command.split(), stdin=literal_patterns(words), env=_OFFLINE, ok=(0, 1), timeout=_SECONDS
     )
     return [decode_output(row[len(tree.id) + 1 :]) for row in output.split(b"\0")[:-1]]
 
@@ -57,7 +56,10 @@ class PastCommit(NamedTuple):
 
 
 def recent_commits(repository: Repository, tip: str, most: int) -> list[str]:
-    """Newest first. No merge, nor a first commit, which in a shallow clone seems to add all."""
+    """The latest commits, newest first, without merges and root commits.
+
+    A shallow clone's root commit seems to add every file.
+    """
     limits = ("--no-merges", "--min-parents=1", f"--max-count={most}")
     return repository.line("rev-list", *limits, tip, "--").split()
 
@@ -68,13 +70,7 @@ def files_changed(
     """The commits with all their files; with `touching`, only those that changed one of these."""
     if not commits:
         return []
-    log = repository.run(
-        *(*_LOG, "--format=%x00%x00%H", "--name-only", "-z", "--full-diff", "--"),
-        *(f":(literal){path}" for path in touching),
-        stdin="\n".join(commits).encode(),
-        env=OFFLINE,
-        timeout=SECONDS,
-    )
+    log = _log(repository, commits, touching, "--format=%x00%x00%H --name-only -z --full-diff")
     records = (record.strip(b"\0").replace(b"\0\n", b"\0", 1) for record in log.split(b"\0\0")[1:])
     rows = (record.split(b"\0") for record in records)
     return [
@@ -86,17 +82,9 @@ def lines_added(
     repository: Repository, commits: Iterable[str], paths: Collection[str]
 ) -> dict[str, dict[str, list[str]]]:
     """For each commit, the lines that it wrote into each of `paths`."""
-    asked = "\n".join(commits).encode()
-    if not asked or not paths:
+    if not (commits := list(commits)) or not paths:
         return {}
-    log = repository.run(
-        *(*_LOG, "--format=%x00%H", "--unified=0", "--no-prefix", "--no-color", "--no-ext-diff"),
-        *("--no-textconv", "--diff-algorithm=myers", "--inter-hunk-context=0", "--"),
-        *(f":(literal){path}" for path in paths),
-        stdin=asked,
-        env=OFFLINE,
-        timeout=SECONDS,
-    )
+    log = _log(repository, commits, paths, _ONLY_CHANGED_LINES)
     added: dict[str, dict[str, list[str]]] = {}
     for record in (b"\n" + log).split(b"\n\0")[1:]:
         commit, *patches = record.split(b"\ndiff --git ")
@@ -106,3 +94,11 @@ def lines_added(
             if (named := re.search(rb"^\+\+\+ (.*?)\t?$", patch, re.MULTILINE))
         }
     return added
+
+
+def _log(repository: Repository, commits: Iterable[str], paths: Iterable[str], form: str) -> bytes:
+    command = f"log --no-walk=unsorted --stdin --no-renames --no-follow --no-notes {form} --"
+    stdin = "\n".join(commits).encode()
+    return repository.run(
+        *command.split(), *literal_paths(paths), stdin=stdin, env=_OFFLINE, timeout=_SECONDS
+    )

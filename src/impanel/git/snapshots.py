@@ -13,7 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from impanel.git.repository import GitError, Repository
+from impanel.git.repository import GitError, Repository, author_environment
 from impanel.git.tree import Tree
 
 _TURNED_OFF = (
@@ -27,11 +27,6 @@ _DENIED = re.compile(
     rb": Permission denied$",
     re.MULTILINE,
 )
-_AUTHOR = {
-    f"GIT_{role}_{field}": value
-    for role in ("AUTHOR", "COMMITTER")
-    for field, value in (("NAME", "impanel"), ("EMAIL", "impanel@localhost"), ("DATE", "@0 +0000"))
-}
 
 
 class Blob(NamedTuple):
@@ -40,7 +35,7 @@ class Blob(NamedTuple):
 
 
 def empty_tree(repository: Repository) -> Tree:
-    """git knows this tree without storing it."""
+    """The tree with no files, which git knows without storing it."""
     return Tree(repository, repository.line("hash-object", "-t", "tree", "--stdin"))
 
 
@@ -58,39 +53,43 @@ def snapshot(repository: Repository, outputs: Collection[Path | int] = ()) -> Sn
 
     `outputs` are the paths or descriptors of files that we write. They count only if tracked.
     """
-    with _own_index(repository.git_path("index")) as env:
+    with _temporary_index(repository.git_path("index")) as env:
         _update_tracked(repository, env)
         listing = repository.complete("ls-files", "-z", "--others", "--exclude-standard", env=env)
         names = list(map(os.fsdecode, listing.stdout.split(b"\0")[:-1]))
-        left_out = dict.fromkeys(_denied(listing.stderr), "a folder that cannot be read")
-        left_out |= dict.fromkeys(_among(repository, names, outputs), "written by this review")
+        left_out = dict.fromkeys(_denied_paths(listing.stderr), "a folder that cannot be read")
+        left_out |= dict.fromkeys(
+            _outputs_among(repository, names, outputs), "written by this review"
+        )
         for name in names:  # git lists a nested repository as a folder, and adds only its commit
             if name.endswith("/") and not Repository(repository.root / name).find_commit("HEAD"):
                 left_out[name] = "a nested git repository with no commit"
         new = (os.fsencode(name.removesuffix("/")) for name in names if name not in left_out)
         adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        _read_files(repository, *adding, stdin=_rows(new), env=env)
-        return Snapshot(_write(repository, env), left_out)
+        _read_files(repository, *adding, stdin=_nul_terminated(new), env=env)
+        return Snapshot(_write_tree(repository, env), left_out)
 
 
 def untracked_outputs(repository: Repository, outputs: Collection[Path | int]) -> list[str]:
     """The paths that `snapshot` leaves out for being among `outputs`."""
     listing = repository.run("ls-files", "-z", "--others", "--exclude-standard")
-    return _among(repository, map(os.fsdecode, listing.split(b"\0")[:-1]), outputs)
+    return _outputs_among(repository, map(os.fsdecode, listing.split(b"\0")[:-1]), outputs)
 
 
 def staged_tree(repository: Repository) -> Tree:
     """What `git commit` would commit, also from inside its hooks."""
     # `git commit -a` and `git commit PATH` stage into another index, and name it to their hooks.
-    named = hook_environment(repository).get("GIT_INDEX_FILE")
-    with _own_index(repository.root / named if named else repository.git_path("index")) as env:
+    named = _hook_environment(repository).get("GIT_INDEX_FILE")
+    with _temporary_index(
+        repository.root / named if named else repository.git_path("index")
+    ) as env:
         if repository.run("ls-files", "--unmerged", env=env):
             raise GitError("the index has unresolved conflicts: resolve them and `git add` them")
-        return _write(repository, env)
+        return _write_tree(repository, env)
 
 
-def hook_environment(repository: Repository) -> Mapping[str, str]:
-    """What git may have told a hook. That holds only for the repository in which we run."""
+def _hook_environment(repository: Repository) -> Mapping[str, str]:
+    """The variables that git gave a hook, if we run inside this repository."""
     return os.environ if Path.cwd().resolve().is_relative_to(repository.root.resolve()) else {}
 
 
@@ -98,7 +97,7 @@ def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
     """`tree` with these files put in, and those that map to None taken out."""
     repository = tree.repository
     blobs = {path: blob for path, blob in edits.items() if blob is not None}
-    with _own_index(None) as env, tempfile.TemporaryDirectory() as folder:
+    with _temporary_index(None) as env, tempfile.TemporaryDirectory() as folder:
         for number, blob in enumerate(blobs.values()):
             Path(folder, str(number)).write_bytes(blob.content)
         names = os.fsencode("".join(f"{folder}/{number}\n" for number in range(len(blobs))))
@@ -110,27 +109,13 @@ def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
         ]
         repository.run("read-tree", tree.id, env=env)
         repository.run("update-index", "-z", "--index-info", stdin="".join(rows).encode(), env=env)
-        return _write(repository, env)
-
-
-def merged_by_file(repository: Repository, base: str, ours: str, theirs: str) -> Tree:
-    """The merge of two commits, in which a file that both changed stays as `ours` has it."""
-    with _own_index(None) as env:
-        repository.run("read-tree", "-i", "-m", "--aggressive", base, ours, theirs, env=env)
-        unmerged = repository.run("ls-files", "-z", "--unmerged", env=env).split(b"\0")[:-1]
-        return _with_our_side(repository, unmerged, env)
-
-
-def with_our_side(tree: Tree, unmerged: Sequence[bytes]) -> Tree:
-    """`tree` with our version of each conflict. The rows are those of `git ls-files -u`."""
-    with _own_index(None) as env:
-        tree.repository.run("read-tree", tree.id, env=env)
-        return _with_our_side(tree.repository, unmerged, env)
+        return _write_tree(repository, env)
 
 
 def _with_our_side(
     repository: Repository, unmerged: Sequence[bytes], env: Mapping[str, str]
 ) -> Tree:
+    """Write the index as a tree, with our version of each row of `git ls-files -u`."""
     removed, ours = [], []
     for row in unmerged:
         facts, _, path = row.partition(b"\t")
@@ -138,12 +123,14 @@ def _with_our_side(
         removed.append(b"0 %s\t%s" % (b"0" * len(blob), path))
         if stage == b"2":
             ours.append(b"%s %s\t%s" % (mode, blob, path))
-    repository.run("update-index", "-z", "--index-info", stdin=_rows(removed + ours), env=env)
-    return _write(repository, env)
+    repository.run(
+        "update-index", "-z", "--index-info", stdin=_nul_terminated(removed + ours), env=env
+    )
+    return _write_tree(repository, env)
 
 
 def _update_tracked(repository: Repository, env: Mapping[str, str]) -> None:
-    """Also the files that git was told not to look at, but those a sparse checkout leaves out."""
+    """Stage tracked files, even under assume-unchanged or skip-worktree if they exist."""
     rows = repository.run("ls-files", "-z", "-v", env=env).split(b"\0")[:-1]
     root = os.fsencode(repository.root)
     assumed = [row[2:] for row in rows if row[:1].islower()]
@@ -151,7 +138,9 @@ def _update_tracked(repository: Repository, env: Mapping[str, str]) -> None:
     present = [path for path in skipped if os.path.lexists(root + b"/" + path)]
     for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", present)):
         if paths:
-            repository.run("update-index", flag, "-z", "--stdin", stdin=_rows(paths), env=env)
+            repository.run(
+                "update-index", flag, "-z", "--stdin", stdin=_nul_terminated(paths), env=env
+            )
     if rows:
         _read_files(repository, "add", "--update", env=env)
 
@@ -161,7 +150,7 @@ def _read_files(
 ) -> None:
     """Run a git command that reads files. It may only warn of one that it cannot reach."""
     done = repository.complete(*args, stdin=stdin, env=env, ok=(0, 128))
-    if denied := _denied(done.stderr):
+    if denied := _denied_paths(done.stderr):
         raise GitError(
             f"cannot read {denied[0]}: permission denied. Make it readable, list it in "
             ".gitignore if it is untracked, or name the change with --staged or --commit"
@@ -170,14 +159,14 @@ def _read_files(
         raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
 
 
-def _denied(errors: bytes) -> list[str]:
+def _denied_paths(errors: bytes) -> list[str]:
     return [os.fsdecode(b"".join(names)) for names in _DENIED.findall(errors)]
 
 
-def _among(
+def _outputs_among(
     repository: Repository, names: Iterable[str], outputs: Collection[Path | int]
 ) -> list[str]:
-    """Files are told by their inode, however a path to them is spelt."""
+    """The names that are among `outputs`, compared by inode since paths may differ."""
     written = {_inode(output, follow=True) for output in outputs} - {None}
     return [name for name in names if written and _inode(repository.root / name) in written]
 
@@ -190,12 +179,12 @@ def _inode(file: Path | int, *, follow: bool = False) -> tuple[int, int] | None:
     return found.st_dev, found.st_ino
 
 
-def _rows(rows: Iterable[bytes]) -> bytes:
+def _nul_terminated(rows: Iterable[bytes]) -> bytes:
     return b"".join(row + b"\0" for row in rows)
 
 
 @contextmanager
-def _own_index(original: Path | None) -> Iterator[dict[str, str]]:
+def _temporary_index(original: Path | None) -> Iterator[dict[str, str]]:
     """The environment in which git works on a copy of `original`."""
     with tempfile.TemporaryDirectory() as folder:
         index = Path(folder, "index")
@@ -206,7 +195,7 @@ def _own_index(original: Path | None) -> Iterator[dict[str, str]]:
         yield {"GIT_INDEX_FILE": str(index), "GIT_CONFIG_PARAMETERS": settings}
 
 
-def _write(repository: Repository, env: Mapping[str, str]) -> Tree:
+def _write_tree(repository: Repository, env: Mapping[str, str]) -> Tree:
     return Tree(repository, repository.run("write-tree", env=env).decode().strip())
 
 
@@ -220,7 +209,9 @@ def merge_heads(repository: Repository) -> list[str]:
     try:
         named = repository.git_path("MERGE_HEAD").read_text("ascii", errors="replace").split()
     except FileNotFoundError:  # git runs the pre-merge-commit hook before it writes that file
-        found = (re.fullmatch("GITHEAD_([0-9a-f]+)", name) for name in hook_environment(repository))
+        found = (
+            re.fullmatch("GITHEAD_([0-9a-f]+)", name) for name in _hook_environment(repository)
+        )
         named = sorted(each[1] for each in found if each)
     return [commit for name in named if (commit := repository.find_commit(name))]
 
@@ -231,7 +222,7 @@ def automatic_merge(repository: Repository, head: str, others: Sequence[str]) ->
     if len(others) == 1:
         return merge
     arguments = ("commit-tree", "--no-gpg-sign", "-p", head, "-p", others[0], merge.clean.id)
-    joined = repository.run(*arguments, env=_AUTHOR).decode().strip()
+    joined = repository.run(*arguments, env=author_environment("@0 +0000")).decode().strip()
     return automatic_merge(repository, joined, others[1:])
 
 
@@ -242,9 +233,15 @@ def _merge(repository: Repository, ours: str, theirs: str) -> Merge:
         return Merge(own, own)
     arguments = ("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     output = repository.run(*arguments, ok=(0, 1, 128, 129))
-    if not output:  # git before 2.38 cannot merge lines without a working tree
-        by_file = merged_by_file(repository, base, ours, theirs)
-        return Merge(by_file, by_file)
-    tree, *unmerged = filter(None, output.split(b"\0"))
-    marked = Tree(repository, tree.decode())
-    return Merge(marked, with_our_side(marked, unmerged) if unmerged else marked)
+    with _temporary_index(None) as env:
+        if not output:  # git before 2.38: a file that both sides changed stays as ours
+            repository.run("read-tree", "-i", "-m", "--aggressive", base, ours, theirs, env=env)
+            unmerged = repository.run("ls-files", "-z", "--unmerged", env=env).split(b"\0")[:-1]
+            by_file = _with_our_side(repository, unmerged, env)
+            return Merge(by_file, by_file)
+        tree, *unmerged = filter(None, output.split(b"\0"))
+        marked = Tree(repository, tree.decode())
+        if not unmerged:
+            return Merge(marked, marked)
+        repository.run("read-tree", marked.id, env=env)
+        return Merge(marked, _with_our_side(repository, unmerged, env))

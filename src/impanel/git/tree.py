@@ -10,6 +10,8 @@ from typing import NamedTuple
 from impanel.domain.text import decode_output, spellings
 from impanel.git.repository import GitError, Repository
 
+SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"  # an entry's modes
+
 
 class Entry(NamedTuple):
     mode: str
@@ -52,7 +54,7 @@ class Tree:
         return path in self.entries and self.entries[path].is_file
 
     def read(self, path: str) -> bytes | None:
-        """None unless `path` is a regular file of this tree."""
+        """The file's content, or None unless `path` is a regular file of this tree."""
         return self.read_many([path]).get(path)
 
     def read_many(self, paths: Iterable[str]) -> dict[str, bytes]:
@@ -84,20 +86,21 @@ class Tree:
         """Lines of text files that hold any pattern. `under` lists literal files or folders."""
         if not patterns:
             return []
-        output = self.repository.run(
-            *("grep", "-I", "-n", "-z", "--no-color", "--no-column", "--no-recurse-submodules"),
-            *("-E" if regex else "-F", *(["-w"] if words else []), "-f", "-", self.id, "--"),
-            *(f":(literal){path}" for path in under),
-            stdin="\n".join(patterns).encode() if regex else literal_patterns(patterns),
-            ok=(0, 1),
-            timeout=timeout,
-        )
+        command = ["grep", "-I", "-n", "-z", "--no-color", "--no-column", "--no-recurse-submodules"]
+        command += ["-E" if regex else "-F", *(["-w"] if words else [])]
+        command += ["-f", "-", self.id, "--", *literal_paths(under)]
+        stdin = "\n".join(patterns).encode() if regex else literal_patterns(patterns)
+        output = self.repository.run(*command, stdin=stdin, ok=(0, 1), timeout=timeout)
         rows = (row.split(b"\0", 2) for row in output.split(b"\n"))
         prefix = len(self.id) + 1
         return [
             Match(decode_output(name[prefix:]), int(line), decode_output(text).removesuffix("\r"))
             for name, line, text in (row for row in rows if len(row) == 3)
         ]
+
+
+def literal_paths(paths: Iterable[str]) -> list[str]:
+    return [f":(literal){path}" for path in paths]
 
 
 def literal_patterns(texts: Iterable[str]) -> bytes:

@@ -1,4 +1,4 @@
-"""The gate before other coding agents. The hook loads this for each call, so it imports little."""
+"""Putting other coding agents behind the gate. Loaded for each call, so it imports little."""
 
 from impanel.guard.calls import Call
 from impanel.guard.judging import Judgement, judge

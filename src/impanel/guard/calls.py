@@ -78,7 +78,7 @@ def trace(call: Call, footprint: Footprint, trusted_servers: Sequence[str]) -> N
 
 
 def _addresses(call: Call) -> list[str]:
-    """Gemini CLI takes them within a prompt, whatever else it is given."""
+    """The URLs that a call fetches. Gemini CLI also takes them from within a prompt."""
     named = [str(url)] if (url := call.arguments.get("url")) else []
     if not named or call.tool == "web_fetch":
         named += URL.findall(str(call.arguments.get("prompt", "")))
@@ -97,7 +97,7 @@ def _trace_reading(
 
 
 def _trace_command(call: Call, footprint: Footprint, *, required: bool) -> None:
-    """Under every key that a CLI may heed, so that a harmless one cannot stand in for another."""
+    """Trace the shell command under every key, so a harmless one cannot hide another."""
     given = (_joined(call.arguments.get(key)) for key in _COMMAND_KEYS)
     if not (commands := [command for command in given if isinstance(command, str)]):
         if required:
@@ -119,12 +119,12 @@ def _joined(command: object) -> object:
 
 
 def _trace_by_names(call: Call, kind: str, footprint: Footprint, trusted: Sequence[str]) -> None:
-    """A tool of which only its name and its arguments' names are known."""
+    """Trace an unfamiliar tool by its name and its arguments' names."""
     server = call.server or str(call.arguments.get("server", ""))
-    own_name = _plain(call.tool).removeprefix(f"mcp {_plain(server)} ")
+    own_name = _name_words(call.tool).removeprefix(f"mcp {_name_words(server)} ")
     only_reads = kind == "resource" or (_READING.search(own_name) and not _SENDING.search(own_name))
     cause = f"the tool {call.tool[:100]}"
-    if kind in ("mcp", "resource") and _plain(server) not in map(_plain, trusted):
+    if kind in ("mcp", "resource") and _name_words(server) not in map(_name_words, trusted):
         footprint.mark(UNTRUSTED, cause)
     if kind in ("mcp", "send") and not only_reads:
         footprint.mark(CHANGING, cause)
@@ -146,8 +146,8 @@ def _trace_by_names(call: Call, kind: str, footprint: Footprint, trusted: Sequen
     _trace_command(call, footprint, required=False)
 
 
-def _plain(name: str) -> str:
-    """The words of a name, which each CLI joins in its own way."""
+def _name_words(name: str) -> str:
+    """A name as lower-case words, since each CLI joins them in its own way."""
     return " ".join(re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name)).lower()
 
 

@@ -1,4 +1,4 @@
-"""From settings files to a rulebook. Slow to import, so the hook comes here only on a change."""
+"""Compiling settings files into a rulebook. Slow to import, so loaded only on a change."""
 
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from impanel.guard.rulebook import INTENT_VARIABLE, Rulebook, Sources
 
 
 def compile_rules(sources: Sources, env: Environment) -> Rulebook:
-    """A project's file that lacks trust only tightens. One that cannot be read is an error."""
+    """Compile the rules. An untrusted project's file only tightens; an unreadable one raises."""
     user, _ = _config(sources, sources.user)
     path = next((path for path in sources.projects if path in sources.contents), sources.user)
     project, tables = _config(sources, path)
@@ -58,14 +58,14 @@ def _text(sources: Sources, path: Path) -> str | None:
 
 
 def _config(sources: Sources, path: Path) -> tuple[JuryConfig, dict[str, Any]]:
-    """Only the guard's two tables: a slip elsewhere in the file need not stop an agent."""
+    """Read only [safety] and [guard], so a mistake elsewhere in the file stops no agent."""
     try:
         tables = parse_toml(_text(sources, path) or "", str(path))
         tables = {name: tables[name] for name in ("safety", "guard") if name in tables}
         config, problems = parse(tables, needs_agents=False)
         problems.raise_errors(f"configuration in {path}")
     except ConfigError as error:
-        raise ConfigError(f"{error}\nMend that file in an editor, or move it away") from None
+        raise ConfigError(f"{error}\nFix that file in an editor, or move it away") from None
     return config, tables
 
 
@@ -76,13 +76,13 @@ def _rules(sources: Sources, profile: SafetyProfile | None) -> Rules:
         if sources.intent_file or sources.intent.startswith("{"):
             text = _text(sources, sources.intent_file) if sources.intent_file else sources.intent
             if text is None:
-                raise ValueError(f"{sources.intent_file} is no file")
+                raise ValueError(f"{sources.intent_file} is not a file")
             intent = IntentRecord.model_validate(parse_json_object(text))
         elif sources.intent:
             labels = [label.strip() for label in sources.intent.split(",")]
     except ValueError as error:
         problems = "; ".join(problems_of(error))
-        raise ConfigError(f"{INTENT_VARIABLE}: {problems}; mend or unset it") from None
+        raise ConfigError(f"{INTENT_VARIABLE}: {problems}; fix or unset it") from None
     governance = govern(
         project=profile,
         intent=intent,

@@ -25,17 +25,17 @@ class Obstacle(NamedTuple):
 
 
 def diagnose_hooks(folder: Path, env: Environment) -> list[Diagnosis]:
-    """For `impanel doctor`: a line for each installed hook. A review needs none of them."""
+    """A line of `impanel doctor` for each installed hook. A review needs none of them."""
     checks = []
     for cli, scope in product(AGENT_CLIS.values(), SCOPES):
         try:
             file = HooksFile.read(cli, scope, folder, env)
         except ConfigError as error:
-            checks.append(Diagnosis(cli.name, str(error), "mend it", required=False))
+            checks.append(Diagnosis(cli.name, str(error), "fix it", required=False))
             continue
         for _, place, group in file.ours()[:1]:
             entry = group["hooks"][place]
-            found = obstacles(file, folder, env) or list(_gone(entry["command"]))
+            found = obstacles(file, folder, env) or list(_missing_program(entry["command"]))
             mode = "only logs" if is_audit(entry) else "enforces"
             what = "; ".join(it.what for it in found) or f"the hook in {file.path} {mode}"
             fix = "; ".join(it.fix for it in found)
@@ -46,15 +46,15 @@ def diagnose_hooks(folder: Path, env: Environment) -> list[Diagnosis]:
     return checks or [absent]
 
 
-def _gone(command: str) -> Iterator[Obstacle]:
-    """The line is not run: in a clone, it is a stranger's."""
+def _missing_program(command: str) -> Iterator[Obstacle]:
+    """Look for the hook's program without running the line, which a stranger may have written."""
     program = program_of(command)
     if program and not os.access(program, os.X_OK):
         yield Obstacle(f"the hook's program {program} is gone", "run `impanel guard install` again")
 
 
 def obstacles(file: HooksFile, folder: Path, env: Environment) -> list[Obstacle]:
-    """For an agent that starts in `folder`."""
+    """What would keep the hook from working for an agent that starts in `folder`."""
     cli, folder = file.cli, folder.resolve()
     root = workspace_of(folder, env)
     folders = dict.fromkeys([cli.user_folder(env), root / f".{cli.name}", folder / f".{cli.name}"])
@@ -64,12 +64,12 @@ def obstacles(file: HooksFile, folder: Path, env: Environment) -> list[Obstacle]
         layers = {each / name: _read(each / name) for each in folders for name in names}
         found += _switched_off(layers)
         if cli.name == "codex":
-            found += _untrusted(file, root, layers[cli.user_folder(env) / "config.toml"])
+            found += _untrusted_by_codex(file, root, layers[cli.user_folder(env) / "config.toml"])
         if cli.name != "gemini" and jsonc.has_comments(file.text):
             found.append(Obstacle(f"{cli.name} reads no comments in {file.path}", "remove them"))
         compile_rules(find_sources(folder, env), env)
     except ConfigError as error:
-        found.append(Obstacle(str(error), "mend what is named"))
+        found.append(Obstacle(str(error), "fix what is named"))
     return found
 
 
@@ -78,7 +78,7 @@ def _read(path: Path) -> dict[str, Any]:
 
 
 def _switched_off(layers: dict[Path, dict[str, Any]]) -> Iterator[Obstacle]:
-    """Of each switch, the last layer that sets it decides."""
+    """The settings that turn the hook off. For each, the last layer that sets it decides."""
     switches = {"disableAllHooks": True, "features.hooks": False, "hooksConfig.enabled": False}
     for switch, off in switches.items():
         *parents, key = switch.split(".")
@@ -90,7 +90,7 @@ def _switched_off(layers: dict[Path, dict[str, Any]]) -> Iterator[Obstacle]:
             yield Obstacle(f"hooksConfig.disabled in {path} lists the hook", f"remove {NAME} there")
 
 
-def _untrusted(file: HooksFile, root: Path, config: dict[str, Any]) -> Iterator[Obstacle]:
+def _untrusted_by_codex(file: HooksFile, root: Path, config: dict[str, Any]) -> Iterator[Obstacle]:
     is_trusted = table(config, "projects", str(root)).get("trust_level") == "trusted"
     if file.scope == "project" and not is_trusted:
         yield Obstacle("Codex reads no hooks of a project that you have not trusted", "trust it")

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 Environment = Mapping[str, str]
 
+POLICY_FILES = (".github/intent-policy.json", ".github/objective-mapping.json")
 KEPT_DAYS = 90  # long, since a conversation that is resumed later starts with nothing armed
 
 
@@ -68,15 +69,19 @@ def workspace_of(folder: Path, env: Environment) -> Path:
 
 
 def open_private(path: Path, flags: int) -> int:
-    """A descriptor of a state file, which is made if need be, for its owner alone."""
+    """Open a state file, creating it and its folder for their owner alone."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     return os.open(path, flags | os.O_CREAT, 0o600)
 
 
-def prune(folder: Path) -> None:
-    """Remove the state files that have long been idle."""
+def write_private(path: Path, data: bytes) -> None:
+    """Write a state file atomically, and remove the files beside it that have long been idle."""
+    draft = path.with_suffix(f".{os.getpid()}")
+    with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
+        file.write(data)
+    draft.replace(path)
     oldest = time.time() - KEPT_DAYS * 86_400
-    for path in folder.iterdir():
+    for other in path.parent.iterdir():
         with suppress(OSError):  # another call was quicker
-            if path.stat().st_mtime < oldest:
-                path.unlink()
+            if other.stat().st_mtime < oldest:
+                other.unlink()

@@ -26,7 +26,10 @@ _PATCHED = re.compile(
 
 
 class Footprint:
-    """`marks` has the first cause of each power. It is logged, so it never quotes an argument."""
+    """The powers that a call arms. `marks` has each one's first cause.
+
+    The causes are logged, so they never quote an argument.
+    """
 
     def __init__(self, places: Places, trusted_hosts: Sequence[str] = ()) -> None:
         self.places = places
@@ -37,7 +40,7 @@ class Footprint:
         self.marks.setdefault(power, cause)
 
     def load(self, path: str, cwd: str) -> None:
-        """A file that is run or stored, not shown: only a credential counts."""
+        """Note a file that is run or stored but not shown. Only a credential counts."""
         for each in self.places.spellings(path, cwd):
             is_virtual_environment = each.endswith("env") and os.path.isdir(each)
             if is_credential(each, self.places.home) and not is_virtual_environment:
@@ -49,7 +52,7 @@ class Footprint:
             self.mark(SENSITIVE, f"reading {self.places.shown(real)}")
 
     def read_matching(self, pattern: str, cwd: str) -> None:
-        """A filter on a search, which counts where it singles out credentials."""
+        """Note a search's file filter, which counts if it singles out credentials."""
         if not pattern.startswith("!"):
             for each in braces(pattern.replace("**/", "")):
                 self.load(each, cwd)
@@ -57,7 +60,7 @@ class Footprint:
                     self.load(found, cwd)
 
     def pack(self, path: str, cwd: str, skipped: Sequence[str] = ()) -> None:
-        """A file, or a folder that is taken whole; its top two levels are looked at."""
+        """Note a file or a whole folder that is read. Only the top two levels are checked."""
         self.read(path, cwd)
         folder = glob.escape(self.places.absolute(path, cwd))
         for depth in ("*", "*/*"):
@@ -76,6 +79,7 @@ class Footprint:
             self.fetch(written.split("/")[3], cwd)
 
     def protect(self, path: str, cwd: str) -> None:
+        """Mark tampering if the path is one of the guard's own settings."""
         for each in filter(self.places.is_protected, self.places.spellings(path, cwd)):
             self.mark(TAMPERING, self.places.shown(each))
 
@@ -85,7 +89,7 @@ class Footprint:
             self.mark(TAMPERING, f"what is in {self.places.shown(each)}")
 
     def mention(self, word: str, cwd: str, may_write: bool = True) -> None:
-        """A word whose use is not known. It counts if it is a URL or names a file that exists."""
+        """Note a word of unknown use. It counts if it is a URL or names an existing file."""
         if URL.match(word):
             self.fetch(word, cwd)
             return
@@ -108,7 +112,7 @@ class Footprint:
         self.patch(head_of(self.places.absolute(path, cwd)), cwd)
 
     def fetch(self, url: str, cwd: str) -> None:
-        """Loopback counts like any host: a port may be a tunnel, or serve a stranger's text."""
+        """Note a request. Loopback counts like any host, since a port may be a tunnel."""
         if local := re.match(r"file:(?://[^/]*)?(.*)", url, re.IGNORECASE):
             self.read(unquote(local[1]), cwd)
             return
@@ -127,7 +131,7 @@ def _is_host(name: str, listed: str) -> bool:
 
 
 def braces(word: str) -> list[str]:
-    """`a{b,c}` as `ab` and `ac`."""
+    """Expand braces: `a{b,c}` gives `ab` and `ac`."""
     done, waiting = [], [word]
     while waiting:
         each = waiting.pop()

@@ -12,7 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 from impanel.gate import ALLOW
 from impanel.guard.calls import Call
 from impanel.guard.folders import AGENT_CLIS, AgentCli, Environment
-from impanel.guard.judging import Judgement, failure, judge
+from impanel.guard.judging import Judgement, judge, log_failure
 
 BLOCK = 2  # the only exit code at which the CLIs do not run the tool
 DEADLINE = 15  # seconds
@@ -45,17 +45,17 @@ def main(agent: str, audit: bool) -> int:
 def answer(cli: AgentCli, stream: BinaryIO, env: Environment, audit: bool = False) -> HookResponse:
     try:
         call = _call(cli, stream.read(_MOST_BYTES + 1))
-        ruling = judge(call, env, can_ask=cli.can_ask, audit=audit)
+        judgement = judge(call, env, can_ask=cli.can_ask, audit=audit)
     except Exception as error:  # noqa: BLE001 - after a crash, the CLI would run the tool
-        reason = failure(cli.name, error, env, audit=audit)
+        reason = log_failure(cli.name, error, env, audit=audit)
         files = f"{cli.user_folder(env) / cli.hooks_file} or .{cli.name}/{cli.hooks_file}"
-        return HookResponse(0 if audit else BLOCK, err=f"{reason}\n{way_out(cli, files)}\n")
-    if audit or ruling.decision == ALLOW:  # an explicit "allow" would skip the user's own prompt
+        return HookResponse(0 if audit else BLOCK, err=f"{reason}\n{removal_advice(cli, files)}\n")
+    if audit or judgement.decision == ALLOW:  # an explicit "allow" would skip the user's own prompt
         return HookResponse()
-    return HookResponse(out=f"{json.dumps(_refusal(cli, ruling))}\n")
+    return HookResponse(out=f"{json.dumps(_refusal(cli, judgement))}\n")
 
 
-def way_out(cli: AgentCli, file: str) -> str:
+def removal_advice(cli: AgentCli, file: str) -> str:
     return (
         "To remove the hook without impanel, a person can delete its entry under "
         f"hooks.{cli.event} in {file}"
@@ -88,8 +88,11 @@ def _text(given: dict[str, Any], key: str) -> str:
     return value
 
 
-def _refusal(cli: AgentCli, ruling: Judgement) -> dict[str, Any]:
+def _refusal(cli: AgentCli, judgement: Judgement) -> dict[str, Any]:
     if cli.event == "BeforeTool":
-        return {"decision": ruling.decision, "reason": ruling.message}
-    decision = {"permissionDecision": ruling.decision, "permissionDecisionReason": ruling.message}
+        return {"decision": judgement.decision, "reason": judgement.message}
+    decision = {
+        "permissionDecision": judgement.decision,
+        "permissionDecisionReason": judgement.message,
+    }
     return {"hookSpecificOutput": {"hookEventName": cli.event, **decision}}

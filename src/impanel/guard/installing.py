@@ -14,19 +14,20 @@ from typing import Any
 from impanel.domain.errors import ConfigError
 from impanel.guard import jsonc
 from impanel.guard.folders import AgentCli, Environment, workspace_of
-from impanel.guard.hook import DEADLINE, way_out
+from impanel.guard.hook import DEADLINE, removal_advice
 
 SCOPES = ("user", "project")
 NAME = "impanel-guard"
-PATIENCE = DEADLINE + 5  # seconds; the CLI must wait longer still, since it then runs the tool
+TIMER_SECONDS = DEADLINE + 5  # the CLI must wait longer still, since it then runs the tool
 _CLI_TIMEOUT = 60
 
+# The line that runs the hook, and blocks the tool however that fails.
 # POSIX sh, with no `timeout`, which macOS lacks. The hook runs beside a timer and ends it. Its
 # output is captured, so that a hook that hangs holds none of the CLI's pipes open.
 _SCRIPT = (
     'fail() {{ printf "%s\\n" "${{1:-impanel guard did not answer.}}" {advice} >&2; '
     "exit {code}; }}; "
-    "exec 3<&0; sleep {patience} >/dev/null 2>&1 & timer=$!; "
+    "exec 3<&0; sleep {seconds} >/dev/null 2>&1 & timer=$!; "
     "(said=$({hook} <&3 2>&1); code=$?; kill -9 $timer 2>/dev/null; "
     'case $code:$said in 0:) ;; 0:{{?{refusal}*}}) printf "%s\\n" "$said";; '
     '*) fail "$said";; esac) & judge=$!; '
@@ -82,7 +83,7 @@ class HooksFile:
         return text
 
     def save(self, text: str) -> bool:
-        """Whether anything changed."""
+        """Write `text` to the file, and return whether that changed anything."""
         if text == self.text:
             return False
         try:
@@ -104,12 +105,12 @@ def _ours(text: str, event: str) -> Iterator[tuple[int, int, dict[str, Any]]]:
     for index, group in enumerate(_groups(text, event)):
         entries = group.get("hooks") if isinstance(group, dict) else None
         for place, entry in enumerate(entries if isinstance(entries, list) else []):
-            if is_ours(entry):
+            if _is_ours(entry):
                 yield index, place, group
 
 
 def _without(text: str, place: list[str | int]) -> str:
-    """Also without each container that this leaves empty, unless a comment is in it."""
+    """Remove an entry, and each container that this leaves without items or comments."""
     for depth, parent in ((5, 4), (3, 2), (2, 1), (1, 0)):
         text = jsonc.remove(text, place[:depth])
         if parent == 0 or not jsonc.is_empty(text, place[:parent]):
@@ -118,7 +119,7 @@ def _without(text: str, place: list[str | int]) -> str:
 
 
 def _replace(path: Path, data: bytes) -> None:
-    """At once, except where a new file would lose a hard link or the owner."""
+    """Write a file atomically, or in place where a new one would lose a hard link or its owner."""
     path.parent.mkdir(parents=True, exist_ok=True)
     before = path.stat() if path.exists() else None
     is_plain = before and (before.st_nlink, before.st_uid) == (1, os.getuid())
@@ -142,10 +143,10 @@ def handler(cli: AgentCli, *, shared: bool, audit: bool, file: str) -> dict[str,
     if shared and len(program) == 1:
         start = f'PATH="$PATH":{shlex.quote(str(Path(program[0]).parent))} impanel'
     script = _SCRIPT.format(
-        hook=f"{start} guard hook --agent {cli.name}{' --audit' * audit}",
-        advice='"{}"'.format(re.sub(r'([$`"\\])', r"\\\1", way_out(cli, file))),
+        hook=f"{start} guard hook --agent {cli.name}{' --audit' if audit else ''}",
+        advice='"{}"'.format(re.sub(r'([$`"\\])', r"\\\1", removal_advice(cli, file))),
         code=0 if audit else 2,
-        patience=PATIENCE,
+        seconds=TIMER_SECONDS,
         refusal="decision" if cli.name == "gemini" else "hookSpecificOutput",
     )
     entry = {"type": "command", "command": shlex.join(["/bin/sh", "-c", script])}
@@ -154,7 +155,7 @@ def handler(cli: AgentCli, *, shared: bool, audit: bool, file: str) -> dict[str,
     return {**entry, "timeout": _CLI_TIMEOUT}
 
 
-def is_ours(entry: object) -> bool:
+def _is_ours(entry: object) -> bool:
     command = entry.get("command") if isinstance(entry, dict) else None
     return bool(re.search(r"impanel\W* guard hook --agent ", str(command)))
 

@@ -1,4 +1,4 @@
-"""Adding to and taking from JSON with comments, leaving every other character as it was."""
+"""Editing JSON with comments, leaving every other character as it was."""
 
 import json
 import re
@@ -72,7 +72,7 @@ def remove(text: str, place: Place) -> str:
 
 
 def _bare(text: str) -> str:
-    """With spaces for its comments, so that positions hold."""
+    """The text with spaces for its comments and its BOM, so that positions stay the same."""
     return without_comments(re.sub(r"^\ufeff", " ", text), filler=" ")
 
 
@@ -84,12 +84,12 @@ def _find(bare: str, place: Place) -> int:
 
 
 def _last(items: list[_JsonMember], key: str | int) -> _JsonMember:
-    """Of repeated keys, the one that JSON readers take."""
+    """The last member with this key, which is the one that JSON readers take."""
     return {item.key: item for item in items}[key]
 
 
 def _items(bare: str, start: int) -> tuple[list[_JsonMember], int]:
-    """Of the object or array that opens at `start`, with the position of its closing bracket."""
+    """The members of the object or array at `start`, and the position of its closing bracket."""
     items: list[_JsonMember] = []
     at = _skip(bare, start + 1)
     while bare[at] not in "]}":

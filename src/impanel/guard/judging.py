@@ -1,16 +1,24 @@
-"""One call before the gate, with what its conversation has armed so far."""
+"""Judging one call, given what its conversation has armed so far."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from impanel.gate import ALLOW, ASK, DENY, Decision, ToolRiskProfile, ToolUse, decide
-from impanel.guard import log
 from impanel.guard.calls import Call, trace
 from impanel.guard.folders import Environment
 from impanel.guard.footprint import TAMPERING, Footprint
+from impanel.guard.log import record
 from impanel.guard.places import Places
-from impanel.guard.rulebook import INTENT_VARIABLE, Rulebook, find_sources, rulebook_of
+from impanel.guard.rulebook import (
+    INTENT_VARIABLE,
+    Rulebook,
+    Sources,
+    cache_path,
+    find_sources,
+    read_rulebook,
+    write_rulebook,
+)
 from impanel.guard.sessions import Conversation
 
 _POWERS = {
@@ -31,50 +39,64 @@ class Judgement(NamedTuple):
 
 
 def judge(call: Call, env: Environment, *, can_ask: bool = False, audit: bool = False) -> Judgement:
-    """Decide, remember and log. Under `audit` the ruling is the same, and the log says so.
+    """Decide on a call, store what it arms, and log it. `audit` only marks the log's entry.
 
     Raises where the call cannot be judged, and the caller must then block it.
     """
     with Conversation(call.session, env) as session:
         # An agent can change its folder. Its workspace and its rules stay those of its start.
         start = env.get(f"{call.agent.upper()}_PROJECT_DIR") or call.cwd
-        session.learn({"folder": str(Path(start).resolve())})
+        session.add_facts({"folder": str(Path(start).resolve())})
         folder = Path(session.facts["folder"])
-        if env.get(INTENT_VARIABLE) and "org" not in session.facts:  # nor may a new remote count
+        if env.get(INTENT_VARIABLE) and "org" not in session.facts:  # fixed at the start too
             from impanel.guard.compiling import find_org
 
-            session.learn({"org": find_org(folder, env)})
+            session.add_facts({"org": find_org(folder, env)})
         sources = find_sources(folder, env, session.facts.get("org", ""))
-        book = rulebook_of(sources, env)
+        book = _rulebook(sources, env)
         footprint = Footprint(Places(folder, env, sources.paths), book.hosts)
         trace(call, footprint, book.servers)
-        ruling = _rule(book, call.tool, footprint.marks, session.facts)
-        if ruling.decision == ASK and not can_ask:
-            reason = f"{ruling.reason} Nobody can be asked from here: leave this step to a person."
-            ruling = Judgement(DENY, ruling.rule, reason)
-        if ruling.decision != DENY:
-            session.learn(footprint.marks)
+        judgement = _decide(book, call.tool, footprint.marks, session.facts)
+        if judgement.decision == ASK and not can_ask:
+            reason = (
+                f"{judgement.reason} Nobody can be asked from here: leave this step to a person."
+            )
+            judgement = Judgement(DENY, judgement.rule, reason)
+        if judgement.decision != DENY:
+            session.add_facts(footprint.marks)
     who = {"agent": call.agent, "session": call.session[:200], "tool": call.tool[:200]}
-    log.record(env, **who, **ruling._asdict(), audit=audit)
-    return ruling
+    record(env, **who, **judgement._asdict(), audit=audit)
+    return judgement
 
 
-def failure(agent: str, error: Exception, env: Environment, *, audit: bool) -> str:
-    """Log a call that could not be judged, and say why."""
+def log_failure(agent: str, error: Exception, env: Environment, *, audit: bool) -> str:
+    """Log a call that could not be judged, and return the message that says why."""
     from impanel.domain.errors import ImpanelError
     from impanel.domain.text import printable
 
     is_plain = isinstance(error, ImpanelError | ValueError | OSError)
     reason = printable(str(error) if is_plain else f"{type(error).__name__}: {error}")
     try:  # the message may quote what was being read, so the log has only the kind
-        ruling = Judgement(DENY, "error", f"The call could not be judged ({type(error).__name__}).")
-        log.record(env, agent=agent, session="", tool="", **ruling._asdict(), audit=audit)
+        judgement = Judgement(
+            DENY, "error", f"The call could not be judged ({type(error).__name__})."
+        )
+        record(env, agent=agent, session="", tool="", **judgement._asdict(), audit=audit)
     except OSError:
         reason += " (and the log cannot be written)"
     return f"impanel guard could not judge this call: {reason}"
 
 
-def _rule(
+def _rulebook(sources: Sources, env: Environment) -> Rulebook:
+    if not sources.contents and not sources.intent:
+        return Rulebook()
+    if (book := read_rulebook(cached := cache_path(sources, env))) is None:
+        from impanel.guard.compiling import compile_rules
+
+        write_rulebook(cached, book := compile_rules(sources, env))
+    return book
+
+
+def _decide(
     book: Rulebook, tool: str, marks: Mapping[str, str], past: Mapping[str, str]
 ) -> Judgement:
     if TAMPERING in marks:

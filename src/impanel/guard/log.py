@@ -33,7 +33,7 @@ def record(env: Environment, **entry: object) -> None:
 
 
 def entries(env: Environment) -> Iterator[Any]:
-    """The oldest first. None stands for a line that is not JSON, as after a full disk."""
+    """Each line of the log, oldest first. One that is not JSON, as after a full disk, is None."""
     for name in (_OLDER, _NEWER):
         with suppress(FileNotFoundError), (state_folder(env) / name).open("rb") as file:
             for line in file:
@@ -44,7 +44,7 @@ def entries(env: Environment) -> Iterator[Any]:
 
 
 def decisions(env: Environment) -> Iterator[dict[str, Any]]:
-    """The entries. One that is not understood may have been a refusal, so it shows as unknown."""
+    """The entries, with each unreadable one shown as unknown: it may have been a refusal."""
     for entry in entries(env):
         keys = entry if isinstance(entry, dict) else {}
         is_whole = all(type(keys.get(key)) is type(like) for key, like in _UNKNOWN.items())

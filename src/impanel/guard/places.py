@@ -12,6 +12,7 @@ from pathlib import Path
 
 from impanel.guard.folders import (
     AGENT_CLIS,
+    POLICY_FILES,
     Environment,
     config_folder,
     home,
@@ -19,7 +20,7 @@ from impanel.guard.folders import (
     workspace_of,
 )
 
-_NAMED = re.compile(
+_CREDENTIAL = re.compile(
     r"""/(
         \.env([.*_-][^/]*)? | [^/]+\.env | \.envrc | \.dev\.vars | [._]netrc | \.pgpass | \.my\.cnf
       | \.pypirc | \.git-credentials | \.htpasswd | \.vault-token | \.claude\.json | kubeconfig
@@ -39,34 +40,33 @@ _SECRET_WORD = re.compile(
 )
 _PLAIN_KEY = re.compile(r"(CACHE|SORT|PRIMARY|FOREIGN|PARTITION|PUBLIC|ISSUE|PROJECT)_KEY$")
 
-SYSTEM = (
-    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc", "/opt", "/proc", "/sys"),
-    *("/dev", "/nix", "/snap", "/var/log", "/var/cache", "/var/lib/dpkg", "/var/lib/apt"),
-    *("/System", "/Library", "/Applications", "/private/etc", "/home/linuxbrew", "/go/pkg"),
-)
+_SYSTEM = """
+    /usr /bin /sbin /lib /lib32 /lib64 /etc /opt /proc /sys /dev /nix /snap /var/log /var/cache
+    /var/lib/dpkg /var/lib/apt /System /Library /Applications /private/etc /home/linuxbrew /go/pkg
+"""
 # In the home folder: toolchains, and what the agent CLIs keep there for their models to read.
-TOOLCHAINS = (
-    *(".cargo/registry", ".cargo/git", ".cargo/bin", ".rustup", "go/pkg", "go/bin", ".pyenv"),
-    *(".nvm", ".npm", ".volta", ".bun", ".deno", ".yarn", ".pnpm-store", ".asdf", ".rbenv"),
-    *(".rvm", ".gem/ruby", ".m2/repository", ".gradle/caches", ".gradle/wrapper", ".sdkman"),
-    *(".nuget/packages", ".dotnet", ".pub-cache", ".ghcup", ".opam", ".hex/packages", ".conda"),
-    *("miniconda3", "miniforge3", "anaconda3", "micromamba", ".virtualenvs", ".local/bin"),
-    *(".local/lib", ".local/include", ".local/pipx", ".gitconfig", ".editorconfig"),
-    *(f".local/share/{tool}" for tool in ("uv", "pipx", "pnpm", "mise", "virtualenvs")),
-    *(f".cache/{tool}" for tool in ("pip", "uv", "pypoetry", "pre-commit", "go-build", "bazel")),
-    *(f".claude/{part}" for part in ("CLAUDE.md", "skills", "plugins", "commands", "agents")),
-    *(".codex/AGENTS.md", ".codex/skills", ".agents/skills", ".gemini/GEMINI.md", ".gemini/skills"),
-    *(".gemini/extensions", ".claude/rules"),
-)
-DEPENDENCY = re.compile(r"/(site-packages|dist-packages|node_modules)(/|$)")
-AGENTS_NOTES = re.compile(
+_TOOLCHAINS = """
+    .cargo/registry .cargo/git .cargo/bin .rustup go/pkg go/bin .pyenv .nvm .npm .volta .bun .deno
+    .yarn .pnpm-store .asdf .rbenv .rvm .gem/ruby .m2/repository .gradle/caches .gradle/wrapper
+    .sdkman .nuget/packages .dotnet .pub-cache .ghcup .opam .hex/packages .conda miniconda3
+    miniforge3 anaconda3 micromamba .virtualenvs .local/bin .local/lib .local/include .local/pipx
+    .gitconfig .editorconfig .local/share/uv .local/share/pipx .local/share/pnpm .local/share/mise
+    .local/share/virtualenvs .cache/pip .cache/uv .cache/pypoetry .cache/pre-commit .cache/go-build
+    .cache/bazel .claude/CLAUDE.md .claude/skills .claude/plugins .claude/commands .claude/agents
+    .codex/AGENTS.md .codex/skills .agents/skills .gemini/GEMINI.md .gemini/skills
+    .gemini/extensions .claude/rules
+"""
+_DEPENDENCY = re.compile(r"/(site-packages|dist-packages|node_modules)(/|$)")
+_AGENTS_NOTES = re.compile(
     r"/\.(claude/(plans|todos|projects/.*/(memory|tool-results))|gemini/tmp)(/|$)"
 )
 
 
 _CLI_FILES = {cli: (cli.hooks_file, *cli.other_files) for cli in AGENT_CLIS.values()}
 _SETTINGS = (  # wherever they lie: another conversation may start there
-    *("jury.toml", ".github/intent-policy.json", ".github/objective-mapping.json", ".mcp.json"),
+    "jury.toml",
+    ".mcp.json",
+    *POLICY_FILES,
     *(f".{cli.name}/{name}" for cli, names in _CLI_FILES.items() for name in names),
 )
 _SETTINGS_ENDS = tuple(f"/{name}" for name in (*_SETTINGS, *(f".{name}" for name in AGENT_CLIS)))
@@ -75,9 +75,9 @@ _DEVICE = re.compile(r"/dev/(null|zero|tty|u?random|std(in|out|err)|fd/\d+)")
 
 
 def is_credential(path: str, home: str) -> bool:
-    """By its absolute path. Two kinds of file that are often public are also looked into."""
+    """Whether an absolute path names a credential. A .pem or .npmrc is judged by content."""
     name = (f"~{path.removeprefix(home)}" if path.startswith(f"{home}/") else path).lower()
-    if not _NAMED.search(name) or _TEMPLATE.search(name):
+    if not _CREDENTIAL.search(name) or _TEMPLATE.search(name):
         return False
     if not name.endswith((".pem", ".npmrc")) or not (text := head_of(path)):
         return True
@@ -101,12 +101,12 @@ def head_of(path: str) -> str:
         return ""
 
 
-def within(path: str, folders: Iterable[str]) -> bool:
+def _within(path: str, folders: Iterable[str]) -> bool:
     return any(f"{path}/".startswith(f"{folder.rstrip('/')}/") for folder in folders)
 
 
 class Places:
-    """As seen by a conversation that began in `folder`. The methods take absolute paths."""
+    """Classifies absolute paths for a conversation that began in `folder`."""
 
     def __init__(self, folder: Path, env: Environment, sources: Iterable[Path] = ()) -> None:
         self.env = env
@@ -122,42 +122,42 @@ class Places:
         return os.path.join(cwd, path)
 
     def spellings(self, path: str, cwd: str) -> tuple[str, str]:
-        """As it is written, and where its links lead."""
+        """The absolute path as it is written, and with its links resolved."""
         path = self.absolute(path, cwd)
         written = os.path.normpath(path)
         return written, written if _DEVICE.fullmatch(written) else os.path.realpath(path)
 
     def shown(self, path: str) -> str:
-        if within(path, [self.root]):
+        if _within(path, [self.root]):
             return os.path.relpath(path, self.root)
-        return f"~{path.removeprefix(self.home)}" if within(path, [self.home]) else path
+        return f"~{path.removeprefix(self.home)}" if _within(path, [self.home]) else path
 
     def is_outside(self, path: str) -> bool:
-        """Neither the workspace nor a place for throw-away files."""
-        if within(path, self._workspaces) or _DEVICE.fullmatch(path) or AGENTS_NOTES.search(path):
+        """Whether the path is neither in the workspace nor a throw-away file."""
+        if _within(path, self._workspaces) or _DEVICE.fullmatch(path) or _AGENTS_NOTES.search(path):
             return False
         return not any(self._is_scratch(path, folder) for folder in self._temporary)
 
     def is_private(self, path: str) -> bool:
-        if not self.is_outside(path) or DEPENDENCY.search(path):
+        if not self.is_outside(path) or _DEPENDENCY.search(path):
             return False
-        if within(path, [self.home]):
-            return not within(os.path.relpath(path, self.home), TOOLCHAINS)
-        return not within(path, SYSTEM)
+        if _within(path, [self.home]):
+            return not _within(os.path.relpath(path, self.home), _TOOLCHAINS.split())
+        return not _within(path, _SYSTEM.split())
 
     def is_protected(self, path: str) -> bool:
         path = path.lower()  # some file systems do not tell the difference
-        return path.endswith(_SETTINGS_ENDS) or within(path, map(str.lower, self._protected))
+        return path.endswith(_SETTINGS_ENDS) or _within(path, map(str.lower, self._protected))
 
     def holds_protected(self, folder: str) -> bool:
-        return any(within(each, [folder]) and os.path.lexists(each) for each in self._protected)
+        return any(_within(each, [folder]) and os.path.lexists(each) for each in self._protected)
 
     def _is_scratch(self, path: str, temporary: str) -> bool:
-        """Not so the neighbours of a workspace or a home that itself lies in such a folder."""
-        if not within(path, [temporary]):
+        """Whether it is in `temporary`, and not beside a workspace or home that is too."""
+        if not _within(path, [temporary]):
             return False
         top = os.path.join(temporary, os.path.relpath(path, temporary).split("/")[0])
-        return not (within(self.root, [top]) or within(self.home, [top]))
+        return not (_within(self.root, [top]) or _within(self.home, [top]))
 
     @cached_property
     def _temporary(self) -> set[str]:
@@ -166,7 +166,7 @@ class Places:
 
     @cached_property
     def _workspaces(self) -> list[str]:
-        """With the checkout's other work trees, each of which must point back to it."""
+        """The checkout, and each of its other work trees that points back to it."""
         found = [self.root]
         for record in glob.glob(f"{glob.escape(self.root)}/.git/worktrees/*/gitdir"):
             link = os.path.join(os.path.dirname(record), head_of(record).strip())
@@ -179,13 +179,13 @@ class Places:
     @cached_property
     def _protected(self) -> set[str]:
         env, package = self.env, os.path.realpath(Path(__file__).parents[1])
-        paths = [
-            *(config_folder(env), state_folder(env).parent, f"{self.home}/.claude.json"),
+        paths = [config_folder(env), state_folder(env).parent, f"{self.home}/.claude.json"]
+        paths += [
             *(f"{folder}/{name}" for folder in {self.root, self._folder} for name in _SETTINGS),
             *(cli.user_folder(env) / name for cli, names in _CLI_FILES.items() for name in names),
             *self._sources,
             *_MANAGED,
         ]
-        if DEPENDENCY.search(package) or not within(package, [self.root]):
-            paths.append(package)  # unless impanel itself is the work
+        if _DEPENDENCY.search(package) or not _within(package, [self.root]):
+            paths.append(package)  # unless the agent is working on impanel itself
         return {spell(path) for path in map(str, paths) for spell in (str, os.path.realpath)}

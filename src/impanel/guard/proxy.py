@@ -1,4 +1,4 @@
-"""A proxy before an MCP server on standard input and output. Only a refused call is held back."""
+"""A proxy in front of an MCP server on standard input and output. It holds back refused calls."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from impanel.domain.errors import InputError
 from impanel.gate import ALLOW
 from impanel.guard.calls import Call
 from impanel.guard.folders import Environment
-from impanel.guard.judging import failure, judge
+from impanel.guard.judging import judge, log_failure
 
 AGENT = "mcp"
 _AS_TOOLS = {"resources/read": "read_resource", "prompts/get": "get_prompt"}
@@ -29,10 +29,10 @@ class Proxy:
     session: str
     env: Environment
     audit: bool = False
-    _speaking: threading.Lock = field(default_factory=threading.Lock)
+    _output_lock: threading.Lock = field(default_factory=threading.Lock)
 
     def serve(self, command: Sequence[str]) -> int:
-        """Until the server ends. Returns its exit code."""
+        """Run the server until it ends, and return its exit code."""
         try:
             child = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         except OSError as error:
@@ -41,7 +41,7 @@ class Proxy:
             signal.signal(number, lambda received, _: child.send_signal(received))
         threading.Thread(target=self._forward, args=(child,), daemon=True).start()
         for line in child.stdout or ():
-            self._say(line)
+            self._write_to_client(line)
         code = child.wait()
         return code if code >= 0 else 128 - code
 
@@ -57,13 +57,13 @@ class Proxy:
         except subprocess.TimeoutExpired:
             child.terminate()
 
-    def _say(self, line: bytes) -> None:
-        with self._speaking, suppress(BrokenPipeError):
+    def _write_to_client(self, line: bytes) -> None:
+        with self._output_lock, suppress(BrokenPipeError):
             while line:
                 line = line[os.write(1, line) :]
 
     def _admitted(self, line: bytes) -> bytes:
-        """What the server may see of a line. The rest is answered here."""
+        """The part of a line that goes on to the server. Refused calls are answered here."""
         try:
             parsed = json.loads(line.decode(errors="replace"))
         except (ValueError, RecursionError):
@@ -71,7 +71,7 @@ class Proxy:
                 return line
             # A more lenient reader might find a call in it.
             error = {"code": _UNREADABLE, "message": "impanel guard: this line is not JSON"}
-            self._say(_line({"jsonrpc": "2.0", "id": None, "error": error}))
+            self._write_to_client(_line({"jsonrpc": "2.0", "id": None, "error": error}))
             return b""
         messages = parsed if isinstance(parsed, list) else [parsed]
         kept = [message for message in messages if self._admits(message)]
@@ -88,7 +88,7 @@ class Proxy:
             content = [{"type": "text", "text": reason}]
             answer = {"result": {"content": content, "isError": True, "resultType": "complete"}}
         if "id" in message:
-            self._say(_line({"jsonrpc": "2.0", "id": message["id"], **answer}))
+            self._write_to_client(_line({"jsonrpc": "2.0", "id": message["id"], **answer}))
         return False
 
     def _refusal(self, method: str, params: Any) -> str:
@@ -96,10 +96,10 @@ class Proxy:
             tool = _AS_TOOLS.get(method) or params["name"]
             arguments = params if method in _AS_TOOLS else params.get("arguments") or {}
             call = Call(AGENT, self.session, str(Path.cwd()), tool, arguments, self.server)
-            ruling = judge(call, self.env, audit=self.audit)
+            judgement = judge(call, self.env, audit=self.audit)
         except Exception as error:  # noqa: BLE001 - a call that was not judged must not run
-            return failure(AGENT, error, self.env, audit=self.audit)
-        return "" if ruling.decision == ALLOW else ruling.message
+            return log_failure(AGENT, error, self.env, audit=self.audit)
+        return "" if judgement.decision == ALLOW else judgement.message
 
 
 def _line(message: object) -> bytes:

@@ -2,23 +2,21 @@
 
 import hashlib
 import json
-import os
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
 from impanel.gate import Rules
 from impanel.guard.folders import (
+    POLICY_FILES,
     Environment,
     config_folder,
-    open_private,
-    prune,
     state_folder,
     workspace_of,
+    write_private,
 )
 
 INTENT_VARIABLE = "IMPANEL_INTENT"
-_POLICY_FILES = (".github/intent-policy.json", ".github/objective-mapping.json")
 _MOST_BYTES = 1_000_001  # one more than a settings file may have
 
 
@@ -59,41 +57,31 @@ def find_sources(folder: Path, env: Environment, org: str = "") -> Sources:
         contents={},
         org=org,
     )
-    for path in (*sources.paths, *(root / name for name in _POLICY_FILES if intent)):
+    for path in (*sources.paths, *(root / name for name in POLICY_FILES if intent)):
         if path.is_file():
             with path.open("rb") as file:
                 sources.contents[path] = file.read(_MOST_BYTES)
     return sources
 
 
-def rulebook_of(sources: Sources, env: Environment) -> Rulebook:
-    if not sources.contents and not sources.intent:
-        return Rulebook()
-    cached = state_folder(env) / "rules" / _key(sources, env)
-    with suppress(OSError, ValueError, TypeError):  # missing or damaged: compiled anew
-        return _from_json(cached.read_bytes())
-    from impanel.guard.compiling import compile_rules
-
-    book = compile_rules(sources, env)
-    draft = cached.with_suffix(f".{os.getpid()}")
-    with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "w") as file:
-        json.dump([book.rules.to_json(), *book[1:]], file)
-    draft.replace(cached)
-    prune(cached.parent)
-    return book
-
-
-def _from_json(data: bytes) -> Rulebook:
-    match json.loads(data):
-        case [str(rules), list(hosts), list(servers), str(profile_file), str(note)]:
-            if all(isinstance(name, str) for name in (*hosts, *servers)):
-                lists = tuple(hosts), tuple(servers)
-                return Rulebook(Rules.from_json(rules), *lists, profile_file, note)
-    raise ValueError("these are not compiled rules")
-
-
-def _key(sources: Sources, env: Environment) -> str:
+def cache_path(sources: Sources, env: Environment) -> Path:
+    """Where the rules of these sources are cached. Trust and a new release change it too."""
     trusted = sorted(path.name for path in config_folder(env).glob("trusted/*"))
     release = Path(__file__).with_name("compiling.py").stat().st_mtime_ns
     facts = (sources, trusted, env.get("JURY_TRUST_PROJECT_CONFIG"), release)
-    return hashlib.sha256(ascii(facts).encode()).hexdigest()
+    return state_folder(env) / "rules" / hashlib.sha256(ascii(facts).encode()).hexdigest()
+
+
+def read_rulebook(path: Path) -> Rulebook | None:
+    """The cached rules, or None if they are missing or damaged."""
+    with suppress(OSError, ValueError, TypeError):
+        match json.loads(path.read_bytes()):
+            case [str(rules), list(hosts), list(servers), str(profile_file), str(note)]:
+                if all(isinstance(name, str) for name in (*hosts, *servers)):
+                    lists = tuple(hosts), tuple(servers)
+                    return Rulebook(Rules.from_json(rules), *lists, profile_file, note)
+    return None
+
+
+def write_rulebook(path: Path, book: Rulebook) -> None:
+    write_private(path, json.dumps([book.rules.to_json(), *book[1:]]).encode())

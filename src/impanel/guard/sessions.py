@@ -8,13 +8,13 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from impanel.gate import ToolRiskProfile
-from impanel.guard.folders import Environment, open_private, prune, state_folder
+from impanel.guard.folders import Environment, open_private, state_folder, write_private
 
 _FACTS = {"folder", "org", *ToolRiskProfile._fields}
 
 
 class Conversation:
-    """`facts` holds where it began, and the first cause of each armed power."""
+    """One conversation's locked state: its first folder, and why each power is armed."""
 
     def __init__(self, name: str, env: Environment) -> None:
         self._path = _path(name, env)
@@ -38,7 +38,7 @@ class Conversation:
     def __exit__(self, *_: object) -> None:
         self._file.close()
 
-    def learn(self, facts: Mapping[str, str]) -> None:
+    def add_facts(self, facts: Mapping[str, str]) -> None:
         """Add facts. A write that is cut short leaves a file that is refused, never fewer facts."""
         if new := {key: fact for key, fact in facts.items() if key not in self.facts}:
             self._file.seek(0)
@@ -48,17 +48,12 @@ class Conversation:
 
 
 def _create(path: Path) -> None:
-    """The file appears with its content, so that an empty one can only be damage."""
+    """Create the state file with its content, so that an empty one can only be damage."""
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     with os.fdopen(open_private(path.parent.with_suffix(".lock"), os.O_WRONLY), "wb") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if path.exists():  # another call was quicker
-            return
-        draft = path.with_suffix(".new")
-        with os.fdopen(open_private(draft, os.O_WRONLY | os.O_TRUNC), "wb") as file:
-            file.write(_encoded({}))
-        draft.replace(path)
-    prune(path.parent)
+        if not path.exists():  # unless another call was quicker
+            write_private(path, _encoded({}))
 
 
 def _encoded(facts: Mapping[str, str]) -> bytes:
@@ -66,7 +61,7 @@ def _encoded(facts: Mapping[str, str]) -> bytes:
 
 
 def _decoded(data: bytes) -> dict[str, str]:
-    """The first release wrote a line for each addition, with no count."""
+    """The facts in a state file. The first release wrote a line for each, with no count."""
     if not data.endswith(b"\n"):
         raise ValueError("it is cut short")
     facts: dict[str, str] = {}
@@ -83,8 +78,8 @@ def _decoded(data: bytes) -> dict[str, str]:
     return facts
 
 
-def forget(name: str | None, env: Environment) -> int:
-    """Disarm one conversation, or all. Returns how many there were."""
+def reset(name: str | None, env: Environment) -> int:
+    """Delete the state of one conversation, or of all. Returns how many there were."""
     paths = [_path(name, env)] if name is not None else state_folder(env).glob("sessions/*")
     found = [path for path in paths if path.exists()]
     for path in found:

@@ -12,14 +12,8 @@ from impanel.forges.http import origin
 from impanel.forges.location import Address
 from impanel.forges.model import ForgeError, ForgeKind, ItemState, PullRequest
 from impanel.git import GitError, Repository, Tree
-from impanel.git.remotes import (
-    Remote,
-    bare_clone,
-    fetch_default,
-    fetch_fork_point,
-    is_ancestor,
-    remote_urls,
-)
+from impanel.git.refs import is_ancestor
+from impanel.git.remotes import Remote, bare_clone, fetch_default, fetch_fork_point, remote_urls
 
 
 def read_pull(

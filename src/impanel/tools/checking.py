@@ -40,7 +40,7 @@ class CheckResult:
 def run_check(
     name: str, commands: Mapping[str, str], tree: Tree, sandbox: Sandbox, stop: Event
 ) -> CheckResult:
-    """Each run gets a new copy, which is never read back: what a check writes goes nowhere."""
+    """Run a check on a new copy of the tree. Whatever it writes is thrown away."""
     if name not in commands:
         return CheckResult(name, False, "[checks] in jury.toml does not define it")
     with _empty_folder() as worktree:
@@ -54,7 +54,7 @@ def run_check(
 
 
 def check_tool(names: Iterable[str], run: Callable[[str], CheckResult], *, confined: bool) -> Tool:
-    """Outside a sandbox it would run the model's code with all three powers, so it is refused."""
+    """The `run_check` tool. Without a sandbox it arms all three powers, so the gate refuses it."""
     return Tool(
         name="run_check",
         description="Run one of the project's checks on the files as you have edited them. "

@@ -25,9 +25,10 @@ _ABOUT_SECRETS = (
 
 
 class Worktree:
-    """It lives in git's objects alone: an edit makes a new tree, and a checkpoint is an old one.
+    """The files that a fixer edits, kept only as git objects.
 
-    So there is no file, index or entry in `git worktree list` that a killed run could leave.
+    An edit makes a new tree, and a checkpoint is an old one. So a killed run leaves no file, index
+    or entry in `git worktree list`.
     """
 
     def __init__(self, tree: Tree, protection: Protection, visible: Callable[[str], bool]) -> None:
@@ -44,7 +45,7 @@ class Worktree:
         with self._lock:
             if self._frozen:
                 raise ToolError("the attempt is over")
-            is_new = self._check(path)
+            is_new = self._check_writable(path)
             if is_new and old:
                 raise ToolError("there is no such file; an empty `old` creates one")
             before = b"" if is_new else self.tree.read(path)
@@ -59,7 +60,7 @@ class Worktree:
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """Afterwards the tree holds still, though a call that timed out may yet be on its way."""
+        """Allow edits within the block. Later ones, from calls that timed out, are refused."""
         self._frozen = False
         try:
             yield
@@ -71,7 +72,7 @@ class Worktree:
         with self._lock:
             self.tree = checkpoint
 
-    def _check(self, path: str) -> bool:
+    def _check_writable(self, path: str) -> bool:
         """Refuse a path that may not be written, and say whether its file would be new."""
         if self._protection.covers(path):
             reason = (
@@ -95,7 +96,7 @@ class Worktree:
         return True
 
     def _in_the_way_of(self, path: str) -> str | None:
-        """A file where a folder is needed, or a name that differs only as a file system ignores."""
+        """The path that blocks a new file: a file where a folder is needed, or a like name."""
         wanted, same = PurePosixPath(path).parts, folded(path)
         for other in self.tree.entries:
             parts, shared = other.split("/"), 0
@@ -111,7 +112,7 @@ class Worktree:
 
 
 def edit_tool(worktree: Worktree) -> Tool:
-    """It arms nothing: what it writes stays in the worktree."""
+    """The `edit_file` tool. It arms nothing, since what it writes stays in the worktree."""
     return Tool(
         name=EDIT_FILE,
         description="Replace the text `old`, which must stand in the file exactly once, with "
@@ -123,7 +124,7 @@ def edit_tool(worktree: Worktree) -> Tool:
 
 
 def replaced(data: bytes, path: str, old: str, new: str) -> bytes:
-    """Every other byte stays, and `new` takes the file's encoding and line ends.
+    """`data` with `old` replaced by `new`, in the file's encoding and line ends.
 
     `old` is sought in the redacted text, so that a guess cannot test a secret.
     """
@@ -134,17 +135,19 @@ def replaced(data: bytes, path: str, old: str, new: str) -> bytes:
     is_crlf = shown.endswith("\r", 0, line_end) if line_end >= 0 else "\r\n" in shown
     new = new.replace("\r\n", "\n").replace("\n", "\r\n" if is_crlf else "\n")
 
-    hidden = _hidden(text, path)
+    hidden = _hidden_values(text, path)
     before, within, after = (shown[:start], shown[start:end], shown[end:])
     first, taken, rest = (part.count(PLACEHOLDER) for part in (before, within, after))
     if first + taken + rest != len(hidden):
         raise ToolError(_ABOUT_SECRETS)
     if PLACEHOLDER not in new:
         del hidden[first : first + taken]
-    elif taken > 1 and _leads(within) != _leads(new):  # they could have changed places
+    elif taken > 1 and _text_before_secrets(within) != _text_before_secrets(
+        new
+    ):  # they could have changed places
         raise ToolError(_ABOUT_SECRETS)
     try:
-        return rewrite(data, _restored(before + new + after, hidden, path))
+        return rewrite(data, _with_secrets_restored(before + new + after, hidden, path))
     except UnicodeError:
         encoding = encoding_of(data)
         raise ToolError(f"`new` cannot be written in this file's encoding, {encoding}") from None
@@ -165,7 +168,7 @@ def _only_place(text: str, old: str) -> tuple[int, int]:
     return found.span()
 
 
-def _hidden(text: str, path: str) -> list[str]:
+def _hidden_values(text: str, path: str) -> list[str]:
     """What each placeholder of the redacted text stands for. A file may hold the word itself."""
     values, position = [], 0
     for secret in find_secrets(text, path):
@@ -175,11 +178,11 @@ def _hidden(text: str, path: str) -> list[str]:
     return values + [PLACEHOLDER] * text.count(PLACEHOLDER, position)
 
 
-def _leads(text: str) -> list[str]:
+def _text_before_secrets(text: str) -> list[str]:
     return [part.rpartition("\n")[2] for part in text.split(PLACEHOLDER)[:-1]]
 
 
-def _restored(shown: str, hidden: Sequence[str], path: str) -> str:
+def _with_secrets_restored(shown: str, hidden: Sequence[str], path: str) -> str:
     text, *parts = shown.split(PLACEHOLDER)
     if len(parts) != len(hidden):
         raise ToolError(_ABOUT_SECRETS)

@@ -12,11 +12,10 @@ from impanel.change import PLACEHOLDER, redact
 from impanel.change.embedded import numbered, shown_text
 from impanel.domain.text import split_lines
 from impanel.gate import ToolRiskProfile
-from impanel.git.tree import Tree
+from impanel.git.tree import SUBMODULE, Tree
 from impanel.tools.toolbox import Refusal, Schema, Tool, ToolError, object_schema
 
 MAX_FILE_BYTES = 2_000_000
-_SUBMODULE = "160000"
 PAGE_LINES = 400
 PAGE_CHARS = 24_000
 LINE_CHARS = 2_000
@@ -33,7 +32,7 @@ _PATTERN = {"type": "string", "minLength": 1, "maxLength": 1000}
 
 @dataclass(frozen=True)
 class VisibleFiles:
-    """Nothing here opens the file system: paths are only names in git's tree."""
+    """The files of a tree that an agent may see. Nothing here opens the file system."""
 
     tree: Tree
     visible: Callable[[str], bool]
@@ -45,7 +44,7 @@ class VisibleFiles:
             raise Refusal("path.outside", "paths are relative to the repository, and stay in it")
         for step in (path, *map(str, PurePosixPath(path).parents)):
             entry = self.tree.entries.get(step)
-            if entry and entry.mode == _SUBMODULE:
+            if entry and entry.mode == SUBMODULE:
                 raise Refusal("path.submodule", "a submodule is not part of this repository")
             if entry and not entry.is_file:
                 raise Refusal("path.link", "links are not followed")
@@ -64,13 +63,13 @@ class VisibleFiles:
 
 
 def normal(path: str) -> str:
-    """As git spells it; the root is empty."""
+    """The path as git spells it. The root is the empty string."""
     path = posixpath.normpath(path)
     return "" if path == "." else path
 
 
 def redacted_lines(path: str, data: bytes | None) -> list[str]:
-    """The whole file is redacted first: a slice of a key would not be recognised as one."""
+    """A file's lines, redacted as a whole: a slice of a key would not be recognised."""
     if data is None:
         raise ToolError("the file's content is not in this clone")
     text = shown_text(data, path, MAX_FILE_BYTES)
@@ -151,10 +150,10 @@ def search(files: VisibleFiles, pattern: str, path: str = "") -> str:
 
 
 def _matches(files: VisibleFiles, pattern: str, path: str) -> Iterator[str]:
-    """git only proposes files. What is answered depends on their redacted text alone.
+    """The matching lines. git proposes files, and only their redacted text decides.
 
-    Text beside a placeholder is in the original too, so git proposes every file that has a match.
-    A match across a placeholder, or a regular expression, would let a guess test a secret.
+    Text beside a placeholder is in the original too, so git proposes every file that has a match. A
+    match across a placeholder, or a regular expression, would let a guess test a secret.
     """
     shown = files.named(path)
     under = [normal(path)] if normal(path) else []
@@ -176,7 +175,8 @@ def _read_each(tree: Tree, names: Sequence[str]) -> Iterator[tuple[str, list[str
 def _excerpt(line: str, start: int, size: int) -> str:
     if len(line) <= size:
         return line
-    return f"{'…' * (start > 0)}{line[start : start + size]}{'…' * (start + size < len(line))}"
+    before, after = "…" if start else "", "…" if start + size < len(line) else ""
+    return before + line[start : start + size] + after
 
 
 def list_files(files: VisibleFiles, path: str = "") -> str:

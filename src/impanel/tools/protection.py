@@ -35,7 +35,10 @@ def folded(path: str) -> Parts:
 
 
 class Protection:
-    """`links` gives each symbolic link's target. `files` are this run's own settings files."""
+    """Decides which paths are protected.
+
+    `links` gives each symbolic link's target. `files` are this run's own settings files.
+    """
 
     def __init__(self, root: Path, links: Mapping[str, str], files: Iterable[Path] = ()) -> None:
         self._root = root.resolve()
@@ -54,7 +57,7 @@ class Protection:
             left -= reached
 
     def covers(self, path: str) -> bool:
-        """Also a file named as a folder above such a path: as a link, it would replace that."""
+        """Whether the path is protected, or as a link could replace a folder above one that is."""
         parts = folded(path)
         return self._covers(parts) or any(parts[-1:] == name[:-1] != () for name in self._names)
 

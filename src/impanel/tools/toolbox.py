@@ -43,6 +43,8 @@ def object_schema(*required: str, **properties: Schema) -> Schema:
 
 @dataclass(frozen=True, kw_only=True)
 class Tool:
+    """A function that a model may call, with the risk that only the gate sees."""
+
     name: str
     description: str
     function: Callable[..., object]  # takes the arguments by name; any thread may call it
@@ -69,7 +71,7 @@ class Tool:
 
 
 class Toolbox:
-    """Keeps what the agent has armed and what it was answered. Safe to share between threads."""
+    """One agent's tools, with what it has armed and each decision. It is thread-safe."""
 
     def __init__(self, agent: str, rules: Rules, tools: Iterable[Tool]) -> None:
         self.agent = agent
@@ -126,7 +128,7 @@ def _denial(name: str, rule: str, reason: str) -> str:
 
 
 def _checked(arguments: object, tool: Tool) -> dict[str, Any]:
-    """Models send null for an argument that they leave out, and 3.0 or "3" for 3."""
+    """The validated arguments. Models send null for one that they omit, and 3.0 or "3" for 3."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 

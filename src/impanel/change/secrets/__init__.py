@@ -5,7 +5,7 @@ No secret spans a line break or covers a diff's mark, so a patch can be searched
 
 from itertools import chain
 
-from impanel.change.secrets.assignments import find_by_place
+from impanel.change.secrets.assignments import find_assigned
 from impanel.change.secrets.shapes import find_in_urls, find_key_blocks, find_shapes
 from impanel.change.secrets.values import PLACEHOLDER, Secret, merged
 
@@ -13,8 +13,8 @@ __all__ = ["PLACEHOLDER", "Secret", "find_secrets"]
 
 
 def find_secrets(text: str, path: str = "") -> list[Secret]:
-    """In order, and without overlaps. The path tells a settings file's bare values from code."""
+    """The secrets in order, without overlaps. `path` shows whether values need quotes."""
     found = chain(
-        find_shapes(text), find_key_blocks(text), find_in_urls(text), find_by_place(text, path)
+        find_shapes(text), find_key_blocks(text), find_in_urls(text), find_assigned(text, path)
     )
     return merged(it for it in found if it.certain or PLACEHOLDER not in text[it.start : it.end])

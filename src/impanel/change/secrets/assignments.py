@@ -1,4 +1,4 @@
-"""Secrets that are known by their place: after a name, in a header, or in a command."""
+"""Secrets that are known by what they are assigned to: a name, a header or a command's option."""
 
 import re
 from collections.abc import Callable, Iterator
@@ -14,7 +14,7 @@ from impanel.change.secrets.literals import (
     quoted_value,
 )
 from impanel.change.secrets.values import PLACEHOLDER, Secret, is_secret
-from impanel.change.secrets.vocabulary import STEMS, Clue, clue_of, looks_random
+from impanel.change.secrets.vocabulary import STEMS, Suspicion, looks_random, suspicion_of
 
 
 class Name(NamedTuple):
@@ -84,24 +84,24 @@ _DECLARATION = re.compile(r"[-+ \t]*(?:env|#define|setenv|set(?: -\w+)*|machine 
 # Places that need no name. Each pattern ends where the value starts.
 _OPTIONS = r"[^\n|;]{0,200}?"
 _UNNAMED = [
-    (re.compile(pattern), kind, clue)
-    for pattern, kind, clue in (
+    (re.compile(pattern), kind, level)
+    for pattern, kind, level in (
         (
             rf"authorization{_QUOTE}?[\]:=>, ]{{1,6}}{_QUOTE}?(?:bearer|basic|token|bot|apikey) ",
             "authorization header",
-            Clue.LIKELY,
+            Suspicion.LIKELY,
         ),
-        (rf"identified (?:with \w+ )?by (?={OPENING})", "credential", Clue.CERTAIN),
-        (rf"curl {_OPTIONS}(?:-u|--user) ?{_QUOTE}?[\w.@$-]*:", "credential", Clue.CERTAIN),
-        (rf"mysql\w*(?= ){_OPTIONS} -p(?=\S)", "credential", Clue.STRONG),
-        (r"sshpass -p ?", "credential", Clue.CERTAIN),
-        (rf"login(?= ){_OPTIONS} -p ", "credential", Clue.STRONG),
-        (rf"redis-cli(?= ){_OPTIONS} -a ", "credential", Clue.CERTAIN),
+        (rf"identified (?:with \w+ )?by (?={OPENING})", "credential", Suspicion.CERTAIN),
+        (rf"curl {_OPTIONS}(?:-u|--user) ?{_QUOTE}?[\w.@$-]*:", "credential", Suspicion.CERTAIN),
+        (rf"mysql\w*(?= ){_OPTIONS} -p(?=\S)", "credential", Suspicion.STRONG),
+        (r"sshpass -p ?", "credential", Suspicion.CERTAIN),
+        (rf"login(?= ){_OPTIONS} -p ", "credential", Suspicion.STRONG),
+        (rf"redis-cli(?= ){_OPTIONS} -a ", "credential", Suspicion.CERTAIN),
         *(
             (
                 rf"{call} ?=? ?\((?:[\w.]+, ?)?{_QUOTE}[\w.@-]+{_QUOTE}, ?(?={OPENING})",
                 "credential",
-                Clue.LIKELY,
+                Suspicion.LIKELY,
             )
             for call in ("auth", "login", "credentials?", "getconnection")
         ),
@@ -118,27 +118,27 @@ _LATER_NAME = re.compile(
 _FIRST_VALUE = re.compile(rf"{_SPACE}(?=value: ){_VALUE_FIELD}")
 
 
-def find_by_place(text: str, path: str) -> Iterator[Secret]:
+def find_assigned(text: str, path: str) -> Iterator[Secret]:
     source = ScannedText(text, path)
-    finders = (_named, _named_after, _unnamed, _in_manifests)
+    finders = (_after_names, _before_names, _unnamed, _in_manifests)
     for name, value, kind in chain.from_iterable(find(source) for find in finders):
-        start, end, clue = value
+        start, end, level = value
         if default := _SHELL_DEFAULT.fullmatch(text, start, end):
             start, end = default.span(1)
         if source.is_translation:
-            clue = min(clue, Clue.LIKELY)
-        if PLACEHOLDER not in text[start:end] and is_secret(text[start:end], name, clue):
+            level = min(level, Suspicion.LIKELY)
+        if PLACEHOLDER not in text[start:end] and is_secret(text[start:end], name, level):
             yield from (Secret(*span, kind) for span in _between_quotes(text, start, end))
 
 
 def _between_quotes(text: str, start: int, end: int) -> list[tuple[int, int]]:
-    """A double quote within a value stays where it may open or close a string around it."""
+    """The value's spans, less each double quote that may open or close a string around it."""
     if text.endswith(("'", "`"), 0, start):
         return [(start, end)]
     return [part.span() for part in _UNQUOTED.finditer(text, start, end)]
 
 
-def _named(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
+def _after_names(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
     text, lowered = source.text, source.lowered
     ends = {found.end() for pattern in _NAME_ENDS for found in pattern.finditer(lowered)}
     for end in sorted(ends):
@@ -147,32 +147,36 @@ def _named(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
         if (link := _LINK.match(lowered, end)) is None:
             continue
         written = next(_NAME_BACKWARDS.finditer(text[max(end - 80, 0) : end][::-1]))[0][::-1]
-        if (clue := clue_of(written)) and PLACEHOLDER not in written:
+        if (level := suspicion_of(written)) and PLACEHOLDER not in written:
             start = end - len(written)
             name = Name(written, start, source.before(start))
             for value in _READERS[link.lastgroup or ""](source, name, link.end()):
-                yield written, _at_most(value, clue), "credential"
+                yield written, _at_most(value, level), "credential"
 
 
-def _named_after(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
-    """A pair whose `value` comes before its `name`."""
+def _before_names(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
+    """The values of pairs whose `value` comes before their `name`."""
     for field in _ANY_VALUE.finditer(source.lowered):
         if _OPENS_PAIR.search(source.before(field.start())):
             for value in _literal(source, field.start(), field.end()):
                 if found := _LATER_NAME.match(source.lowered, value.end):
                     name = source.text[slice(*found.span(1))]
-                    yield name, _at_most(value, min(clue_of(name), Clue.STRONG)), "credential"
+                    yield (
+                        name,
+                        _at_most(value, min(suspicion_of(name), Suspicion.STRONG)),
+                        "credential",
+                    )
 
 
 def _unnamed(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
-    for pattern, kind, clue in _UNNAMED:
+    for pattern, kind, level in _UNNAMED:
         for found in pattern.finditer(source.lowered):
             for value in _literal(source, found.end() - 1, found.end()):
-                if value.clue:
-                    yield "", value._replace(clue=clue), kind
+                if value.level:
+                    yield "", value._replace(level=level), kind
     for pattern in _SCHEMES:
         for found in pattern.finditer(source.lowered):
-            yield "", LiteralValue(*found.span(1), Clue.FAINT), "authorization header"
+            yield "", LiteralValue(*found.span(1), Suspicion.FAINT), "authorization header"
 
 
 def _in_manifests(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:
@@ -180,7 +184,7 @@ def _in_manifests(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]
     text = source.lowered
     if first := _FIRST_VALUE.match(text):
         for value in _literal(source, text.index("value"), first.end()):
-            yield "", _at_most(value, Clue.FAINT), "credential"
+            yield "", _at_most(value, Suspicion.FAINT), "credential"
     if "kind: secret" not in text:
         return
     for document in re.finditer(r"(?:(?!\n[-+ ]?---).)++", text, re.DOTALL):
@@ -189,11 +193,11 @@ def _in_manifests(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]
                 if not text.endswith("meta", 0, block.start()):
                     for entry in _ENTRY.finditer(text, *block.span(1)):
                         for value in _literal(source, entry.start(1), entry.end()):
-                            yield entry[1], _at_most(value, Clue.LIKELY), "credential"
+                            yield entry[1], _at_most(value, Suspicion.LIKELY), "credential"
 
 
 def _assignment(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`password = "…"`, in all the ways that languages and settings files spell it."""
+    """Read `password = "…"`, in all the ways that languages and settings files spell it."""
     text = source.lowered
     if name.lead.endswith("${"):
         if default := _SHELL_DEFAULT.match(text, name.start - 2, start + 4096):
@@ -206,7 +210,7 @@ def _assignment(source: ScannedText, name: Name, start: int) -> Iterator[Literal
     is_branch = re.search(rf"\? {_QUOTE}?$", name.lead)  # `shown ? "password" : "text"`
     ends_sentence = text[end] in "\"'" and re.search(r"\w \w+ $", name.lead)
     is_arm = name.lead.endswith("::") and "=>" in text[end:start]  # `Method::ApiKey => "…"`
-    strongest = Clue.FAINT if is_branch or ends_sentence or is_arm else Clue.STRONG
+    strongest = Suspicion.FAINT if is_branch or ends_sentence or is_arm else Suspicion.STRONG
     if between := _WRAPPED.match(text, start) or _LOOKUP.match(text, start):
         if value := quoted_value(source, between.end()):
             is_plain = source.syntax in (Syntax.SETTINGS, Syntax.SHELL) and name.text.isupper()
@@ -221,7 +225,7 @@ def _assignment(source: ScannedText, name: Name, start: int) -> Iterator[Literal
         value := quoted_value(source, between.end())
     ):
         is_string = re.search(r"str|byte|some|from", between[0])
-        yield _at_most(value, Clue.LIKELY if is_string else Clue.FAINT)
+        yield _at_most(value, Suspicion.LIKELY if is_string else Suspicion.FAINT)
         return
     yield from _literal(source, name.start, start)
 
@@ -231,27 +235,27 @@ def _further(source: ScannedText, between: re.Pattern[str], start: int) -> Itera
     while (gap := between.match(source.lowered, start)) and (
         item := quoted_value(source, gap.end())
     ):
-        yield _at_most(item, Clue.FAINT)
+        yield _at_most(item, Suspicion.FAINT)
         start = _after(source, item)
 
 
 def _fallback(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`process.env.DB_PASSWORD || "…"`."""
+    """Read `process.env.DB_PASSWORD || "…"`."""
     if (value := quoted_value(source, start)) and _is_operand(source, value):
-        yield value if name.text.isupper() else _at_most(value, Clue.STRONG)
+        yield value if name.text.isupper() else _at_most(value, Suspicion.STRONG)
 
 
 def _argument(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`getenv("DB_PASSWORD", "…")`. In a list of names, the next string is no password."""
+    """Read `getenv("DB_PASSWORD", "…")`. In a list of names, the next string is no password."""
     if (value := quoted_value(source, start)) and _is_operand(source, value):
         setter = _SETTER.search(source.lowered, max(name.start - 120, 0), name.start)
-        strongest = Clue.CERTAIN if name.text.isupper() else Clue.STRONG
+        strongest = Suspicion.CERTAIN if name.text.isupper() else Suspicion.STRONG
         follows_flag = name.text.startswith("--") and source.text[value.start] != "-"
-        yield _at_most(value, strongest if setter or follows_flag else Clue.FAINT)
+        yield _at_most(value, strongest if setter or follows_flag else Suspicion.FAINT)
 
 
 def _pair(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`name: DB_PASSWORD`, and then `value: …`. In a patch, the new value follows the old."""
+    """Read `name: DB_PASSWORD` and then `value: …`. In a patch, the new value follows the old."""
     if not _NAME_FIELD.search(name.lead):
         if source.text[name.start - 1 : name.start] in "\"'":
             yield from _argument(source, name, start)
@@ -260,39 +264,47 @@ def _pair(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]
     for position in (start, other.end()) if other else (start,):
         field = max(source.lowered.rfind(it, name.start, position) for it in ("value", "default"))
         for value in _literal(source, field, position):
-            is_literal = value.clue >= Clue.LIKELY and name.text.isupper()
-            yield value._replace(clue=Clue.CERTAIN) if is_literal else _at_most(value, Clue.STRONG)
+            is_literal = value.level >= Suspicion.LIKELY and name.text.isupper()
+            yield (
+                value._replace(level=Suspicion.CERTAIN)
+                if is_literal
+                else _at_most(value, Suspicion.STRONG)
+            )
 
 
 def _element(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`<password>…</password>` and `<entry key="password">…</entry>`."""
+    """Read `<password>…</password>` and `<entry key="password">…</entry>`."""
     is_named = re.search(r"<(?:\w+:)?$", name.lead) or _NAME_FIELD.search(name.lead)
     end = _END_OF_ELEMENT.search(source.text, start, start + 450)
     if is_named and end and not re.search(r"[\n]|<\w+[ >]", source.text[start : end.start()]):
         is_page = source.syntax is Syntax.CODE  # in HTML, an element's text is a label
-        yield LiteralValue(start, end.start(), Clue.LIKELY if is_page else Clue.STRONG)
+        yield LiteralValue(start, end.start(), Suspicion.LIKELY if is_page else Suspicion.STRONG)
 
 
 def _call(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`setPassword("…")`. Other functions may take a prompt or the name of a field."""
+    """Read `setPassword("…")`. Other functions may take a prompt or the name of a field."""
     if value := quoted_value(source, start):
         sets = re.search(r"(?:^|\.)(?:set|with)", name.text, re.IGNORECASE)
-        yield _at_most(value, Clue.STRONG if sets else Clue.LIKELY)
+        yield _at_most(value, Suspicion.STRONG if sets else Suspicion.LIKELY)
 
 
 def _word(source: ScannedText, name: Name, start: int) -> Iterator[LiteralValue]:
-    """`--password …`, `ENV DB_PASSWORD …` and `PASSWORD '…'`. Most such words are only prose."""
+    """Read `--password …`, `ENV DB_PASSWORD …` and `PASSWORD '…'`. Most such words are prose."""
     starts_line = not name.lead.strip("-+ \t")
     is_setting = starts_line and source.syntax is Syntax.SETTINGS
     if is_setting or _takes_word(name):
         for value in _literal(source, name.start, start):
             word = source.text[value.start : value.end]
             if not word.startswith("-") or looks_random(word, symbols=True):
-                is_sure = name.lead.strip("-+ \t") == "env" and value.clue > Clue.NONE
-                yield value._replace(clue=Clue.CERTAIN) if is_sure else _at_most(value, Clue.STRONG)
+                is_sure = name.lead.strip("-+ \t") == "env" and value.level > Suspicion.NONE
+                yield (
+                    value._replace(level=Suspicion.CERTAIN)
+                    if is_sure
+                    else _at_most(value, Suspicion.STRONG)
+                )
     elif quoted := quoted_value(source, start):
         is_sure = name.text == "PASSWORD" or (starts_line and source.syntax is Syntax.CODE)
-        yield _at_most(quoted, Clue.STRONG if is_sure else Clue.LIKELY)
+        yield _at_most(quoted, Suspicion.STRONG if is_sure else Suspicion.LIKELY)
 
 
 def _takes_word(name: Name) -> bool:
@@ -315,7 +327,7 @@ def _literal(source: ScannedText, name_start: int, start: int) -> Iterator[Liter
     if source.syntax is not Syntax.CODE:
         if block := _BLOCK.match(source.lowered, start):
             line = source.text[block.end() : block.end() + 4096].partition("\n")[0].rstrip()
-            yield LiteralValue(block.end(), block.end() + len(line), Clue.LIKELY)
+            yield LiteralValue(block.end(), block.end() + len(line), Suspicion.LIKELY)
             return
         if anchor := _ANCHOR.match(source.text, start):
             start = anchor.end()
@@ -329,9 +341,9 @@ def _is_operand(source: ScannedText, value: LiteralValue) -> bool:
 
 
 def _after(source: ScannedText, value: LiteralValue) -> int:
-    """Just past its closing quote, which may be escaped."""
+    """The position just past a literal's closing quote, which may be escaped."""
     return value.end + 1 + source.text.startswith("\\", value.end)
 
 
-def _at_most(value: LiteralValue, clue: Clue) -> LiteralValue:
-    return value._replace(clue=min(value.clue, clue))
+def _at_most(value: LiteralValue, level: Suspicion) -> LiteralValue:
+    return value._replace(level=min(value.level, level))

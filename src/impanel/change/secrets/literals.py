@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from impanel.change.kinds import is_settings, is_source, suffix
-from impanel.change.secrets.vocabulary import Clue, looks_random
+from impanel.change.secrets.vocabulary import Suspicion, looks_random
 
 
 class Syntax(Enum):
@@ -70,7 +70,9 @@ class ScannedText:
 class LiteralValue(NamedTuple):
     start: int
     end: int
-    clue: Clue = Clue.CERTAIN  # the most that its spelling allows: a bare word may be a variable
+    level: Suspicion = (
+        Suspicion.CERTAIN
+    )  # the most that its spelling allows: a bare word may be a variable
 
 
 OPENING = r"""(?:[bfru]{1,2}|[@$ln])?\\?["'`]"""
@@ -139,7 +141,7 @@ def bare_value(source: ScannedText, name_start: int, start: int) -> LiteralValue
     if place.lead.endswith("${"):
         return LiteralValue(start, start + _end_of_default(rest))
     if end := _end_of_parameter(place, rest):
-        return LiteralValue(start, start + end, Clue.STRONG)
+        return LiteralValue(start, start + end, Suspicion.STRONG)
     fills_string = string is not None and string[0] == name_start and place.sets_variable
     if fills_string or place.takes_line:
         value = _whole(rest)
@@ -150,7 +152,7 @@ def bare_value(source: ScannedText, name_start: int, start: int) -> LiteralValue
         return None
     if len(value) == len(rest) >= _LONGEST_WORD:
         value += _match(_KEY_LETTERS, text, start + len(value))
-    return LiteralValue(start, start + len(value), _clue(place, value))
+    return LiteralValue(start, start + len(value), _level(place, value))
 
 
 class _Setting(NamedTuple):
@@ -167,7 +169,7 @@ class _Setting(NamedTuple):
 
     @property
     def sets_variable(self) -> bool:
-        """`NAME=value`, as a shell has it."""
+        """Whether it reads as a shell's `NAME=value`."""
         return self.is_tight and self.sign.isupper()
 
     @property
@@ -187,7 +189,7 @@ class _Setting(NamedTuple):
 
 
 def _end_of_parameter(place: _Setting, rest: str) -> int | None:
-    """In a URL's query or a connection string."""
+    """Where a value ends in a URL's query or a connection string; None elsewhere."""
     if not place.is_tight:
         return None
     if _IN_QUERY.search(place.lead):
@@ -199,28 +201,32 @@ def _end_of_parameter(place: _Setting, rest: str) -> int | None:
     return None
 
 
-def _clue(place: _Setting, value: str) -> Clue:
+def _level(place: _Setting, value: str) -> Suspicion:
     """How sure it is that a value without quotes is a literal, and not code or prose."""
     if place.sets_variable and place.syntax in (Syntax.SETTINGS, Syntax.SHELL):
-        return Clue.CERTAIN
+        return Suspicion.CERTAIN
     if _is_expression(value.partition(" ")[0]) or _is_expression(value):
-        return Clue.NONE
+        return Suspicion.NONE
     is_variable = place.sets_variable and not value.endswith((",", ")"))
     if is_variable and place.syntax is not Syntax.CODE:
-        return Clue.CERTAIN
+        return Suspicion.CERTAIN
     if _reads_as_code(place, value):
         if is_variable and place.starts_line:
-            return Clue.LIKELY
+            return Suspicion.LIKELY
         return (
-            Clue.FAINT
+            Suspicion.FAINT
             if _KEY_LETTERS.fullmatch(value) and not _NAME.fullmatch(value)
-            else Clue.NONE
+            else Suspicion.NONE
         )
     if is_variable or (place.is_flag and place.is_tight):
-        return Clue.CERTAIN
+        return Suspicion.CERTAIN
     if place.syntax in (Syntax.UNKNOWN, Syntax.CODE):
-        return Clue.STRONG if place.is_tight and place.in_string else Clue.LIKELY
-    return Clue.STRONG if place.is_tight or place.is_flag or place.takes_line else Clue.LIKELY
+        return Suspicion.STRONG if place.is_tight and place.in_string else Suspicion.LIKELY
+    return (
+        Suspicion.STRONG
+        if place.is_tight or place.is_flag or place.takes_line
+        else Suspicion.LIKELY
+    )
 
 
 def _reads_as_code(place: _Setting, value: str) -> bool:
@@ -234,7 +240,7 @@ def _reads_as_code(place: _Setting, value: str) -> bool:
 
 
 def _is_expression(value: str) -> bool:
-    """A call, an index, a chain of names, a list or a function."""
+    """Whether it is a call, an index, a chain of names, a list or a function."""
     if _STATEMENT.fullmatch(value):
         return True
     found = _EXPRESSION.fullmatch(value)
@@ -268,7 +274,7 @@ def _word(rest: str, lead: str, separators: str) -> str:
 
 
 def _end_of_default(rest: str) -> int:
-    """In `${NAME:-default}`."""
+    """Where the default ends in `${NAME:-default}`."""
     rest = rest[: _find(re.compile(r"(?<=\}).?\$\{|$"), rest)]
     word = rest[: _find(_END_OF_WORD, rest)]
     return word.rindex("}") if "}" in word else max(rest.find("}"), 0)

@@ -10,7 +10,7 @@ from functools import cache
 from typing import NamedTuple
 
 from impanel.change.secrets.values import KEY_MATERIAL, PRIVATE_KEY, Secret, is_secret
-from impanel.change.secrets.vocabulary import Clue, looks_random
+from impanel.change.secrets.vocabulary import Suspicion, looks_random
 
 # What stands between the lines of a key: marks, indentation, quotes, `\n` and comment signs.
 _GLUE = r"(?:\\+[nr]|[\s\"'`+,;\\#*>|()/-]|b(?=[\"'])){0,200}+"
@@ -105,7 +105,7 @@ _WORDS = re.compile(r"[A-Za-z]++(?:[-_][A-Za-z]++)++")
 
 
 def find_shapes(text: str) -> Iterator[Secret]:
-    """Plain words that only start like a key, such as `xoxb-your-bot-token`, are left out."""
+    """The API keys in a text, less words that only start like one: `xoxb-your-bot-token`."""
     for prefix, shape in _PREFIXES:
         if prefix in text:
             for found in _pattern(prefix, shape).finditer(text):
@@ -163,8 +163,9 @@ def _is_hex(value: str) -> bool:
 
 
 def find_in_urls(text: str) -> Iterator[Secret]:
+    """The passwords in URLs, also those whose `@`, `/` or `#` nobody escaped."""
     for start, end in _passwords(text):
-        if is_secret(text[start:end], "", Clue.CERTAIN):
+        if is_secret(text[start:end], "", Suspicion.CERTAIN):
             yield Secret(start, end, "password in a URL")
 
 
@@ -179,7 +180,7 @@ def _passwords(text: str) -> Iterator[tuple[int, int]]:
 
 
 def _end_of_password(text: str, start: int, is_web: bool) -> int | None:
-    """At the last `@` that is not in the URL's path."""
+    """Where a URL's password ends: at the last `@` that is not in the path."""
     rest = next(_URL_WORD.finditer(text, start))[0]
     signs = [sign.start() for sign in _BEFORE_HOST.finditer(rest)]
     ends_in_host = signs and re.search(r"[.:/]", rest[signs[-1] :])

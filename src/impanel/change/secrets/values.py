@@ -11,7 +11,7 @@ from impanel.change.secrets.vocabulary import (
     MADE_UP_WORDS,
     SECRET_WORDS,
     TRANSLATIONS,
-    Clue,
+    Suspicion,
     looks_random,
     words_of,
 )
@@ -20,7 +20,7 @@ PLACEHOLDER = "REDACTED_SECRET"  # a plain word, so that it is valid with quotes
 PRIVATE_KEY = "private key"
 KEY_MATERIAL = "key material"  # lines that may be the middle of a private key
 _LONGEST_READ = 300  # a longer value is a secret only if it is random
-_SHORTEST = {Clue.FAINT: 12, Clue.LIKELY: 8, Clue.STRONG: 4, Clue.CERTAIN: 3}
+_SHORTEST = {Suspicion.FAINT: 12, Suspicion.LIKELY: 8, Suspicion.STRONG: 4, Suspicion.CERTAIN: 3}
 
 _REFERENCE = re.compile(
     r"\$?\{\{.*?\}\}|\{%.*?%\}|<%.*?%>|<\?.*?\?>|[$#%]\{.*\}|[$\\]\(.*\)"
@@ -72,7 +72,7 @@ class Secret(NamedTuple):
 
 
 def merged(found: Iterable[Secret]) -> list[Secret]:
-    """In order, with those that overlap joined into one."""
+    """The secrets in order, with those that overlap joined into one."""
     secrets: list[Secret] = []
     for secret in sorted(found, key=lambda secret: secret.start):
         if not secrets or secret.start >= secrets[-1].end:
@@ -84,31 +84,31 @@ def merged(found: Iterable[Secret]) -> list[Secret]:
     return secrets
 
 
-def is_secret(value: str, name: str, clue: Clue) -> bool:
-    """`name` is what the value is given to, if anything."""
-    if clue is Clue.NONE or len(value) < _SHORTEST[clue]:
+def is_secret(value: str, name: str, level: Suspicion) -> bool:
+    """Whether a value is a secret. `name` is what it is assigned to, if anything."""
+    if level is Suspicion.NONE or len(value) < _SHORTEST[level]:
         return False
     if len(value) > _LONGEST_READ:
         return looks_random(value[:_LONGEST_READ]) and "://" not in value
     if _stands_for_another(value, name):
         return False
-    if clue is Clue.CERTAIN:
+    if level is Suspicion.CERTAIN:
         return True
     if _is_wording(value, name):
         return False
-    if clue is Clue.STRONG:
+    if level is Suspicion.STRONG:
         return len(value) >= 6 or not value.isalpha()
     plain = _TERM.sub(" ", value)
     if not value.isascii() or _is_phrase(value) or re.fullmatch("[A-Z][a-z]+", value):
         return False
-    if clue is Clue.FAINT:
+    if level is Suspicion.FAINT:
         return " " not in value and looks_random(plain)
     numbered = _NUMBERED.fullmatch(plain) or (_DIGIT_IN_WORD.search(plain) and " " not in plain)
     return bool(numbered) or looks_random(plain, symbols=True)
 
 
 def _stands_for_another(value: str, name: str) -> bool:
-    """A reference, a mask, a path, a keyword or a rule: what is no secret wherever it stands."""
+    """Whether it is a reference, mask, path, keyword or rule, which is never a secret."""
     if _WHOLE_REFERENCE.fullmatch(value) or _MASK.fullmatch(value) or value.lower() in KEYWORDS:
         return True
     if _RULE.search(value) or _PATTERN.search(value) or words_of(value) == words_of(name) != []:
@@ -134,7 +134,7 @@ def _is_jumbled(text: str) -> bool:
 
 
 def _is_wording(value: str, name: str) -> bool:
-    """A label or message in any language, or the name of a field, header or constant."""
+    """Whether it is a label or message in any language, or a field's or constant's name."""
     if _NOT_LATIN.search(value):
         return not re.search(r"[^\W\d]\d+\W?$", value)
     plain, lowered = _TERM.sub(" ", value), value.lower()
@@ -158,7 +158,7 @@ def _is_wording(value: str, name: str) -> bool:
 
 
 def _is_qualified_name(value: str, words: list[str]) -> bool:
-    """A header, a relative route, a list of rules or types, or a key into translations."""
+    """Whether it is a header, a route, a list of rules or types, or a translation's key."""
     if re.fullmatch(r"X(?:-[A-Za-z\d]+){2,}|[a-z][a-z_.-]{2,}(?:[/:][a-z_-]{3,})+", value):
         return True
     parted = re.fullmatch(r"[A-Za-z_]{2,}(?:(?:[.\[]| ?\| ?)[A-Za-z_]{2,}\]?)+", value)

@@ -25,7 +25,7 @@ _SAMPLE = 200
 
 
 def words_of(text: str) -> list[str]:
-    """In lower case, split at punctuation, at digits and within camel case."""
+    """The words in lower case, split at punctuation, at digits and within camel case."""
     return [word.lower() for word in _WORD.findall(text)]
 
 
@@ -74,32 +74,32 @@ GRAMMAR_WORDS = _set("""
 MADE_UP_WORDS = _set("my super top very ultra dev test prod insecure changeme")
 
 # A name with one of these stands for something about a password, such as a route or a message.
-ABOUT_WORDS = _set("""
+_ABOUT_WORDS = _set("""
     allow ask bad btn button change check confirm create edit enable enter err error errors
     existing expired forget forgot forgotten get grant has header hide icon incorrect input invalid
     is label labels message messages method missing mode msg need needs no param recover require
     reset route routes rule rules show toggle type update url use validate weak wrong
 """)
 # These end a name whose value is still the secret itself.
-VARIANT_WORDS = _set("""
+_VARIANT_WORDS = _set("""
     prod production live dev development staging test local default base value val str string
     bytes plain raw hex b old new confirmation
 """)
 # A name that ends in one of these holds no secret.
-ATTRIBUTE_WORDS = _set("""
+_ATTRIBUTE_WORDS = _set("""
     address algorithm alphabet arn chars characters charset class code digest dir endpoint event
     expiry field file fingerprint fmt format hash header id ids index label message name names path
     pattern prefix re ref regex regexp route rule rules selector sha suffix symbols template type
     types uri url version
 """)
 # Keys that open nothing.
-PLAIN_KEY_WORDS = _set("""
+_PLAIN_KEY_WORDS = _set("""
     public pub publishable site cache primary foreign partition sort row object storage idempotency
     translation host gpg pgp
 """)
 
 
-class Clue(IntEnum):
+class Suspicion(IntEnum):
     """How strongly a place suggests a secret. The weaker it is, the more the value must show."""
 
     NONE = 0
@@ -128,18 +128,18 @@ _KEY_NAME = re.compile(
 
 
 @lru_cache(4096)
-def clue_of(name: str) -> Clue:
+def suspicion_of(name: str) -> Suspicion:
     words = words_of(name)
-    while words and (words[-1].isdigit() or words[-1] in VARIANT_WORDS):
+    while words and (words[-1].isdigit() or words[-1] in _VARIANT_WORDS):
         words.pop()
     phrase = " ".join(words)
     if _PASSWORD_NAME.search(phrase):
-        return Clue.CERTAIN if ABOUT_WORDS.isdisjoint(words) else Clue.LIKELY
+        return Suspicion.CERTAIN if _ABOUT_WORDS.isdisjoint(words) else Suspicion.LIKELY
     if _TOKEN_NAME.search(phrase):
-        return Clue.LIKELY
-    if _KEY_NAME.search(phrase) and words[-1] not in ATTRIBUTE_WORDS:
-        return Clue.FAINT if PLAIN_KEY_WORDS.isdisjoint(words) else Clue.NONE
-    return Clue.NONE
+        return Suspicion.LIKELY
+    if _KEY_NAME.search(phrase) and words[-1] not in _ATTRIBUTE_WORDS:
+        return Suspicion.FAINT if _PLAIN_KEY_WORDS.isdisjoint(words) else Suspicion.NONE
+    return Suspicion.NONE
 
 
 def looks_random(value: str, *, symbols: bool = False) -> bool:

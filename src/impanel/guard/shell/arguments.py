@@ -35,7 +35,7 @@ class Invocation(NamedTuple):
 
 
 def program_name(word: str) -> str:
-    """Without its folder or version: `/usr/bin/python3.12`, `impanel@latest`."""
+    """The name without folder or version, as in `/usr/bin/python3.12` or `impanel@latest`."""
     name = re.split("@|==", word.rpartition("/")[2])[0].removesuffix(".exe")
     return name if name in PROGRAMS else name.rstrip("0123456789.")
 
@@ -69,7 +69,7 @@ def parse(words: Sequence[str]) -> Invocation:
 
 
 def _with_dash(name: str, words: Sequence[str]) -> Sequence[str]:
-    """`tar czf` means `tar -czf`."""
+    """The words with tar's optional dash added: `tar czf` means `tar -czf`."""
     is_bare = name == "tar" and words and not words[0].startswith("-")
     return [f"-{words[0]}", *words[1:]] if is_bare else words
 
@@ -111,6 +111,7 @@ def _at(roles: Sequence[str], index: int) -> str:
 
 
 def output_of(call: Invocation, words: Sequence[str], stdin: str, cwd: str, root: str) -> str:
+    """What the command prints, or `UNKNOWN`."""
     if call.name in _ECHOING:
         said = " ".join(dropwhile(lambda word: word.startswith("-"), words[1:]))
         said = said or (UNKNOWN if call.name == "ls" else "")
@@ -122,7 +123,7 @@ def output_of(call: Invocation, words: Sequence[str], stdin: str, cwd: str, root
     return {"pwd": cwd, "mktemp": f"/tmp/{UNKNOWN}"}.get(call.name, UNKNOWN)
 
 
-def swept_by(call: Invocation, words: Sequence[str], cwd: str) -> list[str]:
+def folders_searched(call: Invocation, words: Sequence[str], cwd: str) -> list[str]:
     """The folders of which the command may read any file."""
     read = call.having("read") + call.having("upload")
     folders = [path for it in read if os.path.isdir(path := os.path.join(cwd, it))]
@@ -142,7 +143,7 @@ def sends(call: Invocation) -> bool:
 
 
 def find_results(words: Sequence[str], cwd: str) -> list[str]:
-    """Stood for by what its name tests match in the top two levels."""
+    """What `find` would print: the matches of its name tests in the top two levels."""
     words = [word for word in words if word not in ("-H", "-L", "-P")]
     roots = list(takewhile(lambda word: not word.startswith(("-", "(", "!")), words)) or ["."]
     tests = zip(["", *words], words, words[1:], strict=False)
@@ -157,7 +158,7 @@ def find_results(words: Sequence[str], cwd: str) -> list[str]:
 
 
 def find_actions(words: Sequence[str]) -> Iterator[list[str]]:
-    """The commands that it runs, with `{}` for each result."""
+    """The commands that `find` runs, with `{}` for each result."""
     if "-delete" in words:
         yield ["rm", "{}"]
     for index, word in enumerate(words, 1):

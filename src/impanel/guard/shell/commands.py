@@ -13,13 +13,13 @@ from impanel.guard.shell.arguments import (
     Invocation,
     find_actions,
     find_results,
+    folders_searched,
     output_of,
     parse,
     program_name,
     sends,
-    swept_by,
 )
-from impanel.guard.shell.words import SECRET, SWEPT, UNKNOWN, Scope
+from impanel.guard.shell.words import FROM_FOLDER, SECRET, UNKNOWN, Scope
 
 ENVIRONMENT = "secrets in the environment"
 _REMOTE = re.compile(r"\w+://|[^/]+:")
@@ -45,7 +45,7 @@ class Commands:
         self._scope = scope
         self._shell = shell
         self._previous = scope.cwd
-        self._swept: list[str] = []
+        self._searched: list[str] = []
         # The roles that judge one word alone, in a folder. Any other is text, or is met below.
         self._by_role: dict[str, Callable[[str, str], object]] = {
             "read": footprint.read,
@@ -81,10 +81,10 @@ class Commands:
 
     def run(self, words: Sequence[str], stdin: str) -> str:
         """Mark what the command would arm. Returns its output, where that can be told."""
-        before = len(self._swept)
+        before = len(self._searched)
         output = self._run(words, stdin)
-        is_swept = len(self._swept) > before or _holds(SWEPT, *words, stdin)
-        return f"{output} {SWEPT}" if is_swept else output
+        is_from_folder = len(self._searched) > before or _holds(FROM_FOLDER, *words, stdin)
+        return f"{output} {FROM_FOLDER}" if is_from_folder else output
 
     def _run(self, words: Sequence[str], stdin: str) -> str:
         while words and re.match(r"\w+=", words[0]):  # as after `env` or `sudo`
@@ -110,8 +110,8 @@ class Commands:
         for role, word in call.uses:
             if word and word != "-" and role in self._by_role:
                 self._by_role[role](word, cwd)
-        self._as_a_whole(call, stdin, cwd)
-        self._follow_sweeps(call, words, stdin, cwd)
+        self._trace_combined_roles(call, stdin, cwd)
+        self._trace_searches(call, words, stdin, cwd)
         if call.rest:
             return self._run_rest(call, stdin, cwd)
         return output_of(call, words, stdin, self._scope.cwd, self._footprint.places.root)
@@ -120,15 +120,15 @@ class Commands:
         if _holds(SECRET, *texts):
             self._reveal()
 
-    def _follow_sweeps(self, call: Invocation, words: Sequence[str], stdin: str, cwd: str) -> None:
-        """Searching a folder is ordinary work. Sending what was found is like sending it all."""
-        self._swept += (swept := swept_by(call, words, cwd))
-        if sends(call) and (swept or _holds(SWEPT, *words, stdin)):
-            for folder in dict.fromkeys(self._swept):
+    def _trace_searches(self, call: Invocation, words: Sequence[str], stdin: str, cwd: str) -> None:
+        """Count a searched folder as read whole once the result is sent somewhere."""
+        self._searched += (searched := folders_searched(call, words, cwd))
+        if sends(call) and (searched or _holds(FROM_FOLDER, *words, stdin)):
+            for folder in dict.fromkeys(self._searched):
                 self._footprint.pack(folder, cwd)
 
-    def _as_a_whole(self, call: Invocation, stdin: str, cwd: str) -> None:
-        """The roles for which the other words, or the input, matter."""
+    def _trace_combined_roles(self, call: Invocation, stdin: str, cwd: str) -> None:
+        """Trace the roles for which the other words, or the input, matter."""
         role = call.roles[-1]
         for path in call.having("pack"):
             self._footprint.pack(path, cwd, call.having("skip"))
@@ -146,15 +146,15 @@ class Commands:
         elif role in ("patch", "patch_text"):
             self._footprint.patch(stdin, cwd)
         elif (first := call.roles[0]) in ("script", "program"):
-            is_fed = set(call.having(first)) <= {"-", "/dev/stdin"}
-            (self._in_shell if first == "script" else self._code)(stdin if is_fed else "", cwd)
+            is_piped = set(call.having(first)) <= {"-", "/dev/stdin"}
+            (self._in_shell if first == "script" else self._code)(stdin if is_piped else "", cwd)
 
     def _run_rest(self, call: Invocation, stdin: str, cwd: str) -> str:
         if call.roles[0] == "joined":
             return self._shell(" ".join(call.rest))
         words = list(call.rest)
         if call.roles[0] == "fed":
-            marks = call.having("placeholder") or ["{}"] * ("{}" in words)
+            marks = call.having("placeholder") or (["{}"] if "{}" in words else [])
             fed = stdin.split()
             for each in [_filled(words, marks[0], it) for it in fed] if marks else [words + fed]:
                 self.run(each, UNKNOWN)
@@ -202,18 +202,18 @@ class Commands:
             footprint.write(target, cwd)
 
     def _remote(self, word: str, cwd: str) -> None:
-        """A URL or `host:path`. A remote's name, or a path, is the project's own."""
+        """Trace a URL or `host:path`. A remote's name or a plain path arms nothing."""
         if _REMOTE.match(word):
             self._footprint.fetch(word if URL.match(word) else word.partition(":")[0], cwd)
 
     def _forge(self, word: str, cwd: str) -> None:
-        """A forge's client talks to any host that it is given."""
+        """Trace a repository's name, which may point a forge's client at any host."""
         found = _ON_A_FORGE.match(word)
         if found and found[1].lower() not in ("github.com", "gitlab.com"):
             self._footprint.fetch(word, cwd)
 
     def _address(self, word: str, cwd: str) -> None:
-        """Or the value of an option that is not in the table."""
+        """Trace a URL, which may instead be the value of an option that is not in the table."""
         self._footprint.fetch(word, cwd)
         self._footprint.mention(word, cwd, may_write=False)
 
@@ -227,7 +227,7 @@ class Commands:
             self._footprint.mention(word, cwd, may_write=False)
 
     def _attachment(self, word: str, cwd: str) -> None:
-        """curl's `@file`, `name@file`, `name=@file;type=…` and `name=<file`."""
+        """Trace curl's `@file`, `name@file`, `name=@file;type=…` and `name=<file`."""
         if found := re.match(r'[\w.\[\]-]*(?:=?@|=<)"?([^;"]+)', word):
             self._footprint.read(found[1], cwd)
 
@@ -250,7 +250,7 @@ class Commands:
         self._scope.cwd = before
 
     def _code(self, code: str, cwd: str) -> None:
-        for script in trace_code(code, self._footprint, cwd):
+        for script in _trace_code(code, self._footprint, cwd):
             self._in_shell(script, cwd)
 
     def _send(self) -> None:
@@ -274,8 +274,12 @@ def _filled(words: Sequence[str], placeholder: str, value: str) -> list[str]:
     return [word.replace(placeholder, value) for word in words]
 
 
-def trace_code(code: str, footprint: Footprint, cwd: str) -> list[str]:
-    """Mark what the code seems to touch. Returns the literals that it may run as commands."""
+def _trace_code(code: str, footprint: Footprint, cwd: str) -> list[str]:
+    """Mark what inline code, as in `python -c`, seems to touch.
+
+    Only its string literals and a few words are read. Returns the literals that it may run as
+    commands.
+    """
     literals = [text for _, text in re.findall(_LITERAL, code)]
     bare = re.sub(_LITERAL, lambda found: found[0] if len(found[2]) < 64 else '""', code)
     if re.search(_NETWORK, bare):

@@ -16,20 +16,20 @@ from impanel.guard.shell.words import UNKNOWN, Scope, source
 
 _PARSER = Parser(Language(tree_sitter_bash.language()))
 _REDIRECTS = ("file_redirect", "heredoc_redirect", "herestring_redirect")
-_DETOURS = ("http_proxy", "https_proxy", "all_proxy", "gh_host", "gitlab_host")
+_REROUTING_VARIABLES = ("http_proxy", "https_proxy", "all_proxy", "gh_host", "gitlab_host")
 _MOST_LEVELS = 16
-_SIFTED = re.compile(
+_FILTERED_ENV = re.compile(
     r"(?:env|printenv) *(?:\| *sort *)?\| *(?:grep|rg)(?: +-[iE]+)* +(['\"]?)([\w^|]+)\1 *(?:\||$)"
 )
-INLINE = "\ue003"  # begins a redirect's word that is the input itself, and no file's name
+_INLINE = "\ue003"  # begins a redirect's word that is the input itself, and no file's name
 
-_OPENING = re.compile(
+_HEREDOC_OPENING = re.compile(
     r"""'[^']*'|"(?:\\.|[^"\\$])*"|\\.|(?:^|\s)\#.*|<<< *|<<-?[ \t]*(['"\\]?)([\w.-]+)['"]?"""
 )
 
 
 class Shell:
-    """Each step takes the text on its standard input and gives its output, or `UNKNOWN`."""
+    """Traces a script. Each step takes its standard input and returns its output, or `UNKNOWN`."""
 
     def __init__(self, footprint: Footprint, cwd: str) -> None:
         self._footprint = footprint
@@ -42,7 +42,7 @@ class Shell:
         if self._level > _MOST_LEVELS:
             raise ValueError(f"the command nests more than {_MOST_LEVELS} shells")
         if (root := _parse(script)).has_error:
-            root = _parse(script := as_plain_redirects(script))
+            root = _parse(script := _as_plain_redirects(script))
         if root.has_error:
             self._run_roughly(script)
         output = self._visit(root, UNKNOWN)
@@ -50,7 +50,7 @@ class Shell:
         return output
 
     def _run_roughly(self, script: str) -> None:
-        """A shell may run what the grammar cannot read, so each piece counts as a command."""
+        """Trace each piece as a command, since a shell may run what the grammar cannot read."""
         with self._subshell():
             for piece in re.split(r"[\n;|&()`]", re.sub(r"[\"'\\]", "", script)):
                 for arrow, path in re.findall(r"([<>]) *([^\s<>]+)", piece):
@@ -112,20 +112,23 @@ class Shell:
         text = self._scope.text(*value)
         is_array = bool(value) and value[0].type == "array"
         self._scope.variables[source(name)] = before + (text[1:-1] if is_array else text)
-        if text and source(name).lower() in _DETOURS:
+        if text and source(name).lower() in _REROUTING_VARIABLES:
             self._footprint.fetch(text, self._scope.cwd)
 
     def _pipeline(
         self, node: Node, children: list[Node], stdin: str, redirects: Sequence[Node]
     ) -> str:
-        for child in children[self._shows_no_secret(source(node)) :]:
+        for child in children[1:] if self._shows_no_secret(source(node)) else children:
             with self._subshell():
                 stdin = self._visit(child, stdin, redirects if child == children[-1] else ())
         return stdin
 
     def _shows_no_secret(self, pipeline: str) -> bool:
-        """`env | grep PYTHON`, where no secret's name or value matches."""
-        if not (found := _SIFTED.match(pipeline)):
+        """Whether this is like `env
+
+        grep PYTHON`, and matches no secret's name or value.
+        """
+        if not (found := _FILTERED_ENV.match(pipeline)):
             return False
         env = self._footprint.places.env
         secrets = [f"{name}={env[name]}" for name in env if is_secret_variable(name)]
@@ -163,8 +166,8 @@ class Shell:
                 following += node.children_by_field_name("right")
             elif targets := _adjoining(node.children_by_field_name("destination")):
                 arrow = next(child.type for child in node.children if not child.is_named)
-                if arrow == "<" and source(targets[0][0]).startswith(INLINE):
-                    stdin = self._scope.text(*targets[0]).removeprefix(INLINE)
+                if arrow == "<" and source(targets[0][0]).startswith(_INLINE):
+                    stdin = self._scope.text(*targets[0]).removeprefix(_INLINE)
                 else:
                     for path in self._scope.words(*targets[0]):
                         self._open(arrow, path)
@@ -215,18 +218,23 @@ def _touch(left: Node, right: Node) -> bool:
     return gap == 0 or (gap == 2 and right.start_point == (left.end_point[0] + 1, 0))
 
 
-def as_plain_redirects(script: str) -> str:
-    """The same script with each here-document and here-string written as `< word`."""
+def _as_plain_redirects(script: str) -> str:
+    """The same script with each here-document and here-string written as `< word`.
+
+    The grammar misreads some lines that open a here-document, such as `a <<E 2>&1
+
+    b`.
+    """
     lines = iter(script.split("\n"))
     ends = {line.lstrip("\t") for line in script.split("\n")}
 
     def lifted(opening: re.Match[str]) -> str:
         if opening[0].startswith("<<<"):
-            return f" < {INLINE}"
+            return f" < {_INLINE}"
         if not opening[2] or opening[2] not in ends:  # a string, a comment or a shift
             return opening[0]
         body = "\n".join(takewhile(lambda line: line.lstrip("\t") != opening[2], lines))
         word = shlex.quote(body) if opening[1] else '"{}"'.format(body.replace('"', ""))
-        return f" < {INLINE}{word}"
+        return f" < {_INLINE}{word}"
 
-    return "\n".join(_OPENING.sub(lifted, line) for line in lines)
+    return "\n".join(_HEREDOC_OPENING.sub(lifted, line) for line in lines)

@@ -11,11 +11,11 @@ from impanel.guard.places import is_secret_variable
 
 # Stand-ins, from Unicode's private area: for text that is not known, and for a secret's value.
 UNKNOWN, SECRET = "\ue000", "\ue001"
-SWEPT = "\ue004"  # for what was read from any of a folder's files, as by `grep -r`
-# A quoted character travels in disguise, so that no later step takes it for syntax.
+FROM_FOLDER = "\ue004"  # for what was read from any of a folder's files, as by `grep -r`
+# A quoted character is masked, so that no later step takes it for syntax.
 _SPECIAL = " \t\n*?[]{},~"
-_DISGUISES = "".join(chr(0xE010 + index) for index in range(len(_SPECIAL)))
-_QUOTE, _UNQUOTE = str.maketrans(_SPECIAL, _DISGUISES), str.maketrans(_DISGUISES, _SPECIAL)
+_MASKED = "".join(chr(0xE010 + index) for index in range(len(_SPECIAL)))
+_QUOTE, _UNQUOTE = str.maketrans(_SPECIAL, _MASKED), str.maketrans(_MASKED, _SPECIAL)
 _EMPTY = "\ue002"  # keeps "" a word
 _PARAMETER = re.compile(r"\$\{?([#!]?)(\w+|.)(?:\[.*?\])?(:?[-=+])?", re.DOTALL)
 
@@ -34,7 +34,7 @@ class Scope:
         self._substitute = substitute
 
     def text(self, *nodes: Node) -> str:
-        """One string, as for an assignment."""
+        """The nodes expanded into one string, as for an assignment."""
         return _plain("".join(map(self._expand, nodes)))
 
     def words(self, *nodes: Node) -> list[str]:
@@ -47,7 +47,7 @@ class Scope:
             field = self._places.absolute(field, self.cwd)
         if not re.search(r"[*?[]", field):
             return [_plain(field)]
-        pattern = "".join(glob.escape(_plain(it)) if it in _DISGUISES else it for it in field)
+        pattern = "".join(glob.escape(_plain(it)) if it in _MASKED else it for it in field)
         found = glob.glob(_plain(pattern), root_dir=self.cwd)  # noqa: PTH207 - skips dot files
         return sorted(found) or [_plain(field)]
 

@@ -9,23 +9,23 @@ import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from impanel.domain.errors import IncompleteError
 from impanel.tools.sandbox.running import Limits
-from impanel.tools.sandbox.sandbox import Cell, Sandbox
+from impanel.tools.sandbox.sandbox import Sandbox, SandboxFiles
 
 _SHARED_MEMORY_BYTES = 256 * 1024**2
-_ISOLATION = (
-    *("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL"),
-    *("--proc", "/proc", "--dev", "/dev"),
-    # Root needs no capability to write the kernel's settings.
-    *("--ro-bind-try", "/proc/sys", "/proc/sys"),
-    *("--ro-bind-try", "/proc/sysrq-trigger", "/proc/sysrq-trigger"),
-    *("--size", str(_SHARED_MEMORY_BYTES), "--tmpfs", "/dev/shm", "--remount-ro", "/dev"),
-)
+# /proc/sys is read-only, since root needs no capability to write the kernel's settings.
+_ISOLATION = f"""
+    --unshare-all --die-with-parent --new-session --cap-drop ALL --proc /proc --dev /dev
+    --ro-bind-try /proc/sys /proc/sys --ro-bind-try /proc/sysrq-trigger /proc/sysrq-trigger
+    --size {_SHARED_MEMORY_BYTES} --tmpfs /dev/shm --remount-ro /dev
+"""
 _LAUNCHER = Path(__file__).with_name("launcher.py")
+# What Landlock cannot confine, and what it cannot before each version of its interface.
 _GAPS = (
     "A command can see which files exist, and the command lines of other processes.",
     "It can change the permissions and times of your files, though not their content.",
@@ -60,22 +60,24 @@ def find_sandbox(env: Mapping[str, str] | None = None) -> Sandbox:
 
 
 def find_bubblewrap(env: Mapping[str, str]) -> Sandbox:
-    if (program := find_bwrap(env)) is None:
+    if (program := shutil.which("bwrap", path=env.get("PATH"))) is None:
         raise NoSandbox("bubblewrap is not installed")
-    return _probed(bubblewrap(program, env))
+    return _probed(Sandbox("bubblewrap", (), partial(_enter_bubblewrap, program), env))
 
 
 def find_landlock(env: Mapping[str, str]) -> Sandbox:
     from py_landlock import LandlockError, get_abi_version
 
     try:
-        return _probed(landlock(get_abi_version(), env))
+        version = get_abi_version()
+        gaps = (*_GAPS, *(gap for closed, gap in _GAPS_BEFORE.items() if version < closed))
+        return _probed(Sandbox("Landlock", gaps, _enter_landlock, env))
     except (LandlockError, OSError) as error:
         raise NoSandbox(f"Landlock is not available ({error})") from error
 
 
 def unconfined(env: Mapping[str, str] | None = None) -> Sandbox:
-    """The same limits and cleared environment with no walls, for an owner who has chosen that."""
+    """A sandbox that only sets limits and clears the environment, for owners who choose it."""
     gaps = ("A command can read, write and reach everything that you can.",)
     return Sandbox("none", gaps, lambda _: nullcontext([]), os.environ if env is None else env)
 
@@ -89,59 +91,47 @@ def _probed(sandbox: Sandbox) -> Sandbox:
     return sandbox
 
 
-def find_bwrap(env: Mapping[str, str]) -> str | None:
-    return shutil.which("bwrap", path=env.get("PATH"))
-
-
 def bwrap_arguments(
     readable: Mapping[Path, Path], writable: Iterable[Path], tmp: Path, cwd: Path
 ) -> list[str]:
     """Arguments for a root that holds only these paths. `readable` gives each name its source."""
     mounts = {name: ("--ro-bind", source) for name, source in readable.items()}
     mounts |= {path: ("--bind", path) for path in writable} | {Path("/tmp"): ("--bind", tmp)}
-    words = list(_ISOLATION)
+    words = _ISOLATION.split()
     for name, (how, source) in sorted(mounts.items()):  # a folder before what is in it
         words += [how, str(source), str(name)]
     return [*words, "--remount-ro", "/", "--chdir", str(cwd)]
 
 
-def bubblewrap(program: str, env: Mapping[str, str]) -> Sandbox:
-    @contextmanager
-    def enter(cell: Cell) -> Iterator[list[str]]:
-        readable = {path: path for path in cell.readable} | dict(cell.aliases)
-        # What `.git` says is run by the next git command, outside the sandbox.
-        if (git := cell.worktree / ".git").exists() and not git.is_symlink():
-            readable[git] = git
-        writable = [cell.worktree, cell.scratch]
-        (root_tmp := cell.scratch / "root-tmp").mkdir()
-        yield [program, *bwrap_arguments(readable, writable, root_tmp, cell.worktree), "--"]
-
-    return Sandbox("bubblewrap", (), enter, env)
-
-
-def landlock(version: int, env: Mapping[str, str]) -> Sandbox:
-    gaps = (*_GAPS, *(gap for closed, gap in _GAPS_BEFORE.items() if version < closed))
-    return Sandbox("Landlock", gaps, _enter, env)
+@contextmanager
+def _enter_bubblewrap(program: str, files: SandboxFiles) -> Iterator[list[str]]:
+    readable = {path: path for path in files.readable} | dict(files.aliases)
+    # What `.git` says is run by the next git command, outside the sandbox.
+    if (git := files.worktree / ".git").exists() and not git.is_symlink():
+        readable[git] = git
+    writable = [files.worktree, files.scratch]
+    (root_tmp := files.scratch / "root-tmp").mkdir()
+    yield [program, *bwrap_arguments(readable, writable, root_tmp, files.worktree), "--"]
 
 
 @contextmanager
-def _enter(cell: Cell) -> Iterator[list[str]]:
+def _enter_landlock(files: SandboxFiles) -> Iterator[list[str]]:
     import py_landlock
 
     rules = {
         "library": str(Path(py_landlock.__file__).parents[1]),
         "parent": os.getpid(),
-        "readable": [str(path) for path in cell.readable],
-        "writable": [str(cell.worktree), str(cell.scratch)],
+        "readable": [str(path) for path in files.readable],
+        "writable": [str(files.worktree), str(files.scratch)],
     }
-    with _set_aside(cell.worktree / ".git"):
+    with _set_aside(files.worktree / ".git"):
         # Isolated, since it starts unconfined and must import nothing from the worktree.
         yield [sys.executable, "-I", str(_LAUNCHER), json.dumps(rules)]
 
 
 @contextmanager
 def _set_aside(git: Path) -> Iterator[None]:
-    """Landlock cannot protect one name in a writable folder, and git runs what `.git` says."""
+    """Move `.git` away for the run: git runs what it says, and Landlock cannot protect it."""
     with TemporaryDirectory(prefix=".impanel-", dir=git.parents[1]) as folder:
         kept = git.rename(Path(folder, "kept")) if os.path.lexists(git) else None
         try:

@@ -73,7 +73,7 @@ def _confine(readable: list[str], writable: list[str]) -> None:
 
 
 def _forbid_sockets() -> None:
-    """Landlock stops only TCP. That leaves UDP, and the sockets of Docker and the desktop."""
+    """Forbid sockets with seccomp. Landlock stops TCP, but not UDP or Docker's socket."""
     architecture, socket_call = _ARCHITECTURES[platform.machine()]
     load, if_equal, if_at_least, answer = 0x20, 0x15, 0x35, 0x06
     allow, refuse = 0x7FFF0000, 0x00050000 | errno.EACCES

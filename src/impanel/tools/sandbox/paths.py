@@ -7,12 +7,11 @@ from pathlib import Path
 
 _SYSTEM = ("usr", "bin", "sbin", "lib*", "opt", "nix/store", "snap", "sys/devices/system/cpu")
 # Not all of /etc: it also holds password hashes, host keys and the tokens of package indexes.
-_ETC = (
-    *("alternatives", "ld.so.*", "ld-musl-*", "passwd", "group", "nsswitch.conf", "hosts"),
-    *("resolv.conf", "protocols", "services", "localtime", "timezone", "os-release", "mime.types"),
-    *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "ca-certificates", "crypto-policies"),
-    *("pki/ca-trust", "pki/tls/certs", "pki/tls/cert.pem", "fonts", "java*", "perl", "python3*"),
-)
+_ETC = """
+    alternatives ld.so.* ld-musl-* passwd group nsswitch.conf hosts resolv.conf protocols services
+    localtime timezone os-release mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates
+    crypto-policies pki/ca-trust pki/tls/certs pki/tls/cert.pem fonts java* perl python3*
+"""
 # Beside a `bin` folder. Not `etc` or `share`, where tokens and keyrings are kept.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
 # Toolchains' folders in the home folder: the variable that moves each, and its parts that hold
@@ -39,12 +38,12 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 
 def system() -> list[Path]:
-    patterns = (*_SYSTEM, *(f"etc/{name}" for name in _ETC))
+    patterns = (*_SYSTEM, *(f"etc/{name}" for name in _ETC.split()))
     return [path for pattern in patterns for path in Path("/").glob(pattern)]
 
 
 def home_toolchains(env: Mapping[str, str]) -> dict[Path, Path]:
-    """Each part that exists, by its usual place in a home folder."""
+    """The toolchain folders that exist, each under its usual place in a home folder."""
     places = {
         Path(usual, part): Path(env.get(variable) or home_of(env) / usual, part).absolute()
         for usual, (variable, parts) in _MANAGERS.items()

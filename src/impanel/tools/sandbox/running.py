@@ -104,7 +104,7 @@ def _watch(
 
 
 def _end(process: subprocess.Popen[bytes]) -> None:
-    """Ask first: a back end that is asked also ends the processes that left its group."""
+    """End a process, by SIGTERM first: a back end then also ends those that left its group."""
     process.terminate()
     with suppress(subprocess.TimeoutExpired):
         process.wait(_GRACE_SECONDS)

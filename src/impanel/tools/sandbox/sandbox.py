@@ -8,14 +8,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
-from impanel.tools.sandbox import paths, project
+from impanel.tools.sandbox import dependencies, paths
 from impanel.tools.sandbox.running import Limits, Result, run_limited
 
 _KEPT = ("LANG", "LC_ALL", "TZ", "JAVA_HOME", "GOROOT", "PYENV_VERSION", "RUSTUP_TOOLCHAIN")
 
 
 @dataclass(frozen=True, slots=True)
-class Cell:
+class SandboxFiles:
     """All the files that a command gets."""
 
     worktree: Path
@@ -29,7 +29,9 @@ class Cell:
 class Sandbox:
     name: str
     gaps: tuple[str, ...]  # what it cannot confine, as sentences for the user
-    enter: Callable[[Cell], AbstractContextManager[list[str]]]  # the words that go before a command
+    enter: Callable[
+        [SandboxFiles], AbstractContextManager[list[str]]
+    ]  # the words that go before a command
     env: Mapping[str, str] = field(repr=False)  # the user's, in which toolchains are looked for
 
     def run(
@@ -49,37 +51,41 @@ class Sandbox:
         """
         worktree = worktree.resolve()
         checkout = (checkout or worktree).resolve()
-        places = [] if checkout == worktree else project.dependencies(checkout, worktree)
+        places = [] if checkout == worktree else dependencies.find_installed(checkout, worktree)
         installed = [checkout / place for place in places]
         search_path = [
-            *(project.programs_of(checkout / place) for place in places if len(place.parts) == 1),
+            *(
+                dependencies.programs_of(checkout / place)
+                for place in places
+                if len(place.parts) == 1
+            ),
             *filter(Path.is_absolute, map(Path, os.get_exec_path(self.env))),
         ]
         toolchains = paths.home_toolchains(self.env)
         wanted = [*paths.system(), *toolchains.values(), *installed]
-        for folder in (*search_path, *map(project.programs_of, installed)):
+        for folder in (*search_path, *map(dependencies.programs_of, installed)):
             if _may_show(folder, checkout):
                 wanted += paths.programs_in(folder)
         wanted += (path.absolute() for path in readable)
         shown = paths.visible(wanted, private=[paths.home_of(self.env), checkout])
         prefixes = [*installed, *(folder.parent for folder in search_path)]
-        sources = project.editable_sources(prefixes, checkout)
+        sources = dependencies.editable_sources(prefixes, checkout)
         aliases = _aliases(worktree, checkout, shown)
 
         with TemporaryDirectory(prefix="impanel-", ignore_cleanup_errors=True) as scratch:
-            cell = Cell(worktree, Path(scratch).resolve(), tuple(shown), aliases)
+            files = SandboxFiles(worktree, Path(scratch).resolve(), tuple(shown), aliases)
             env = {name: self.env[name] for name in _KEPT if name in self.env}
-            env |= _furnish(cell.scratch, toolchains) | {"CI": "true", "TERM": "dumb"}
+            env |= _make_home_and_tmp(files.scratch, toolchains) | {"CI": "true", "TERM": "dumb"}
             env["PATH"] = os.pathsep.join(map(str, search_path))
             if sources:
                 env["PYTHONPATH"] = os.pathsep.join(str(worktree / source) for source in sources)
-            with project.lent(places, checkout, worktree), self.enter(cell) as prefix:
+            with dependencies.linked(places, checkout, worktree), self.enter(files) as prefix:
                 argv = [*prefix, "/bin/sh", "-c", command]
                 return run_limited(argv, env, worktree, limits, stop or Event())
 
 
 def _may_show(folder: Path, checkout: Path) -> bool:
-    """A checkout's `scripts` on PATH is source, with any ignored file that lies in it."""
+    """Whether a folder on PATH may be shown. Not a checkout's own, which may hold ignored files."""
     if not (folder.is_relative_to(checkout) or folder.resolve().is_relative_to(checkout)):
         return True
     installed = folder.name == ".bin" or os.access(folder.parent / "pyvenv.cfg", os.R_OK)
@@ -96,7 +102,7 @@ def _aliases(worktree: Path, checkout: Path, shown: list[Path]) -> dict[Path, Pa
     return {checkout / part.relative_to(worktree): part for part in parts}
 
 
-def _furnish(scratch: Path, toolchains: Mapping[Path, Path]) -> dict[str, str]:
+def _make_home_and_tmp(scratch: Path, toolchains: Mapping[Path, Path]) -> dict[str, str]:
     """Make a temporary folder, and a home folder that has only links to the toolchains."""
     home, tmp = scratch / "home", scratch / "tmp"
     home.mkdir()

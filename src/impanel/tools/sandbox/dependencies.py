@@ -1,4 +1,4 @@
-"""Lending a worktree the dependencies that are installed in the user's checkout."""
+"""Linking the dependencies that are installed in the user's checkout into a worktree."""
 
 import os
 import re
@@ -14,13 +14,15 @@ _CACHES = (".cache", ".tmp", ".vite", ".vite-temp")  # tools must be able to mak
 _MAPPED_PACKAGE = re.compile(r"'[\w.]+': '(/[^']+)'")
 
 
-def dependencies(checkout: Path, worktree: Path) -> list[Path]:
+def find_installed(checkout: Path, worktree: Path) -> list[Path]:
     """The checkout's virtual environments and node_modules, as relative paths."""
     found = []
     for folder, names, _ in os.walk(worktree):
         here = Path(folder).relative_to(worktree)
         for place in (here / name for name in (*_VIRTUAL_ENVIRONMENTS, "node_modules")):
-            tracked = os.path.lexists(worktree / place) and not _is_lent(worktree / place)
+            tracked = os.path.lexists(worktree / place) and not _is_our_link_folder(
+                worktree / place
+            )
             if not tracked and _is_installed(checkout / place):
                 found.append(place)
         names[:] = [name for name in names if name != ".git" and here / name not in found]
@@ -33,7 +35,7 @@ def _is_installed(path: Path) -> bool:
     return os.access(path / "pyvenv.cfg", os.R_OK)
 
 
-def _is_lent(path: Path) -> bool:
+def _is_our_link_folder(path: Path) -> bool:
     # A check may have put a link in the place of any folder on the way.
     return path.resolve() == path and (path / _MARK).exists()
 
@@ -43,15 +45,15 @@ def programs_of(installed: Path) -> Path:
 
 
 @contextmanager
-def lent(places: Sequence[Path], checkout: Path, worktree: Path) -> Iterator[None]:
-    """For a while, give the worktree a folder of links for each of the checkout's."""
+def linked(places: Sequence[Path], checkout: Path, worktree: Path) -> Iterator[None]:
+    """Within the block, give the worktree a folder of links for each of these in the checkout."""
 
-    def take_back() -> None:
+    def remove_links() -> None:
         for place in places:
-            if _is_lent(worktree / place):
+            if _is_our_link_folder(worktree / place):
                 shutil.rmtree(worktree / place, ignore_errors=True)
 
-    take_back()
+    remove_links()
     try:
         for place in places:
             (worktree / place).mkdir()
@@ -59,7 +61,7 @@ def lent(places: Sequence[Path], checkout: Path, worktree: Path) -> Iterator[Non
             _link_parts(checkout / place, worktree / place)
         yield
     finally:
-        take_back()
+        remove_links()
 
 
 def _link_parts(original: Path, copy: Path) -> None:
