@@ -59,7 +59,7 @@ def test_the_server_refuses_to_start(impanel, monkeypatch, closed_port, env, wor
 @pytest.mark.parametrize(
     ("env", "words"),
     [
-        ({}, "needs a way into a forge"),
+        ({}, "needs access to a forge"),
         ({"GITEA_TOKEN": "x"}, "needs GITEA_URL"),
         ({"GITHUB_APP_ID": "7"}, "needs both"),
         ({"GITHUB_APP_ID": "7", "GITHUB_APP_PRIVATE_KEY": "hush"}, "neither a key"),

@@ -5,18 +5,17 @@ import pytest
 from impanel.forges import (
     AppInstallation,
     ForgeError,
-    ForgeKind,
     Pace,
-    Server,
     Token,
     connect,
     http,
 )
+from impanel.forges.github import GitHub
 from tests.support.faulty_server import FaultyServer, Response
 
 
-def client(server, kind=ForgeKind.GITHUB):
-    return http.Api(Server(kind, server.url, server.url), Token("made-up"))
+def client(server):
+    return http.Api(GitHub.server_at(server.url, server.url), Token("made-up"))
 
 
 def answering(*responses):
@@ -87,7 +86,7 @@ def test_writes_stay_under_eighty_a_minute(monkeypatch):
 @pytest.mark.parametrize("body", [b"<html>Sign in</html>", b"[]", b'{"number": "x"}'])
 def test_an_answer_of_another_shape_is_an_error_without_a_traceback(body):
     with answering(Response(200, body)) as server, pytest.raises(ForgeError):
-        connect(Server.at(ForgeKind.GITHUB, server.url), "a/b", None).pull(1)
+        connect(GitHub.server_at(server.url), "a/b", None).pull(1)
 
 
 def test_a_token_shows_in_no_error_or_repr():

@@ -35,7 +35,7 @@ from impanel.domain.errors import ConfigError
 def command(config_file: Path | None, concurrency: int, grace: int, metrics: str | None) -> None:
     """Review the pull requests that `impanel serve` is told of, and post the results.
 
-    The file is the ceiling: a repository's jury.toml can only tighten it.
+    The file sets the upper limits: a repository's jury.toml can only tighten them.
 
     \b
       TEMPORAL_ADDRESS        default: 127.0.0.1:7233

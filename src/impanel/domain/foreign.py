@@ -2,12 +2,29 @@
 
 import json
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
 from impanel.domain.errors import ConfigError
 from impanel.domain.json_comments import without_comments
 from impanel.domain.text import decode
+
+
+class ForgeKind(StrEnum):
+    """The supported forges. Each value names a client class: "X" is `impanel.forges.x.X`.
+
+    The list stands below `forges` so that jurors are denied each forge's token, and agents its
+    workflows. Add a forge after any whose variables or headers it imitates.
+    """
+
+    GITHUB = "GitHub"
+    GITLAB = "GitLab"
+    GITEA = "Gitea"
+
+    @property
+    def token_variable(self) -> str:
+        return f"{self.name}_TOKEN"
 
 
 def dig(data: Any, *keys: str | int) -> Any:

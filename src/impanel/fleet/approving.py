@@ -1,4 +1,4 @@
-"""A person's word on a fix that waits, given in a comment on the pull request that it fixes."""
+"""Approving or declining a waiting fix by a comment on its pull request."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -13,7 +13,7 @@ from impanel.pulls.commands import Command, Verb
 
 
 def decide_fix(forge: Forge, number: int, command: Command, by: str) -> str:
-    """What became of the fix, in words. The caller has seen that `by` may write."""
+    """Approve or decline a fix, and return the reply. The caller checks that `by` may write."""
     pull = forge.pull(number)
     with Journal.open() as journal:
         fix = stored_fix(journal, command.run, Path())
@@ -33,7 +33,7 @@ def decide_fix(forge: Forge, number: int, command: Command, by: str) -> str:
 
 
 def _in_own_clone(fix: Evidence, forge: Forge, pull: PullRequest) -> Evidence:
-    """It may have been made on another machine; the journal has the patch to make it again."""
+    """The fix, rebuilt from its patch in this worker's clone: it may come from another machine."""
     change = read_pull(forge, replace(pull, head=fix.subject.head_commit or pull.head))
     moved = replace(fix, subject=replace(fix.subject, root=change.subject.root))
     try:

@@ -1,4 +1,4 @@
-"""What passes through Temporal: references to a forge's things, never code or a whole payload."""
+"""The messages that Temporal stores. They hold references, never code or a whole payload."""
 
 from dataclasses import dataclass
 
@@ -8,7 +8,7 @@ from impanel.pulls.commands import Command, Verb
 
 @dataclass(frozen=True)
 class PullRef:
-    """It names no host: a worker knows its own for each kind of forge."""
+    """Identifies a pull request. It names no host: a worker has its own for each forge."""
 
     kind: ForgeKind
     repository: str
@@ -17,13 +17,13 @@ class PullRef:
 
     @property
     def name(self) -> str:
-        """Also the id of its workflow."""
+        """The name in logs, and the id of its workflow."""
         return f"{self.kind}/{self.repository}/{self.number}".lower()
 
 
 @dataclass(frozen=True)
 class CommentCommand:
-    """A comment that begins with `/impanel`. Whether its author may give it is not yet known."""
+    """A comment that begins with `/impanel`. Its author's rights are not yet checked."""
 
     comment: int
     by: str
@@ -33,7 +33,7 @@ class CommentCommand:
 
 @dataclass(frozen=True)
 class PullEvent:
-    """With no order and no queued commit, it says that the pull request may have changed."""
+    """A comment's command, a merge queue's request, or else a possible change."""
 
     pull: PullRef
     head: str = ""  # when it was sent
@@ -47,7 +47,7 @@ class PullEvent:
 
 @dataclass(frozen=True)
 class Revision:
-    """A review is stale once any of these differs."""
+    """The state that a review is of. It is stale once any field differs."""
 
     head: str
     target: str
@@ -65,7 +65,7 @@ class PullSnapshot:
 @dataclass(frozen=True)
 class Job:
     pull: PullRef
-    revision: Revision | None  # None for an order that a push may have overtaken
+    revision: Revision | None  # None for a command that a push may have overtaken
     order: CommentCommand | None = None
     queued_commit: str = ""
 

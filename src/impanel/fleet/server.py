@@ -1,4 +1,4 @@
-"""The webhook server. It keeps nothing: a delivery is accepted only once Temporal has stored it."""
+"""The webhook server. It is stateless: it accepts a delivery once Temporal has stored it."""
 
 import asyncio
 import logging
@@ -17,10 +17,9 @@ from temporalio.client import Client
 from temporalio.service import RetryConfig, RPCError
 
 from impanel.domain.errors import ConfigError
-from impanel.fleet.connection import TASK_QUEUE, connect
 from impanel.fleet.messages import PullEvent
 from impanel.fleet.webhooks import BadDelivery, is_genuine, read_event, sender
-from impanel.fleet.workflow import PullWorkflow
+from impanel.fleet.workflow import TASK_QUEUE, PullWorkflow, connect
 
 MAX_BODY_BYTES = 5_000_000
 _BODY_SECONDS = 10
@@ -50,15 +49,15 @@ class _Receiver:
                 _log.warning("refused a delivery with %d: %s", refusal.status, refusal)
                 response = _refused(refusal)
             else:
-                said = {"status": "accepted", "workflow": event.pull.name} if event else None
-                response = JSONResponse(said or {"status": "ignored"}, 202 if said else 200)
-        forge = sender(request.headers)[0] or "unknown"
-        _DELIVERIES.labels(forge.lower(), response.status_code).inc()
+                answer = {"status": "accepted", "workflow": event.pull.name} if event else None
+                response = JSONResponse(answer or {"status": "ignored"}, 202 if answer else 200)
+        forge, _ = sender(request.headers)
+        _DELIVERIES.labels(forge.kind.lower() if forge else "unknown", response.status_code).inc()
         return response
 
     async def ready(self, request: Request) -> Response:
         try:
-            await _in_time(self._client.service_client.check_health())
+            await _call_temporal(self._client.service_client.check_health())
         except _HttpError as refusal:
             return _refused(refusal)
         return JSONResponse({"status": "ok"})
@@ -72,7 +71,7 @@ class _Receiver:
         except BadDelivery as fault:
             raise _HttpError(HTTPStatus.BAD_REQUEST, str(fault)) from None
         if event:
-            await _in_time(
+            await _call_temporal(
                 self._client.start_workflow(
                     PullWorkflow.run,
                     id=event.pull.name,
@@ -86,7 +85,7 @@ class _Receiver:
 
 
 def serve(host: str, port: int, secret: bytes) -> None:
-    """Until SIGTERM or Ctrl-C. It starts while Temporal is down, and finds it when it is back."""
+    """Receive webhooks until SIGTERM or Ctrl-C. Temporal need not be up at the start."""
     asyncio.run(_serve(host, port, secret))
 
 
@@ -105,12 +104,12 @@ async def _serve(host: str, port: int, secret: bytes) -> None:
         server_header=False,
         timeout_graceful_shutdown=_TEMPORAL_SECONDS,
     )
-    with _listening(host, port) as listener:
+    with _listen(host, port) as listener:
         _log.info("listening on %s port %d", *listener.getsockname()[:2])
         await uvicorn.Server(config).serve([listener])
 
 
-def _listening(host: str, port: int) -> socket.socket:
+def _listen(host: str, port: int) -> socket.socket:
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family)
@@ -137,7 +136,7 @@ async def _body(request: Request) -> bytes:
     return bytes(body)
 
 
-async def _in_time(call: Awaitable[object]) -> None:
+async def _call_temporal(call: Awaitable[object]) -> None:
     try:
         await asyncio.wait_for(call, _TEMPORAL_SECONDS)
     except (RPCError, RuntimeError, TimeoutError) as error:

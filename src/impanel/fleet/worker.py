@@ -21,19 +21,18 @@ from impanel.config import Settings
 from impanel.domain.errors import ConfigError
 from impanel.fleet.access import Access
 from impanel.fleet.activities import Activities
-from impanel.fleet.connection import TASK_QUEUE, connect
 from impanel.fleet.heartbeat import BEAT_SECONDS
-from impanel.fleet.workflow import PullWorkflow
+from impanel.fleet.workflow import TASK_QUEUE, PullWorkflow, connect
 from impanel.journal import Journal
 from impanel.jurors import warm_up, warmed_up
 
-_LOOKS_AT_ONCE = 16
+_LOOKUPS_AT_ONCE = 16
 _CACHED_WORKFLOWS = 100  # their histories are short, so the others are soon replayed
 _log = logging.getLogger(__name__)
 
 
 def work(operator: Settings, *, concurrency: int, grace: float, metrics: str | None = None) -> None:
-    """Until SIGTERM or Ctrl-C; jobs then get `grace` seconds before they move to other workers.
+    """Run jobs until SIGTERM or Ctrl-C. They then have `grace` seconds before they move on.
 
     `metrics` is the IP:PORT at which Prometheus is served.
     """
@@ -49,20 +48,23 @@ async def _work(
 ) -> None:
     assert operator.config
     warm_up(operator.config.enabled_agents)
-    client = await _connected(runtime)
+    client = await _wait_for_temporal(runtime)
     await warmed_up()  # imports in mid-review would starve the heartbeats
-    stop = _at_signal()
-    with ThreadPoolExecutor(concurrency) as for_jobs, ThreadPoolExecutor(_LOOKS_AT_ONCE) as brief:
+    stop = _stop_event()
+    with (
+        ThreadPoolExecutor(concurrency) as for_jobs,
+        ThreadPoolExecutor(_LOOKUPS_AT_ONCE) as for_lookups,
+    ):
         activities = Activities(operator, access, for_jobs)
         async with Worker(
             client,
             task_queue=TASK_QUEUE,
             workflows=[PullWorkflow],
             activities=[activities.look, activities.do, activities.report_failure],
-            activity_executor=brief,
+            activity_executor=for_lookups,
             max_concurrent_activities=concurrency,
-            max_concurrent_local_activities=_LOOKS_AT_ONCE,
-            max_concurrent_workflow_tasks=_LOOKS_AT_ONCE,
+            max_concurrent_local_activities=_LOOKUPS_AT_ONCE,
+            max_concurrent_workflow_tasks=_LOOKUPS_AT_ONCE,
             workflow_runner=UnsandboxedWorkflowRunner(),  # the sandbox imports anew for each
             max_cached_workflows=_CACHED_WORKFLOWS,
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),  # at a dead worker
@@ -75,7 +77,7 @@ async def _work(
             _log.info("stopping; jobs under way have %g s to end", grace)
 
 
-async def _connected(runtime: Runtime) -> Client:
+async def _wait_for_temporal(runtime: Runtime) -> Client:
     while True:
         try:
             return await connect(runtime=runtime)
@@ -84,8 +86,8 @@ async def _connected(runtime: Runtime) -> Client:
             await asyncio.sleep(2)
 
 
-def _at_signal() -> asyncio.Event:
-    """A second signal is not caught."""
+def _stop_event() -> asyncio.Event:
+    """An event that the first SIGTERM or SIGINT sets. A second signal ends the process."""
     stop, loop = asyncio.Event(), asyncio.get_running_loop()
     numbers = (signal.SIGTERM, signal.SIGINT)
 

@@ -1,17 +1,24 @@
-"""One workflow for each pull request. It is signalled every event, and ends when all is done."""
+"""The Temporal workflow of one pull request. It gets each event, and ends when no job is left."""
 
 import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import timedelta
 
 from temporalio import workflow
+from temporalio.client import Client
 from temporalio.common import RetryPolicy
+from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ActivityError, ApplicationError, is_cancelled_exception
+from temporalio.runtime import Runtime
+from temporalio.service import RetryConfig
 
+from impanel.domain.errors import ConfigError
 from impanel.fleet.activities import Activities
-from impanel.fleet.agenda import Agenda
 from impanel.fleet.jobs import JobOutcome
-from impanel.fleet.messages import Job, PullEvent, PullSnapshot
+from impanel.fleet.messages import Job, PullEvent, PullSnapshot, Revision
 
+TASK_QUEUE = "impanel"
 _DEAD_AFTER = timedelta(seconds=10)  # without a heartbeat
 _LONGEST_JOB = timedelta(hours=12)
 _LONGEST_REQUEST = timedelta(minutes=30)  # a forge's client waits out short rate limits
@@ -21,11 +28,56 @@ _LAGS = (1, 4)  # seconds by which a forge's API may be behind its own webhook
 _GAVE_UP = "impanel gave up after many attempts; its workers' logs have the cause"
 
 
+async def connect(
+    *, lazy: bool = False, retries: RetryConfig | None = None, runtime: Runtime | None = None
+) -> Client:
+    """Connect to Temporal by its usual variables. Unless `lazy`, RuntimeError if it is down."""
+    try:
+        settings = ClientConfig.load_client_connect_config(disable_file=True)
+    except (RuntimeError, OSError) as error:
+        raise ConfigError(f"the TEMPORAL_ variables cannot be used: {error}") from None
+    address = settings["target_host"] = settings.get("target_host") or "127.0.0.1:7233"
+    host, _, port = address.rpartition(":")
+    if not (host and port.isdecimal() and int(port) < 65536) or {"/", " "} & set(host):
+        raise ConfigError(f"TEMPORAL_ADDRESS must be HOST:PORT, not {address!r}")
+    return await Client.connect(**settings, lazy=lazy, retry_config=retries, runtime=runtime)
+
+
+@dataclass(frozen=True)
+class JobQueue:
+    """The jobs that are left for one pull request.
+
+    Events come late, twice and in any order, so only the forge's current state makes one stale.
+    """
+
+    jobs: tuple[Job, ...] = ()  # the first is running
+    covered: Revision | None = None  # the latest for which a review was planned
+
+    def after(self, events: Sequence[PullEvent], now: PullSnapshot) -> "JobQueue":
+        revision = now.revision
+        jobs = [job for job in self.jobs if not job.is_review or job.revision == revision]
+        covered = self.covered if self.covered == revision else None
+        changed = len(jobs) < len(self.jobs) or any(event.is_change for event in events)
+        if changed and covered is None and revision.is_open and not now.draft:
+            jobs.append(Job(events[-1].pull, covered := revision))
+        for index, event in enumerate(events):
+            if not event.is_change:
+                job = Job(event.pull, revision, event.order, event.queued_commit)
+                if not job.is_review and any(later.is_change for later in events[index:]):
+                    job = Job(event.pull, None, event.order)
+                jobs.append(job)
+        return JobQueue(tuple(dict.fromkeys(jobs)), covered)
+
+    def without(self, job: Job, *, stale: bool = False) -> "JobQueue":
+        left = tuple(each for each in self.jobs if each != job)
+        return JobQueue(left, None if stale and self.covered == job.revision else self.covered)
+
+
 @workflow.defn(name="PullRequest")
 class PullWorkflow:
     def __init__(self) -> None:
         self._events: list[PullEvent] = []
-        self._agenda = Agenda()
+        self._queue = JobQueue()
         self._failures: list[str] = []
 
     @workflow.signal
@@ -34,11 +86,11 @@ class PullWorkflow:
 
     @workflow.run
     async def run(self) -> None:
-        while self._events or self._agenda.jobs:
+        while self._events or self._queue.jobs:
             if self._events:
                 await self._plan()
             else:
-                await self._attend(self._agenda.jobs[0])
+                await self._run_job(self._queue.jobs[0])
         if self._failures:  # so that an operator can list them
             raise ApplicationError("; ".join(self._failures[:10]))
 
@@ -47,13 +99,13 @@ class PullWorkflow:
         try:
             while len(events) < len(self._events):  # more may come while the forge is asked
                 events = list(self._events)
-                now = await self._look(events[-1])
-            self._agenda = self._agenda.after(events, now)
+                now = await self._snapshot(events[-1])
+            self._queue = self._queue.after(events, now)
         except (ActivityError, ApplicationError) as error:
-            self._note(error)
+            self._record_failure(error)
         del self._events[: len(events)]
 
-    async def _look(self, event: PullEvent) -> PullSnapshot:
+    async def _snapshot(self, event: PullEvent) -> PullSnapshot:
         for lag in (*_LAGS, None):
             # Local, so that it does not wait for a free slot behind other reviews.
             now = await workflow.execute_local_activity_method(
@@ -67,9 +119,9 @@ class PullWorkflow:
             await workflow.sleep(lag)
         return now
 
-    async def _attend(self, job: Job) -> None:
-        """A cancelled job is waited for, so that only one at a time writes to the pull request."""
-        doing = workflow.start_activity_method(
+    async def _run_job(self, job: Job) -> None:
+        """Run a job until it ends or goes stale. A cancelled one is awaited, so only one writes."""
+        running = workflow.start_activity_method(
             Activities.do,
             job,
             start_to_close_timeout=_LONGEST_JOB,
@@ -77,20 +129,20 @@ class PullWorkflow:
             retry_policy=_RETRIES,
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
-        while not doing.done() and job in self._agenda.jobs:
-            await workflow.wait_condition(lambda: doing.done() or bool(self._events))
+        while not running.done() and job in self._queue.jobs:
+            await workflow.wait_condition(lambda: running.done() or bool(self._events))
             if self._events:
                 await self._plan()
-        if job not in self._agenda.jobs:
-            doing.cancel()
-            await asyncio.gather(doing, return_exceptions=True)
+        if job not in self._queue.jobs:
+            running.cancel()
+            await asyncio.gather(running, return_exceptions=True)
             return
         try:
-            stale = await doing is JobOutcome.STALE
+            stale = await running is JobOutcome.STALE
         except ActivityError as error:
             stale = False
-            await self._report(job, self._note(error))
-        self._agenda = self._agenda.without(job, stale=stale)
+            await self._report(job, self._record_failure(error))
+        self._queue = self._queue.without(job, stale=stale)
         if stale:
             self._events.append(PullEvent(job.pull))
 
@@ -103,10 +155,10 @@ class PullWorkflow:
                 retry_policy=RetryPolicy(maximum_attempts=3),
             )
         except (ActivityError, ApplicationError) as error:
-            self._note(error)
+            self._record_failure(error)
 
-    def _note(self, error: Exception) -> str:
-        """What may be said in public: a passing failure's words could name the operator's hosts."""
+    def _record_failure(self, error: Exception) -> str:
+        """Record a failure and return its public text. A transient one's may name private hosts."""
         if is_cancelled_exception(error):  # an operator has cancelled the whole workflow
             raise error
         cause = error.cause if isinstance(error, ActivityError) else error

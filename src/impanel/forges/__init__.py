@@ -1,16 +1,15 @@
-"""GitHub, GitLab and Gitea behind one interface: reading a pull request, and posting a review."""
+"""The forges' API clients behind one interface, and how to find the right one."""
 
-from impanel.forges.auth import AppInstallation, Token
+from impanel.domain.foreign import ForgeKind
 from impanel.forges.base import Forge
-from impanel.forges.events import ci_event
-from impanel.forges.http import Credential, Pace
-from impanel.forges.location import connect, find_forge, locate
+from impanel.forges.github_app import AppInstallation
+from impanel.forges.http import Credential, Pace, Token
+from impanel.forges.location import ci_event, connect, find_forge, locate
 from impanel.forges.model import (
     Check,
     CheckState,
     Denied,
     ForgeError,
-    ForgeKind,
     Issue,
     ItemState,
     PullRequest,

@@ -1,18 +1,20 @@
-"""One repository on one forge. Everything above this package talks to a `Forge`."""
+"""`Forge`: a client for one repository, whose class holds all that is particular to its forge."""
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import quote
 
-from impanel.forges.http import Api, dig, origin
+from impanel.domain.foreign import ForgeKind, dig
+from impanel.forges.http import Api, Token, origin
 from impanel.forges.model import (
     Check,
     Comment,
     ForgeError,
+    ForgeEvent,
     InlineReview,
     Issue,
     Item,
@@ -20,8 +22,13 @@ from impanel.forges.model import (
     Links,
     PullRequest,
     Refused,
+    Server,
 )
 from impanel.git.remotes import Remote
+
+Env = Mapping[str, str]
+Headers = Mapping[str, str]  # with the names in lower case
+WebhookReader = Callable[[Any], ForgeEvent | None]
 
 CHECK_NAME = "impanel"
 _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
@@ -42,12 +49,78 @@ class Needs:
     merge: str
 
 
-class Forge(ABC):
-    """Every write may be called again after a failure, and takes effect once."""
+@dataclass(frozen=True, kw_only=True)
+class CiSetup:
+    """How `impanel init --ci` fills in the template `setup/workflows/<kind>.yml`."""
 
-    needs: ClassVar[Needs]
+    path: str
+    signs: tuple[str, ...]  # of a repository on this forge: in a remote's URL, or a dot file
+    hints: tuple[str, ...]
+    main_file: str = ""  # if CI reads only this file, which must then include `path`
+    source_variable: str = ""  # the expression for IMPANEL_SOURCE, if a job does not inherit it
+    token: str = ""  # the expression for the job's token
+    permissions: str = ""
+
+
+class Forge(ABC):
+    """A client for one repository. A write may be repeated after a failure, and takes effect once.
+
+    The class variables and class methods describe the forge itself.
+    """
+
+    kind: ClassVar[ForgeKind]
+    public_url: ClassVar[str]
+    api_path: ClassVar[str]
+    url_variable: ClassVar[str]
+    page_size_key: ClassVar[str] = "per_page"
+    probe_path: ClassVar[str] = "/version"  # identifies an unknown server as this forge
+    nested_groups: ClassVar[bool] = False  # a repository's name may have more than two parts
+    url_separator: ClassVar[str] = ""  # follows the repository in the URL of an item
+    pull_path: ClassVar[str]  # precedes the number in the URL of a pull request
+    pull_noun: ClassVar[str] = "pull request"
     pull_ref: ClassVar[str] = "refs/pull/{number}/head"
     git_user: ClassVar[str] = "x-access-token"
+    needs: ClassVar[Needs]
+    ci_setup: ClassVar[CiSetup]
+    event_headers: ClassVar[tuple[str, ...]]  # in which a webhook names its event
+    ignored_events: ClassVar[tuple[str, ...]]  # prefixes of those sent by default or as a test
+    fleet_needs_url: ClassVar[bool] = False  # a worker does not assume the public server
+    limits_writes_per_token: ClassVar[bool] = False
+
+    @classmethod
+    def server_at(cls, web: str, api: str = "") -> Server:
+        web = web.rstrip("/")
+        return Server(cls.kind, web, api or web + cls.api_path, cls.url_variable, cls.page_size_key)
+
+    @classmethod
+    def configured_servers(cls, env: Env, ci: "type[Forge] | None") -> list[Server]:
+        """The servers that the environment names. `ci` is the forge whose job this is, if any."""
+        web = first_url(env, *cls._url_variables(ci))
+        return [cls.server_at(web.removesuffix(cls.api_path))] if web else []
+
+    @classmethod
+    def _url_variables(cls, ci: "type[Forge] | None") -> list[str]:
+        return [cls.url_variable]
+
+    @classmethod
+    def find_token(cls, server: Server, env: Env) -> Token | None:
+        """The user's token. The caller must have decided that `server` may receive it."""
+        secret = first_set(env, cls.kind.token_variable)
+        return Token(secret) if secret else None
+
+    @classmethod
+    @abstractmethod
+    def ci_event(cls, env: Env) -> ForgeEvent | None:
+        """The event that started this job, or None outside this forge's CI."""
+
+    @classmethod
+    @abstractmethod
+    def verify_webhook(cls, headers: Headers, body: bytes, secret: bytes) -> bool: ...
+
+    @classmethod
+    @abstractmethod
+    def webhook_readers(cls) -> Mapping[str, WebhookReader]:
+        """For each event's name, what reads its payload. None means that nothing is to be done."""
 
     def __init__(self, api: Api, repository: str) -> None:
         self.api = api
@@ -70,7 +143,7 @@ class Forge(ABC):
         return bool(self.me) and login.casefold() == self.me.casefold()
 
     def remote(self, pull: PullRequest | None = None) -> Remote:
-        """The repository for git. An address that only an answer names gets no token."""
+        """The repository as a git remote. It carries the token only if it is on our server."""
         url = (pull and pull.clone_url) or f"{self.url}.git"
         return self.remote_at(url, url)
 
@@ -84,7 +157,7 @@ class Forge(ABC):
         return self._file_url(commit, quote(path, errors="replace")) + (f"#L{line}" if line else "")
 
     def own_comments(self, item: Item) -> list[Comment]:
-        """Anyone can type a marker, so only its author makes a comment ours."""
+        """The comments by our own login. A marker proves nothing, since anyone can type one."""
         return [it for it in self.comments(item) if self.is_me(it.author)] if self.me else []
 
     def add_comment(self, item: Item, body: str) -> Comment:
@@ -131,7 +204,7 @@ class Forge(ABC):
         return answer if isinstance(answer, PullRequest) else self._pull(answer)
 
     def suggestion_fence(self, lines: int) -> str | None:
-        """What opens a one-click suggestion for so many lines, where the forge has them."""
+        """The code fence's label for a suggestion that replaces `lines` lines, if there is one."""
         return None
 
     def check_review_permission(self, pull: PullRequest) -> None:
@@ -151,21 +224,21 @@ class Forge(ABC):
 
     @abstractmethod
     def pulls(self) -> Iterator[PullRequest]:
-        """All of them, the newest first."""
+        """All pull requests, the newest first."""
 
     @abstractmethod
     def issue(self, number: int) -> Issue: ...
 
     @abstractmethod
     def links(self, item: Item) -> Links | None:
-        """None where the forge keeps no such links, so that only the text can say."""
+        """The item's links, or None if the forge does not record any."""
 
     @abstractmethod
     def can_write(self, login: str) -> bool: ...
 
     @abstractmethod
     def can_label(self) -> bool:
-        """False only where the forge says so beforehand."""
+        """Whether the token may set labels; True if the forge does not tell."""
 
     @abstractmethod
     def edit_comment(self, item: Item, comment: Comment, body: str) -> None: ...
@@ -219,7 +292,7 @@ class Forge(ABC):
 
 
 def find_posted(comments: Iterable[Comment], body: str) -> Comment | None:
-    """Each body of ours opens with its own marker. Forges tidy the rest, so that is compared."""
+    """The comment with the same first line, a unique marker. Forges may alter the rest."""
     marker = body.partition("\n")[0]
     return next((comment for comment in comments if comment.body.startswith(marker)), None)
 
@@ -249,6 +322,21 @@ def item_fields(data: Any, keys: ItemKeys, *, accepted: bool) -> dict[str, Any]:
     }
 
 
+def first_set(env: Env, *names: str) -> str:
+    """The value of the first of these variables that is not blank."""
+    return next(filter(None, (env.get(name, "").strip() for name in names)), "")
+
+
+def first_url(env: Env, *names: str) -> str:
+    """Like `first_set`, with a scheme and without a final slash."""
+    value = first_set(env, *names)
+    return (value if "://" in value or not value else f"https://{value}").rstrip("/")
+
+
+def decimal(value: object) -> int | None:
+    return int(str(value)) if str(value).isdecimal() else None
+
+
 def text(value: Any) -> str:
     return value if isinstance(value, str) else ""
 
@@ -260,5 +348,5 @@ def number(value: Any) -> int:
 
 
 def commit(value: Any) -> str:
-    """A hash goes into paths and git's arguments, so anything else counts as none."""
+    """The value if it is a commit hash, else empty: it goes into paths and git's arguments."""
     return value if isinstance(value, str) and _COMMIT.fullmatch(value) else ""

@@ -3,13 +3,20 @@
 from collections.abc import Collection
 from typing import Any
 
-from impanel.forges.base import Needs, number, text
-from impanel.forges.github_like import GitHubLike
-from impanel.forges.http import dig
+from impanel.domain.foreign import ForgeKind, dig
+from impanel.forges.base import CiSetup, Forge, Headers, Needs, number, text
+from impanel.forges.github_like import REQUIRE_STATUS, SOURCE_VARIABLE, GitHubLike
+from impanel.forges.http import json_body
 from impanel.forges.model import Comment, Denied, InlineComment, Item, PullRequest, Refused
 
 
 class Gitea(GitHubLike):
+    kind = ForgeKind.GITEA
+    public_url = "https://gitea.com"
+    api_path = "/api/v1"
+    url_variable = "GITEA_URL"
+    page_size_key = "limit"
+    pull_path = "pulls"
     needs = Needs(
         read="the `read:repository` and `read:issue` scopes",
         read_issues="the `read:issue` scope",
@@ -21,8 +28,32 @@ class Gitea(GitHubLike):
         members="admin access to the repository, to see who may write",
         merge="the `write:repository` scope and the right to merge",
     )
+    ci_setup = CiSetup(
+        path=".gitea/workflows/impanel.yml",
+        signs=("gitea", "forgejo", "codeberg.org", ".gitea", ".forgejo"),
+        hints=(
+            "Add IMPANEL_TOKEN, with the scopes write:issue, write:repository and read:user.",
+            "In an organisation, its account must be an admin to see who may give commands.",
+            REQUIRE_STATUS,
+        ),
+        source_variable=SOURCE_VARIABLE,
+        token="secrets.IMPANEL_TOKEN",
+    )
+    event_headers = ("x-forgejo-event", "x-gitea-event")
+    fleet_needs_url = True
+    _ci_variables = ("GITEA_ACTIONS", "FORGEJO_ACTIONS")
+    _signature_headers = ("x-forgejo-signature", "x-gitea-signature", "x-hub-signature-256")
+    _relevant_edits = ("ref", "title")  # a draft is marked by a prefix of its title
     _changes_requested = "REQUEST_CHANGES"
     _dismissal_method = "POST"
+
+    @classmethod
+    def _url_variables(cls, ci: type[Forge] | None) -> list[str]:
+        return [cls.url_variable, "GITHUB_SERVER_URL"] if ci is cls else [cls.url_variable]
+
+    @classmethod
+    def verify_webhook(cls, headers: Headers, body: bytes, secret: bytes) -> bool:
+        return super().verify_webhook(headers, json_body(body), secret)  # it signs a form's field
 
     def links(self, item: Item) -> None:
         return None
@@ -39,7 +70,7 @@ class Gitea(GitHubLike):
         return login.casefold() in {text(dig(user, "login")).casefold() for user in writers}
 
     def check_review_permission(self, pull: PullRequest) -> None:
-        """An empty review is never stored, and its scope is checked before its content."""
+        """Submit an empty review: Gitea checks the token's scope first, and never stores it."""
         path = f"{self._root}/pulls/{pull.number}/reviews"
         try:
             self.api.write("POST", path, self.needs.review, {"event": "COMMENT"})
@@ -64,7 +95,7 @@ class Gitea(GitHubLike):
             rows = self.api.pages(f"{self._root}/labels", self.needs.read_issues)
             return {text(dig(row, "name")): number(dig(row, "id")) for row in rows}
 
-        def create(name: str) -> None:  # Gitea passes over a label that does not exist
+        def create(name: str) -> None:  # Gitea ignores a label that does not exist
             fields = {"name": name, "color": "#d0d7de"}
             made = f"{self._root}/labels"
             self.api.write("POST", made, self.needs.label, fields, landed=lambda: name in known())
@@ -104,7 +135,7 @@ class Gitea(GitHubLike):
         return True
 
     def _may_request_changes(self, pull: PullRequest) -> bool:
-        """Only an admin could take the request back, and a stale one would block for ever."""
+        """True only for an admin, since no one else can withdraw the request later."""
         return super()._may_request_changes(pull) and bool(dig(self._about, "permissions", "admin"))
 
     def _login(self) -> str:

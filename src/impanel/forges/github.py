@@ -1,13 +1,26 @@
 """GitHub and GitHub Enterprise."""
 
+import shutil
+import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
-from impanel.forges.base import CHECK_NAME, Needs, number, text
-from impanel.forges.github_like import GitHubLike
-from impanel.forges.http import dig
+from impanel.domain.foreign import ForgeKind, dig
+from impanel.forges.base import (
+    CHECK_NAME,
+    CiSetup,
+    Env,
+    Forge,
+    Needs,
+    first_set,
+    first_url,
+    number,
+    text,
+)
+from impanel.forges.github_like import REQUIRE_STATUS, SOURCE_VARIABLE, GitHubLike
+from impanel.forges.http import Token
 from impanel.forges.model import (
     Check,
     CheckState,
@@ -19,6 +32,7 @@ from impanel.forges.model import (
     Links,
     PullRequest,
     Refused,
+    Server,
 )
 
 ANNOTATIONS_A_REQUEST = 50
@@ -52,9 +66,22 @@ _MERGE_METHODS = {
     "allow_rebase_merge": "REBASE",
 }
 _WRITE_PULLS = "`pull-requests: write` (an app's `pull_requests`, a classic token's `repo` scope)"
+_PERMISSIONS = """\
+permissions:
+  contents: read # with write, the threads of fixed findings are also resolved
+  issues: read # the linked issues, for the intent policy
+  pull-requests: write # the summary and the inline comments
+  statuses: write # the required check
+"""
 
 
 class GitHub(GitHubLike):
+    kind = ForgeKind.GITHUB
+    public_url = "https://github.com"
+    api_path = "/api/v3"
+    url_variable = "GITHUB_API_URL"
+    probe_path = "/meta"
+    pull_path = "pull"
     needs = Needs(
         read="`pull-requests: read` and `contents: read`",
         read_issues="`issues: read`",
@@ -66,8 +93,46 @@ class GitHub(GitHubLike):
         members="`metadata: read` and write access to the repository",
         merge="`contents: write`",
     )
+    ci_setup = CiSetup(
+        path=".github/workflows/impanel.yml",
+        signs=("github.com",),
+        hints=(REQUIRE_STATUS,),
+        source_variable=SOURCE_VARIABLE,
+        token="github.token",
+        permissions=_PERMISSIONS,
+    )
+    event_headers = ("x-github-event",)
+    limits_writes_per_token = True
+    _ci_variables = ("GITHUB_ACTIONS",)
+    _signature_headers = ("x-hub-signature-256",)
+    _relevant_edits = ("base",)
     _changes_requested = "CHANGES_REQUESTED"
     _dismissal_method = "PUT"
+
+    @classmethod
+    def server_at(cls, web: str, api: str = "") -> Server:
+        web = web.rstrip("/")
+        if not api and (web == cls.public_url or web.endswith(".ghe.com")):
+            api = web.replace("://", "://api.")
+        return super().server_at(web, api)
+
+    @classmethod
+    def configured_servers(cls, env: Env, ci: type[Forge] | None) -> list[Server]:
+        api = first_url(env, cls.url_variable)
+        imitated = ci and ci is not cls and issubclass(ci, GitHubLike)  # its jobs set our variables
+        if not api or imitated:
+            return []
+        web = api.removesuffix(cls.api_path).replace("://api.", "://")
+        servers = [cls.server_at(first_url(env, "GITHUB_SERVER_URL") or web, api)]
+        if web == api:  # not laid out as an Enterprise server, so it is a proxy for github.com
+            servers.append(cls.server_at(cls.public_url, api))
+        return servers
+
+    @classmethod
+    def find_token(cls, server: Server, env: Env) -> Token | None:
+        secret = first_set(env, cls.kind.token_variable, "GH_TOKEN")
+        secret = secret or _token_from_gh(urlsplit(server.web).netloc, env)
+        return Token(secret) if secret else None
 
     def links(self, item: Item) -> Links:
         found = self._query(item, _PARENT if isinstance(item, Issue) else _CLOSING)
@@ -102,7 +167,7 @@ class GitHub(GitHubLike):
                 self.api.graphql(_RESOLVE, "`contents: write`", threadId=dig(thread, "id"))
 
     def set_check(self, check: Check, url: str) -> None:
-        """A status where the token may set one, else a check run."""
+        """Set a commit status if the token may, else make a check run."""
         try:
             super().set_check(check, url)
         except Denied as no_status:
@@ -209,6 +274,23 @@ class GitHub(GitHubLike):
 
         for start in range(0, len(check.annotations), ANNOTATIONS_A_REQUEST):
             annotate(start)
+
+
+def _token_from_gh(host: str, env: Env) -> str:
+    program = shutil.which("gh", path=env.get("PATH", ""))
+    if program is None:
+        return ""
+    try:
+        done = subprocess.run(
+            [program, "auth", "token", f"--hostname={host}"],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            env=env,
+            timeout=20,
+        )
+    except (OSError, subprocess.TimeoutExpired):
+        return ""
+    return done.stdout.decode(errors="replace").strip() if done.returncode == 0 else ""
 
 
 def _nodes(data: Any, connection: str) -> list[Any]:

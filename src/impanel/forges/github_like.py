@@ -1,26 +1,36 @@
-"""The part of GitHub's REST API that Gitea and Forgejo have too."""
+"""What Gitea and Forgejo share with GitHub: part of its REST API, its webhooks and Actions."""
 
+import hmac
+import json
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 from urllib.parse import quote
 
+from impanel.domain.foreign import dig
 from impanel.forges.base import (
     CHECK_NAME,
+    Env,
     Forge,
+    Headers,
     ItemKeys,
+    WebhookReader,
     commit,
+    decimal,
     find_posted,
     item_fields,
     number,
     text,
 )
-from impanel.forges.http import dig
 from impanel.forges.model import (
     Check,
     Comment,
     ForgeError,
+    ForgeEvent,
     InlineComment,
     InlineReview,
     Issue,
@@ -29,12 +39,52 @@ from impanel.forges.model import (
     Refused,
 )
 
+SOURCE_VARIABLE = "${{ vars.IMPANEL_SOURCE }}"
+REQUIRE_STATUS = 'Once this is on the default branch, make the status "impanel" a required check.'
 _KEYS = ItemKeys("number", "html_url", "body", "user", "login")
+_PULL_REF = re.compile(r"^refs/pull/(\d+)/|gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+$")
+_CHANGES = {"opened", "reopened", "synchronize", "synchronized", "ready_for_review", "closed"}
 
 
 class GitHubLike(Forge):
+    ignored_events = (
+        *("ping", "push", "meta", "installation", "github_app_authorization"),
+        *("check_", "pull_request_"),
+    )
+    _ci_variables: ClassVar[tuple[str, ...]]  # one is set in a job
+    _signature_headers: ClassVar[tuple[str, ...]]
+    _relevant_edits: ClassVar[tuple[str, ...]]  # those that may change the target or end a draft
     _changes_requested: ClassVar[str]  # a review's state
     _dismissal_method: ClassVar[str]
+
+    @classmethod
+    def ci_event(cls, env: Env) -> ForgeEvent | None:
+        in_job = any(map(env.get, cls._ci_variables))
+        return replace(actions_event(env), kind=cls.kind) if in_job else None
+
+    @classmethod
+    def verify_webhook(cls, headers: Headers, body: bytes, secret: bytes) -> bool:
+        given = next((headers[name] for name in cls._signature_headers if name in headers), "")
+        expected = hmac.new(secret, body, "sha256").hexdigest().encode()
+        return hmac.compare_digest(given.removeprefix("sha256=").encode("latin-1"), expected)
+
+    @classmethod
+    def webhook_readers(cls) -> dict[str, WebhookReader]:
+        return {
+            "pull_request": cls._read_change,
+            "issue_comment": _read_comment,
+            "merge_group": _read_merge_group,
+        }
+
+    @classmethod
+    def _read_change(cls, payload: Any) -> ForgeEvent | None:
+        action = text(dig(payload, "action"))
+        edited = any(dig(payload, "changes", field) for field in cls._relevant_edits)
+        if not (action in _CHANGES or (action == "edited" and edited)):
+            return None
+        pull = dig(payload, "pull_request", "number") or dig(payload, "number")
+        head = commit(dig(payload, "pull_request", "head", "sha"))
+        return _webhook_event(payload, pull=pull, head=head)
 
     @property
     def _root(self) -> str:
@@ -76,7 +126,7 @@ class GitHubLike(Forge):
         return self._submit(pull, review, "COMMENT")
 
     def withdraw_change_requests(self, pull: PullRequest, marker: str) -> None:
-        def standing() -> set[int]:
+        def active() -> set[int]:
             return {
                 number(dig(review, "id"))
                 for review in self._own_reviews(pull)
@@ -91,10 +141,10 @@ class GitHubLike(Forge):
                 f"{self._root}/pulls/{pull.number}/reviews/{review}/dismissals",
                 f"{self.needs.review} and the right to dismiss reviews",
                 {"message": "Nothing blocks this pull request any longer."},
-                landed=lambda: review not in standing(),
+                landed=lambda: review not in active(),
             )
 
-        for review in sorted(standing()):
+        for review in sorted(active()):
             withdraw(review)
 
     def set_check(self, check: Check, url: str) -> None:
@@ -173,3 +223,55 @@ class GitHubLike(Forge):
 
     def _comment_path(self, item: Item, comment: Comment) -> str:
         return f"{self._root}/issues/comments/{comment.id}"
+
+
+def actions_event(env: Env) -> ForgeEvent:
+    """The event that the variables of an Actions job describe, whichever forge set them."""
+    path = env.get("GITHUB_EVENT_PATH", "")
+    try:
+        payload = json.loads(Path(path).read_bytes()) if path else None
+    except (OSError, ValueError) as error:
+        raise ForgeError(f"cannot read GITHUB_EVENT_PATH, {path}: {error}") from None
+    return _event(payload, env)
+
+
+def _event(payload: Any, env: Env) -> ForgeEvent:
+    """Read a payload, which is the same for a job as for a webhook."""
+    ref = _PULL_REF.search(
+        text(dig(payload, "merge_group", "head_ref")) or env.get("GITHUB_REF", "")
+    )
+    commented_on = dig(payload, "issue", "pull_request") and dig(payload, "issue", "number")
+    pull = dig(payload, "pull_request", "number") or commented_on or (ref and (ref[1] or ref[2]))
+    queued = dig(payload, "merge_group", "head_sha") or (ref and ref[2] and env.get("GITHUB_SHA"))
+    return ForgeEvent(
+        repository=env.get("GITHUB_REPOSITORY", ""),
+        pull=decimal(pull),
+        queued_commit=commit(queued),
+        comment=text(dig(payload, "comment", "body")),
+        commenter=text(dig(payload, "comment", "user", "login")),
+    )
+
+
+def _read_comment(payload: Any) -> ForgeEvent | None:
+    event = _event(payload, {})
+    if dig(payload, "action") != "created" or event.pull is None or not event.comment:
+        return None
+    return _webhook_event(
+        payload,
+        pull=event.pull,
+        comment=event.comment,
+        comment_id=dig(payload, "comment", "id"),
+        commenter=event.commenter,
+    )
+
+
+def _read_merge_group(payload: Any) -> ForgeEvent | None:
+    event = _event(payload, {})
+    if dig(payload, "action") != "checks_requested" or not event.queued_commit:
+        return None
+    return _webhook_event(payload, pull=event.pull, queued_commit=event.queued_commit)
+
+
+def _webhook_event(payload: Any, **fields: Any) -> ForgeEvent:
+    name = text(dig(payload, "repository", "full_name"))
+    return ForgeEvent(repository=name, installation=dig(payload, "installation", "id"), **fields)

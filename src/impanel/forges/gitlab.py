@@ -1,27 +1,34 @@
 """GitLab, whose pull requests are merge requests and whose comments are notes."""
 
+import hmac
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
+from impanel.domain.foreign import ForgeKind, dig
 from impanel.forges.base import (
     CHECK_NAME,
+    CiSetup,
+    Env,
     Forge,
+    Headers,
     ItemKeys,
     Needs,
+    WebhookReader,
     commit,
+    decimal,
     find_posted,
     item_fields,
     number,
     text,
 )
-from impanel.forges.http import dig
 from impanel.forges.model import (
     Check,
     CheckState,
     Comment,
     ForgeError,
+    ForgeEvent,
     InlineComment,
     InlineReview,
     Issue,
@@ -40,9 +47,22 @@ _STATES = {
 }
 _AS_DEVELOPER = "the `api` scope and the Developer role"
 _KEYS = ItemKeys("iid", "web_url", "description", "author", "username")
+_CHANGES = {"open", "reopen", "close", "merge"}
+# A new target may show only as a change of the merge status.
+_RELEVANT_EDITS = ("target_branch", "merge_status", "draft", "work_in_progress")
 
 
 class GitLab(Forge):
+    kind = ForgeKind.GITLAB
+    public_url = "https://gitlab.com"
+    api_path = "/api/v4"
+    url_variable = "GITLAB_URL"
+    nested_groups = True
+    url_separator = "/-"
+    pull_path = "merge_requests"
+    pull_noun = "merge request"
+    pull_ref = "refs/merge-requests/{number}/head"
+    git_user = "oauth2"
     needs = Needs(
         read="the `read_api` and `read_repository` scopes",
         read_issues="the `read_api` scope",
@@ -54,8 +74,34 @@ class GitLab(Forge):
         members="the `read_api` scope",
         merge="the `api` scope and the right to merge",
     )
-    pull_ref = "refs/merge-requests/{number}/head"
-    git_user = "oauth2"
+    ci_setup = CiSetup(
+        path=".gitlab/impanel.yml",
+        signs=("gitlab", ".gitlab-ci.yml"),
+        hints=(f"Add GITLAB_TOKEN, a project token with {_AS_DEVELOPER}.",),
+        main_file=".gitlab-ci.yml",
+    )
+    event_headers = ("x-gitlab-event",)
+    ignored_events = ("Push Hook",)  # GitLab turns off a hook whose deliveries are refused
+
+    @classmethod
+    def _url_variables(cls, ci: type[Forge] | None) -> list[str]:
+        return [cls.url_variable, "CI_SERVER_URL"]
+
+    @classmethod
+    def ci_event(cls, env: Env) -> ForgeEvent | None:
+        if not (env.get("GITLAB_CI") or env.get("CI_PROJECT_PATH")):
+            return None
+        project = env.get("CI_MERGE_REQUEST_PROJECT_PATH") or env.get("CI_PROJECT_PATH", "")
+        pull = decimal(env.get("CI_MERGE_REQUEST_IID"))
+        return ForgeEvent(kind=cls.kind, repository=project, pull=pull)
+
+    @classmethod
+    def verify_webhook(cls, headers: Headers, body: bytes, secret: bytes) -> bool:
+        return hmac.compare_digest(headers.get("x-gitlab-token", "").encode("latin-1"), secret)
+
+    @classmethod
+    def webhook_readers(cls) -> dict[str, WebhookReader]:
+        return {"Merge Request Hook": _read_change, "Note Hook": _read_comment}
 
     @property
     def _root(self) -> str:
@@ -95,7 +141,7 @@ class GitLab(Forge):
         )
 
     def can_label(self) -> bool:
-        """GitLab passes over the labels of someone who may not set them, without an error."""
+        """Check the role: GitLab silently ignores labels from someone who may not set them."""
         granted = dig(self.api.get(self._root, self.needs.read), "permissions") or {}
         levels = [dig(access, "access_level") for access in granted.values() if access]
         return not levels or max(levels) >= _DEVELOPER
@@ -116,7 +162,7 @@ class GitLab(Forge):
         return [thread for thread in threads if self.is_me(thread.author)]
 
     def add_review(self, pull: PullRequest, review: InlineReview) -> None:
-        """GitLab has no review to hold them, so each comment opens its own thread."""
+        """Open a thread for each comment, since GitLab has no review that holds them."""
         versions = self.api.pages(f"{self._path(pull)}/versions", self.needs.read)
         version = next((it for it in versions if dig(it, "head_commit_sha") == review.head), None)
         if version is None:
@@ -226,3 +272,30 @@ class GitLab(Forge):
 
 def _issue(data: Any) -> Issue:
     return Issue(**item_fields(data, _KEYS, accepted=True))
+
+
+def _read_change(payload: Any) -> ForgeEvent | None:
+    request = dig(payload, "object_attributes")
+    action = text(dig(request, "action"))
+    edited = any(dig(payload, "changes", field) for field in _RELEVANT_EDITS)
+    if not (action in _CHANGES or (action == "update" and (dig(request, "oldrev") or edited))):
+        return None
+    return ForgeEvent(
+        repository=text(dig(payload, "project", "path_with_namespace")),
+        pull=dig(request, "iid"),
+        head=commit(dig(request, "last_commit", "id")),
+    )
+
+
+def _read_comment(payload: Any) -> ForgeEvent | None:
+    note = dig(payload, "object_attributes")
+    is_new = dig(note, "action") in (None, "create")
+    if not (is_new and dig(note, "noteable_type") == "MergeRequest" and text(dig(note, "note"))):
+        return None
+    return ForgeEvent(
+        repository=text(dig(payload, "project", "path_with_namespace")),
+        pull=dig(payload, "merge_request", "iid"),
+        comment=note["note"],
+        comment_id=dig(note, "id"),
+        commenter=text(dig(payload, "user", "username")),
+    )

@@ -1,15 +1,16 @@
-"""Talking to one forge: retries that never write twice, rate limits, paging, and one host only."""
+"""The HTTP client for one forge's host, with paging, rate limits and retries that write once."""
 
 import json
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from time import monotonic, sleep, time
 from typing import TYPE_CHECKING, Any, Protocol
-from urllib.parse import parse_qsl, urljoin, urlsplit
+from urllib.parse import parse_qsl, unquote_to_bytes, urljoin, urlsplit
 
+from impanel.domain.foreign import dig
 from impanel.forges.model import Denied, ForgeError, Refused, Server
 from impanel.jurors.tls import tls_context
 
@@ -26,11 +27,24 @@ WRITES_A_MINUTE = 75  # GitHub's secondary rate limit is 80
 
 class Credential(Protocol):
     def token(self) -> str:
-        """Asked before every request, so a short-lived token can be renewed."""
+        """The current token. It is read before each request, so that it can be renewed."""
+
+
+@dataclass(frozen=True)
+class Token:
+    secret: str = field(repr=False)
+
+    def __post_init__(self) -> None:
+        # The HTTP library's own complaint would repeat the token.
+        if not (self.secret.isascii() and self.secret.isprintable()) or " " in self.secret:
+            raise ForgeError("the forge's token holds a space or a character that no token has")
+
+    def token(self) -> str:
+        return self.secret
 
 
 def origin(url: str) -> tuple[str, str, int]:
-    """A token belongs to one scheme, host and port."""
+    """A URL's scheme, host and port. A token may go to only one origin."""
     try:
         parts = urlsplit(url)
         return parts.scheme, parts.hostname or "", parts.port or {"http": 80}.get(parts.scheme, 443)
@@ -38,15 +52,15 @@ def origin(url: str) -> tuple[str, str, int]:
         raise ForgeError(f"{url!r} is not a valid address") from None
 
 
-def dig(data: Any, *keys: str) -> Any:
-    """A nested field, or None: forges leave out, or set to null, what a token may not see."""
-    for key in keys:
-        data = data.get(key) if isinstance(data, dict) else None
-    return data
+def json_body(body: bytes) -> bytes:
+    """The JSON of a webhook's body, which may be the one field of a form."""
+    if not body.startswith(b"payload="):
+        return body
+    return unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
 
 
 class Pace:
-    """Keeps writes under the limit. Clients that share a token should share one."""
+    """Keeps writes under the rate limit. Clients that share a token should share one."""
 
     def __init__(self) -> None:
         self._times: deque[float] = deque(maxlen=WRITES_A_MINUTE)
@@ -88,10 +102,12 @@ class HttpResponse:
 
 
 class _Unanswered(ForgeError):
-    """The request may or may not have taken effect."""
+    """No usable answer came, so the request may or may not have taken effect."""
 
 
 class Api:
+    """One server's API. Each `need` names the permission to ask for if a request is denied."""
+
     def __init__(
         self,
         server: Server,
@@ -125,14 +141,13 @@ class Api:
         )
 
     def get(self, path: str, need: str, **query: str | int) -> Any:
-        return self._persist("GET", self.server.api + path, need, query=query).data
+        return self._request("GET", self.server.api + path, need, query=query).data
 
     def pages(self, path: str, need: str, **query: str | int) -> Iterator[Any]:
-        """Only the query of a paging link is used, so no link can lead the token elsewhere."""
-        asked, seen = {"per_page": 100, "limit": 100, **query}, 0
-        asked.pop("per_page" if self.server.api.endswith("/v1") else "limit")
+        """Every page's rows. Only a link's query is used, so it cannot redirect the token."""
+        asked, seen = {self.server.page_size_key: 100, **query}, 0
         for page in range(2, MAX_PAGES):
-            reply = self._persist("GET", self.server.api + path, need, query=asked)
+            reply = self._request("GET", self.server.api + path, need, query=asked)
             rows = reply.data or []
             if not isinstance(rows, list):
                 raise ForgeError(f"{self.server.kind} did not answer GET {path} with a list")
@@ -156,34 +171,34 @@ class Api:
         *,
         landed: Callable[[], Any] | None = None,
     ) -> Any:
-        """A write that is not idempotent must say how to see that it `landed`.
+        """Send a write. One that is not idempotent must pass `landed`, which looks for its effect.
 
-        That is asked before each retry, and whatever it finds stands for the answer.
+        `landed` is called before each retry, and what it finds is returned as the answer.
         """
         if self.credential is None:
             raise self.no_token(need)
-        return self._persist(method, self.server.api + path, need, body=body, landed=landed).data
+        return self._request(method, self.server.api + path, need, body=body, landed=landed).data
 
     def graphql(self, query: str, need: str, **variables: Any) -> Any:
         url = self.server.api.removesuffix("/v3") + "/graphql"
-        reply = self._persist("POST", url, need, body={"query": query, "variables": variables})
+        reply = self._request("POST", url, need, body={"query": query, "variables": variables})
         errors = dig(reply.data, "errors") or []
         if errors or not dig(reply.data, "data"):
             kinds = {dig(error, "type") for error in errors}
-            said = {"message": "; ".join(str(dig(error, "message")) for error in errors)}
+            message = {"message": "; ".join(str(dig(error, "message")) for error in errors)}
             status = 403 if kinds & {"FORBIDDEN", "INSUFFICIENT_SCOPES"} else 422
-            raise self._refusal("a GraphQL request", HttpResponse(status, {}, said), need)
+            raise self._refusal("a GraphQL request", HttpResponse(status, {}, message), need)
         return reply.data["data"]
 
-    def answers(self, path: str) -> int | None:
-        """The status of one attempt that was answered in JSON, to tell forges apart."""
+    def probe(self, path: str) -> int | None:
+        """The status of a single GET, or None unless the answer is JSON."""
         try:
             reply = self._send("GET", self.server.api + path, {}, None)
         except ForgeError:
             return None
         return None if reply.data is None else reply.status
 
-    def _persist(
+    def _request(
         self,
         method: str,
         url: str,
@@ -226,7 +241,7 @@ class Api:
             if origin(url) != origin(self.server.api):
                 raise ForgeError(
                     f"{self.server.web} redirects to {urlsplit(url).netloc}, where the token may "
-                    f"not go; if the forge has moved, set {self.server.kind.url_variable}"
+                    f"not go; if the forge has moved, set {self.server.url_variable}"
                 )
         raise ForgeError(f"{self.server.web} redirects without end")
 
@@ -260,9 +275,9 @@ class Api:
         return HttpResponse(response.status_code, response.headers, data, link)
 
     def _refusal(self, what: str, reply: HttpResponse, need: str) -> Refused:
-        said = f"{self.server.kind} answered {what} with {reply.status} {reply.message}".strip()
+        message = f"{self.server.kind} answered {what} with {reply.status} {reply.message}".strip()
         if reply.status not in (401, 403, 404):
-            return Refused(said, reply.status)
+            return Refused(message, reply.status)
         if self.credential is None:
             advice = f"If it exists, {self.no_token(need)}"
         elif reply.status == 401:
@@ -271,4 +286,4 @@ class Api:
             advice = f"It does not exist, or the token lacks {need}"
         else:
             advice = f"The token needs {need}"
-        return Denied(f"{said.rstrip('.')}. {advice}", reply.status)
+        return Denied(f"{message.rstrip('.')}. {advice}", reply.status)

@@ -5,39 +5,35 @@ A token goes only to its forge's public host, a git remote's host, or the one co
 
 import os
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import closing
 from dataclasses import dataclass
+from importlib import import_module
 from urllib.parse import urlsplit
 
-from impanel.forges.auth import find_token
-from impanel.forges.base import Forge
-from impanel.forges.events import ci_event
-from impanel.forges.gitea import Gitea
-from impanel.forges.github import GitHub
-from impanel.forges.gitlab import GitLab
+from impanel.domain.foreign import ForgeKind
+from impanel.forges.base import Env, Forge
+from impanel.forges.github_like import actions_event
 from impanel.forges.http import Api, Credential, Pace, origin
-from impanel.forges.model import ForgeError, ForgeKind, Server
+from impanel.forges.model import ForgeError, ForgeEvent, Server
 from impanel.git import Repository
 from impanel.git.remotes import remote_urls
 
-_CLIENTS: dict[ForgeKind, type[Forge]] = {
-    ForgeKind.GITHUB: GitHub,
-    ForgeKind.GITLAB: GitLab,
-    ForgeKind.GITEA: Gitea,
+FORGES: dict[ForgeKind, type[Forge]] = {
+    kind: getattr(import_module(f"impanel.forges.{kind.lower()}"), kind) for kind in ForgeKind
 }
-_GITHUB = Server.at(ForgeKind.GITHUB, "https://github.com")
-_PUBLIC = (
-    _GITHUB,
-    Server.at(ForgeKind.GITLAB, "https://gitlab.com"),
-    Server.at(ForgeKind.GITEA, "https://gitea.com"),
-)
+# A forge may imitate an earlier one's variables and headers, so it must be recognised first.
+DETECTION_ORDER = tuple(reversed(FORGES.values()))
+_PUBLIC = [forge.server_at(forge.public_url) for forge in FORGES.values()]
+_BY_PULL_PATH = {forge.pull_path: forge for forge in DETECTION_ORDER}  # the earliest forge wins
+_BY_SEPARATOR = {forge.url_separator: forge for forge in DETECTION_ORDER if forge.url_separator}
 _NAME = re.compile(r"(?:(?!\.+/)[\w.+-]+/)+(?!\.+$)[\w.+-]+", re.ASCII)
 _ITEM = re.compile(
-    r"(?P<repository>(?:/[^/]+){2,}?)(?P<dash>/-)?"
-    r"/(?P<noun>pull|pulls|merge_requests|issues|work_items)/(?P<number>\d{1,9})(?:[/.].*)?"
+    r"(?P<repository>(?:/[^/]+){2,}?)"
+    f"(?P<separator>{'|'.join(_BY_SEPARATOR)})?"
+    f"/(?P<noun>{'|'.join(_BY_PULL_PATH)}|issues|work_items)"
+    r"/(?P<number>\d{1,9})(?:[/.].*)?"
 )
-_NOUNS = {"pull": ForgeKind.GITHUB, "pulls": ForgeKind.GITEA, "merge_requests": ForgeKind.GITLAB}
 _SCP = re.compile(r"(?:[^@/]+@)?(?P<host>[^:/]+):(?!//)(?P<path>.+)")
 
 
@@ -73,20 +69,26 @@ class Address:
         return None
 
 
+def ci_event(env: Env = os.environ) -> ForgeEvent:
+    """The event that started this CI job. Outside a job its `kind` is None."""
+    events = (forge.ci_event(env) for forge in DETECTION_ORDER)
+    return next(filter(None, events), None) or actions_event(env)
+
+
 def connect(
     server: Server, repository: str, credential: Credential | None, *, pace: Pace | None = None
 ) -> Forge:
-    """For a caller that knows all three, such as a fleet."""
+    """A client for a known server and repository."""
     return _client(Api(server, credential, pace=pace), repository)
 
 
-def server_for(kind: ForgeKind, env: Mapping[str, str]) -> Server:
+def server_for(kind: ForgeKind, env: Env) -> Server:
     """The configured server of that kind, else its public one."""
     return next(server for server in (*_configured(env), *_PUBLIC) if server.kind is kind)
 
 
 def is_repository_name(kind: ForgeKind, name: str) -> bool:
-    return bool(_NAME.fullmatch(name)) and (name.count("/") == 1 or kind is ForgeKind.GITLAB)
+    return bool(_NAME.fullmatch(name)) and (name.count("/") == 1 or FORGES[kind].nested_groups)
 
 
 def locate(
@@ -94,7 +96,7 @@ def locate(
     repo: str | None = None,
     *,
     checkout: Repository | None = None,
-    env: Mapping[str, str] = os.environ,
+    env: Env = os.environ,
     issue: bool = False,
 ) -> tuple[Forge, int]:
     """The forge and number for what `--pr` or `--issue` takes. None means the CI job's own."""
@@ -106,23 +108,23 @@ def locate(
     noun, flag = ("an issue", "--issue") if issue else ("a pull request", "--pr")
     address = Address.of(word) if word.startswith(("http://", "https://")) else None
     found = _ITEM.fullmatch(f"/{address.path}") if address else None
-    if address is None or found is None or (found["noun"] not in _NOUNS) != issue:
+    if address is None or found is None or (found["noun"] not in _BY_PULL_PATH) != issue:
         raise ForgeError(f"{flag} takes the number or address of {noun}, not {word[:200]!r}")
-    kind = ForgeKind.GITLAB if found["dash"] else _NOUNS.get(found["noun"])
-    forge = _at(Address(address.site, found["repository"][1:]), kind, _remotes(checkout), env)
-    return forge, int(found["number"])
+    client = _BY_SEPARATOR.get(found["separator"]) or _BY_PULL_PATH.get(found["noun"])
+    repository = Address(address.site, found["repository"][1:])
+    return _forge_at(repository, client, _remotes(checkout), env), int(found["number"])
 
 
 def find_forge(
     repo: str | None = None,
     *,
     checkout: Repository | None = None,
-    env: Mapping[str, str] = os.environ,
+    env: Env = os.environ,
 ) -> Forge:
     """The forge for what `--repo` takes, else for the CI job's repository, else the remote's."""
     remotes, configured = _remotes(checkout), _configured(env)
     if repo and (address := Address.of(repo)):
-        return _at(address, None, remotes, env)
+        return _forge_at(address, None, remotes, env)
     in_ci = ci_event(env)
     name = repo or in_ci.repository
     if name and in_ci.kind:
@@ -131,7 +133,7 @@ def find_forge(
     if name and configured and not known:
         return _signed_in(_with_token(configured, env), name, env)
     if remotes:
-        return _at([*known, *remotes][0], None, remotes, env, name)
+        return _forge_at([*known, *remotes][0], None, remotes, env, name)
     if name:
         return _signed_in(_with_token(_PUBLIC, env), name, env)
     raise ForgeError(
@@ -139,10 +141,8 @@ def find_forge(
     )
 
 
-def owner_of(
-    checkout: Repository | None, *named: str | None, env: Mapping[str, str] = os.environ
-) -> str | None:
-    """Whose repository the work is in, in the order of `find_forge`. No server is asked.
+def owner_of(checkout: Repository | None, *named: str | None, env: Env = os.environ) -> str | None:
+    """The owner of the repository that `find_forge` would choose, without a request.
 
     `named` are addresses, or what `--repo` takes.
     """
@@ -154,64 +154,49 @@ def owner_of(
     return name.partition("/")[0] or None
 
 
-def _at(
+def _forge_at(
     address: Address,
-    kind: ForgeKind | None,
+    client: type[Forge] | None,
     remotes: list[Address],
-    env: Mapping[str, str],
+    env: Env,
     name: str | None = None,
 ) -> Forge:
     for server in (*_configured(env), *_PUBLIC):
         if path := address.on(server):
             return _signed_in(server, name or path, env)
-    server, path = _unknown_server(address, kind)
+    server, path = _unknown_server(address, client)
     if any(remote.on(server) for remote in remotes):
         return _signed_in(server, name or path, env)
-    variables = f"{server.kind.url_variable} to this server and {server.kind.token_variable}"
+    variables = f"{server.url_variable} to this server and {server.kind.token_variable}"
     advice = f"set {variables}; no token is sent to a host that only an address names"
     return _client(Api(server, None, how_to_sign_in=advice), name or path)
 
 
-def _unknown_server(address: Address, kind: ForgeKind | None) -> tuple[Server, str]:
-    """A server of its own. It is asked what it is without a token, lest it get another's."""
+def _unknown_server(address: Address, client: type[Forge] | None) -> tuple[Server, str]:
+    """The server and repository at an unknown host. It is probed without a token."""
     steps = address.path.split("/")
-    for each in [kind] if kind else [ForgeKind.GITEA, ForgeKind.GITLAB, ForgeKind.GITHUB]:
-        cut = 0 if each is ForgeKind.GITLAB else max(0, len(steps) - 2)  # GitLab's groups nest
-        server = Server.at(each, "/".join([address.site, *steps[:cut]]))
-        if kind or _is(server):
-            return server, "/".join(steps[cut:])
+    for each in [client] if client else DETECTION_ORDER:
+        cut = 0 if each.nested_groups else max(0, len(steps) - 2)
+        server = each.server_at("/".join([address.site, *steps[:cut]]))
+        with closing(Api(server, None)) as api:
+            if client or api.probe(each.probe_path) in (200, 401, 403):
+                return server, "/".join(steps[cut:])
+    variables = [forge.url_variable for forge in FORGES.values()]
     raise ForgeError(
-        f"{address.site} does not answer as GitHub, GitLab or Gitea; if it is one of them, "
-        "set GITHUB_API_URL, GITLAB_URL or GITEA_URL to it"
+        f"{address.site} does not answer as {one_of(FORGES)}; if it is one of them, "
+        f"set {one_of(variables)} to it"
     )
 
 
-def _is(server: Server) -> bool:
-    with closing(Api(server, None)) as api:
-        return api.answers("/meta" if server.kind is ForgeKind.GITHUB else "/version") in (
-            200,
-            401,
-            403,
-        )
+def one_of(words: Iterable[str]) -> str:
+    *others, last = words
+    return f"{', '.join(others)} or {last}"
 
 
-def _configured(env: Mapping[str, str]) -> list[Server]:
-    def setting(*names: str) -> str:
-        value = next((env[name].strip() for name in names if env.get(name, "").strip()), "")
-        return (value if "://" in value or not value else f"https://{value}").rstrip("/")
-
-    servers = []
-    in_gitea = ci_event(env).kind is ForgeKind.GITEA  # its runners set GitHub's variables
-    if (api := setting("GITHUB_API_URL")) and not in_gitea:
-        web = api.removesuffix("/api/v3").replace("://api.", "://")
-        servers.append(Server(ForgeKind.GITHUB, setting("GITHUB_SERVER_URL") or web, api))
-        if web == api:  # not laid out as an Enterprise server, so it stands before github.com
-            servers.append(Server(ForgeKind.GITHUB, _GITHUB.web, api))
-    if web := setting("GITLAB_URL", "CI_SERVER_URL"):
-        servers.append(Server.at(ForgeKind.GITLAB, web.removesuffix("/api/v4")))
-    if web := setting("GITEA_URL", *(["GITHUB_SERVER_URL"] if in_gitea else [])):
-        servers.append(Server.at(ForgeKind.GITEA, web.removesuffix("/api/v1")))
-    return servers
+def _configured(env: Env) -> list[Server]:
+    kind = ci_event(env).kind
+    ci = FORGES[kind] if kind else None
+    return [server for forge in FORGES.values() for server in forge.configured_servers(env, ci)]
 
 
 def _remotes(checkout: Repository | None) -> list[Address]:
@@ -219,15 +204,15 @@ def _remotes(checkout: Repository | None) -> list[Address]:
     return [address for address in map(Address.of, urls) if address]
 
 
-def _with_token(servers: Iterable[Server], env: Mapping[str, str]) -> Server:
+def _with_token(servers: Iterable[Server], env: Env) -> Server:
     return min(servers, key=lambda server: not env.get(server.kind.token_variable))
 
 
-def _signed_in(server: Server, repository: str, env: Mapping[str, str]) -> Forge:
-    return connect(server, repository, find_token(server, env))
+def _signed_in(server: Server, repository: str, env: Env) -> Forge:
+    return connect(server, repository, FORGES[server.kind].find_token(server, env))
 
 
 def _client(api: Api, repository: str) -> Forge:
     if not is_repository_name(api.server.kind, repository):
         raise ForgeError(f"{repository[:200]!r} is not a repository's name, such as OWNER/NAME")
-    return _CLIENTS[api.server.kind](api, repository)
+    return FORGES[api.server.kind](api, repository)

@@ -1,10 +1,11 @@
-"""What the three forges have in common, as values."""
+"""The values and errors that all forges share."""
 
 from dataclasses import dataclass
 from enum import StrEnum
 
 from impanel.domain.diff import DiffLine
 from impanel.domain.errors import ImpanelError
+from impanel.domain.foreign import ForgeKind
 
 
 class ForgeError(ImpanelError):
@@ -12,7 +13,7 @@ class ForgeError(ImpanelError):
 
 
 class Refused(ForgeError):
-    """The forge answered, and asking again would change nothing."""
+    """The forge refused a request, and a retry would not help."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -23,33 +24,30 @@ class Denied(Refused):
     """The token is missing or too weak. The message names the permission."""
 
 
-class ForgeKind(StrEnum):
-    GITHUB = "GitHub"
-    GITLAB = "GitLab"
-    GITEA = "Gitea"
-
-    @property
-    def token_variable(self) -> str:
-        return f"{self.name}_TOKEN"
-
-    @property
-    def url_variable(self) -> str:
-        return "GITHUB_API_URL" if self is ForgeKind.GITHUB else f"{self.name}_URL"
-
-
 @dataclass(frozen=True, slots=True)
 class Server:
+    """One running instance of a forge. `Forge.server_at` makes it."""
+
     kind: ForgeKind
     web: str  # the addresses have no final slash
     api: str
+    url_variable: str  # the variable that configures it, for messages
+    page_size_key: str
 
-    @classmethod
-    def at(cls, kind: ForgeKind, web: str) -> "Server":
-        web = web.rstrip("/")
-        if kind is ForgeKind.GITHUB and (web == "https://github.com" or web.endswith(".ghe.com")):
-            return cls(kind, web, web.replace("://", "://api."))
-        version = {ForgeKind.GITHUB: "v3", ForgeKind.GITLAB: "v4", ForgeKind.GITEA: "v1"}[kind]
-        return cls(kind, web, f"{web}/api/{version}")
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ForgeEvent:
+    """What started a CI job, or what a webhook reports. Its sender's values are unchecked."""
+
+    kind: ForgeKind | None = None
+    repository: str = ""
+    pull: int | None = None
+    head: str = ""
+    queued_commit: str = ""  # what a merge queue made of the pull request
+    comment: str = ""
+    comment_id: int = 0
+    commenter: str = ""
+    installation: int | None = None  # of a GitHub App
 
 
 class ItemState(StrEnum):
@@ -90,7 +88,7 @@ class PullRequest(Item):
 
 @dataclass(frozen=True, slots=True)
 class Links:
-    """What an item is tied to. An issue of another repository has no labels here."""
+    """An item's linked issues and projects. Another repository's issue has no labels here."""
 
     closing: tuple[Issue, ...] = ()
     parent: Issue | None = None
@@ -108,7 +106,7 @@ class Comment:
 
 @dataclass(frozen=True, slots=True)
 class Position:
-    """Lines of one hunk of the pull request's diff. `first` is set for more than one."""
+    """Where an inline comment goes, within one hunk. `first` is set for a range of lines."""
 
     path: str
     old_path: str

@@ -3,9 +3,11 @@
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
+from impanel.domain.foreign import ForgeKind
+
 # Whatever lets a program act on a forge, or on the CI job that it runs in.
 _WITHHELD = (
-    *(f"*{forge}_*TOKEN*" for forge in ("GITHUB", "GITLAB", "GITEA", "FORGEJO", "BITBUCKET")),
+    *(f"*{forge}_*TOKEN*" for forge in (*ForgeKind.__members__, "FORGEJO", "BITBUCKET")),
     *("GH_*TOKEN*", "GL_*TOKEN*", "GLAB_*TOKEN*", "*GITHUB_PAT", "GH_PAT", "GITHUB_APP_*"),
     *("CI_JOB_*TOKEN", "CI_JOB_JWT*", "CI_*_PASSWORD", "CI_REPOSITORY_URL", "CI_DEPENDENCY_*"),
     *("ACTIONS_*TOKEN*", "GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STATE"),

@@ -10,7 +10,7 @@ from impanel.change import Change, from_revisions
 from impanel.forges.base import Forge
 from impanel.forges.http import origin
 from impanel.forges.location import Address
-from impanel.forges.model import ForgeError, ForgeKind, ItemState, PullRequest
+from impanel.forges.model import ForgeError, ItemState, PullRequest
 from impanel.git import GitError, Repository, Tree
 from impanel.git.refs import is_ancestor
 from impanel.git.remotes import Remote, bare_clone, fetch_default, fetch_fork_point, remote_urls
@@ -65,7 +65,7 @@ def default_tree(
 
 
 def label_of(forge: Forge, pull: PullRequest) -> str:
-    return f"{'merge' if forge.server.kind is ForgeKind.GITLAB else 'pull'} request {pull.number}"
+    return f"{forge.pull_noun} {pull.number}"
 
 
 def is_clone_of(forge: Forge, checkout: Repository, pull: PullRequest) -> bool:

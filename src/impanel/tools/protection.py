@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from impanel.config.guidance import GUIDANCE_FILES
+from impanel.domain.foreign import ForgeKind
 from impanel.governance import INTENT_POLICY_FILE, OBJECTIVE_MAPPING_FILE
 
 Parts = tuple[str, ...]
@@ -15,7 +16,8 @@ Parts = tuple[str, ...]
 _PROTECTED = (
     *(".git", "git~1", ".gitattributes", ".gitmodules"),
     *("jury.toml", ".jury", *GUIDANCE_FILES, INTENT_POLICY_FILE, OBJECTIVE_MAPPING_FILE),
-    *(".github/workflows", ".github/actions", ".gitea/workflows", ".forgejo/workflows"),
+    *(f".{kind.lower()}/workflows" for kind in ForgeKind if kind is not ForgeKind.GITLAB),
+    *(".github/actions", ".forgejo/workflows"),
     *(".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".woodpecker", ".woodpecker.yml"),
     *(".travis.yml", ".drone.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile"),
     *(".claude/settings.json", ".claude/settings.local.json", ".codex", ".gemini/settings.json"),

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impanel.fleet.agenda import Agenda
 from impanel.fleet.messages import CommentCommand, Job, PullEvent, PullRef, PullSnapshot, Revision
+from impanel.fleet.workflow import JobQueue
 from impanel.forges import ForgeKind
 from impanel.pulls.commands import Command, Verb
 
@@ -17,14 +17,14 @@ def ordered(verb):
 
 @given(st.lists(st.tuples(st.sampled_from("abc"), st.sampled_from("abc")), min_size=1))
 def test_whatever_the_events_say_one_review_is_planned_and_it_is_of_the_present(history):
-    agenda = Agenda()
+    agenda = JobQueue()
     for said, present in history:
         agenda = agenda.after([PullEvent(PULL, said)], PullSnapshot(Revision(present, "main")))
         assert agenda.jobs == (Job(PULL, Revision(present, "main")),)
 
 
 def test_a_new_target_is_reviewed_and_a_closing_cancels():
-    agenda = Agenda().after([PUSH], PullSnapshot(OLD))
+    agenda = JobQueue().after([PUSH], PullSnapshot(OLD))
     retargeted = Revision("a", "release")
     assert agenda.after([PUSH], PullSnapshot(retargeted)).jobs == (Job(PULL, retargeted),)
     assert agenda.after([PUSH], PullSnapshot(Revision("a", "main", is_open=False))).jobs == ()
@@ -32,14 +32,14 @@ def test_a_new_target_is_reviewed_and_a_closing_cancels():
 
 def test_a_draft_waits_until_it_is_ready_or_someone_asks():
     draft = PullSnapshot(OLD, draft=True)
-    agenda = Agenda().after([PUSH], draft)
+    agenda = JobQueue().after([PUSH], draft)
     assert agenda.jobs == ()
     assert agenda.after([PUSH], PullSnapshot(OLD)).jobs == (Job(PULL, OLD),)
     assert agenda.after([ordered(Verb.REVIEW)], draft).jobs[0].is_review
 
 
 def test_a_review_is_planned_again_only_if_it_was_found_stale():
-    agenda = Agenda().after([PUSH], PullSnapshot(OLD))
+    agenda = JobQueue().after([PUSH], PullSnapshot(OLD))
     [job] = agenda.jobs
     assert agenda.without(job).after([PUSH], PullSnapshot(OLD)).jobs == ()
     assert agenda.without(job, stale=True).after([PUSH], PullSnapshot(OLD)).jobs == (job,)
@@ -47,7 +47,7 @@ def test_a_review_is_planned_again_only_if_it_was_found_stale():
 
 def test_a_decision_is_tied_to_what_its_author_can_have_seen():
     override = ordered(Verb.OVERRIDE)
-    assert Agenda().after([PUSH, override], PullSnapshot(NEW)).jobs[1].revision == NEW
-    assert Agenda().after([override, PUSH], PullSnapshot(NEW)).jobs[1].revision is None
-    waiting = Agenda().after([override], PullSnapshot(OLD))
+    assert JobQueue().after([PUSH, override], PullSnapshot(NEW)).jobs[1].revision == NEW
+    assert JobQueue().after([override, PUSH], PullSnapshot(NEW)).jobs[1].revision is None
+    waiting = JobQueue().after([override], PullSnapshot(OLD))
     assert waiting.after([PUSH], PullSnapshot(NEW)).jobs[0].revision == OLD

@@ -1,0 +1,1 @@
+"""Setting a repository up: its jury.toml, its CI workflow, and checks of the installation."""

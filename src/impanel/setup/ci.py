@@ -1,0 +1,116 @@
+"""Writing the CI workflow that reviews every pull request."""
+
+import json
+import os
+import re
+from collections.abc import Iterator, Sequence
+from importlib.metadata import distribution
+from importlib.resources import files
+from pathlib import Path
+from textwrap import indent
+
+from impanel.config import load_config
+from impanel.config.loading import with_detected
+from impanel.domain.errors import ConfigError
+from impanel.domain.foreign import ForgeKind, dig
+from impanel.forges import Forge
+from impanel.forges.base import CiSetup
+from impanel.forges.location import FORGES
+from impanel.git import Repository
+from impanel.git.remotes import remote_urls
+from impanel.setup.starter import API_AGENTS, write_file
+
+_SOURCE = re.compile(r"git\+(?:https?|ssh|file)://[\w./:@~+-]+")
+_JOB = """\
+runs-on: ubuntu-latest
+timeout-minutes: 45
+{permissions}steps:
+  - name: Install impanel
+    run: |
+      python3 -I -m venv "$RUNNER_TEMP/impanel"
+      "$RUNNER_TEMP/impanel/bin/pip" install --quiet "${{IMPANEL_SOURCE:?set it to git+URL@COMMIT of impanel}}"
+  - name: Ask the jury
+    env:
+{secrets}
+    run: |
+      PATH="$RUNNER_TEMP/impanel/bin:$PATH\""""  # noqa: E501
+
+
+def write_workflow(
+    name: str, source: str | None, settings: Path, *, force: bool
+) -> tuple[Path, list[str]]:
+    """Write the workflow for the named forge, or "auto". Returns its path and the next steps."""
+    keys = _key_variables(settings)
+    repository = Repository.containing(Path.cwd())
+    root = repository.root if repository else Path.cwd()
+    forge = _guess_forge(root, repository) if name == "auto" else FORGES[ForgeKind[name.upper()]]
+    setup = forge.ci_setup
+    template = (files(__package__) / "workflows" / f"{forge.kind.lower()}.yml").read_text("utf-8")
+    path, main = root / setup.path, root / setup.main_file
+    if setup.main_file and not path.exists() and _is_ours_or_missing(main, template):
+        path = main
+    if os.path.lexists(path) and not force:
+        raise ConfigError(f"{path} already exists; pass --force to overwrite it")
+    source = _checked(source) if source else _installed_from()
+    if not (source or setup.source_variable):
+        template = template.replace("    IMPANEL_SOURCE: @SOURCE@\n", "")
+    text = template.replace("@SOURCE@", source or setup.source_variable)
+    write_file(path, text.replace("@JOB@", indent(_job(forge, keys), "    ")))
+    return path, list(_hints(setup, path, source, keys))
+
+
+def _key_variables(settings: Path) -> list[str]:
+    """The variables from which the jurors read their API keys."""
+    config = load_config(settings) if settings.exists() else None
+    if config is None or config.detect:
+        config = with_detected(config, API_AGENTS)
+    keys = (key for agent in config.enabled_agents for key in agent.key_variables[:1])
+    return list(dict.fromkeys(keys))
+
+
+def _guess_forge(root: Path, repository: Repository | None) -> type[Forge]:
+    urls = " ".join(remote_urls(repository).values()).lower() if repository else ""
+    for forge in FORGES.values():
+        signs = forge.ci_setup.signs
+        if any((root / sign).exists() if sign[0] == "." else sign in urls for sign in signs):
+            return forge
+    default, *others = FORGES.values()
+    return next((forge for forge in others if os.environ.get(forge.url_variable)), default)
+
+
+def _is_ours_or_missing(path: Path, template: str) -> bool:
+    return not path.exists() or path.read_bytes().startswith(template[:60].encode())
+
+
+def _checked(source: str) -> str:
+    source = "git+" + source.strip().removeprefix("git+")
+    if not _SOURCE.fullmatch(source) or re.search(r"//[^/]*:[^/]*@", source):
+        raise ConfigError("--install-from takes a git URL without a password, as URL or URL@COMMIT")
+    return source
+
+
+def _installed_from() -> str | None:
+    """The git URL and commit from which this copy was installed, if it was."""
+    origin = json.loads(distribution("impanel").read_text("direct_url.json") or "{}")
+    commit = dig(origin, "vcs_info", "commit_id")
+    source = f"git+{origin.get('url')}@{commit}"
+    return (
+        source if commit and source.startswith("git+https") and _SOURCE.fullmatch(source) else None
+    )
+
+
+def _job(forge: type[Forge], keys: Sequence[str]) -> str:
+    values = {forge.kind.token_variable: forge.ci_setup.token}
+    values |= {key: f"secrets.{key}" for key in keys}
+    secrets = "\n".join(f"      {name}: ${{{{ {value} }}}}" for name, value in values.items())
+    return _JOB.format(permissions=forge.ci_setup.permissions, secrets=secrets)
+
+
+def _hints(setup: CiSetup, path: Path, source: str | None, keys: Sequence[str]) -> Iterator[str]:
+    if not source:
+        yield "Set the CI variable IMPANEL_SOURCE to git+URL@COMMIT of impanel's repository."
+    if keys:
+        yield f"Add a secret for each model that should take part: {', '.join(keys)}."
+    yield from setup.hints
+    if setup.main_file and path.name != setup.main_file:
+        yield f"Add `include: {setup.path}` to {setup.main_file}."
