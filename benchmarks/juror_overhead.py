@@ -11,7 +11,8 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 
 from impanel.config import AgentSpec
-from impanel.domain.calls import Phase, Request
+from impanel.domain.calls import Request
+from impanel.domain.phases import Phase
 from impanel.jurors import make_juror
 from tests.support.scripted_model import Reply, ScriptedModel
 

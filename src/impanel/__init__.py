@@ -2,7 +2,7 @@
 
 TYPE_CHECKING = False  # importing `typing` would slow every start, the guard hook's too
 if TYPE_CHECKING:
-    from impanel.api import review
+    from impanel.api import review, review_async
     from impanel.domain.errors import ImpanelError
     from impanel.domain.findings import Case, Finding, Severity
     from impanel.domain.review import Review, Verdict
@@ -20,6 +20,7 @@ __all__ = [
     "Verdict",
     "render",
     "review",
+    "review_async",
 ]
 
 _HOMES = {
@@ -33,6 +34,7 @@ _HOMES = {
     "Verdict": "domain.review",
     "render": "report",
     "review": "api",
+    "review_async": "api",
 }
 
 

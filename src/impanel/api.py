@@ -1,35 +1,60 @@
-"""`impanel.review()`."""
+"""The library's entry point. The command, the MCP server and the fleet all review through it."""
 
 import asyncio
 import os
 from collections.abc import Callable, Coroutine, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import wraps
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from impanel.change import read_change
+from impanel.change import Change, read_change
 from impanel.config import JuryConfig, MergeBase, Settings, detected_config, load_settings
 from impanel.domain.errors import InputError
-from impanel.domain.events import Notice, Observer, ignore
+from impanel.domain.events import Finished, Notice, Observer, ignore
 from impanel.domain.review import Review
 from impanel.git import Repository
 from impanel.governance import IntentRecord, SafetyProfile
 from impanel.jurors.detection import detect
+from impanel.jurors.threads import abandonable
 from impanel.jury.spans import span
-from impanel.pipeline.options import RunOptions
-from impanel.pipeline.reading import noted, own_files
-from impanel.pipeline.resolve import merge_base_of, resolve
-from impanel.pipeline.review import close_run, conduct
+from impanel.pipeline.options import RunOptions, SettingsSource
+from impanel.pipeline.resolve import resolve_local
+from impanel.pipeline.review import ReviewResult, run_review
+from impanel.pipeline.session import close_run
 from impanel.tools import Tool
 
+if TYPE_CHECKING:  # a local review does not load the forges' code
+    from impanel.pulls.target import ForgeTarget
+
+P = ParamSpec("P")
 T = TypeVar("T")
 
 
-@span("impanel review")
-def review(
+async def review_target(
+    target: "Change | ForgeTarget", options: RunOptions, source: SettingsSource, observe: Observer
+) -> ReviewResult:
+    """Review a local change, a pull request or an issue.
+
+    `observe` gets `Finished` before anything is posted and the run is closed. So if a report cannot
+    be written or posted, the same call gives it again without asking any model.
+    """
+    if not isinstance(target, Change):
+        from impanel.pulls.review import review_issue, review_pull
+
+        on_forge = review_issue if target.is_issue else review_pull
+        return await on_forge(target, options, source, observe)
+    resolved = await abandonable(resolve_local, target, options, source)
+    review = await run_review(target, resolved, observe)
+    observe(Finished(review))
+    close_run(review, options)
+    return ReviewResult(review)
+
+
+async def review_async(
     folder: str | Path = ".",
     *,
     base: str | None = None,
@@ -53,7 +78,7 @@ def review(
     cache_dir: str | Path | None = None,
     observe: Observer = ignore,
 ) -> Review:
-    """Put a change before the jury, as `impanel review` does in `folder`.
+    """Review a change, as `impanel review` does in `folder`.
 
     `diff` is the diff's text, or the `Path` of a file. `overrides` holds keys of the [jury]
     table, such as `{"rounds": 1, "ci.fail_on": ["critical"]}`. Input or settings that cannot be
@@ -61,22 +86,7 @@ def review(
     `pr` and `issue` are a number or an address; `post` writes the summary and inline comments.
     """
     folder = Path(folder)
-    given = config if isinstance(config, JuryConfig) else None
-
-    def load(merge_base: MergeBase | None) -> Settings:
-        settings = load_settings(
-            folder,
-            named=Path(config).absolute() if isinstance(config, str | Path) else None,
-            base=merge_base,
-            needs_agents=given is None,
-        )
-        for warning in settings.warnings:
-            observe(Notice(warning, warning=True))
-        if given is None:
-            return settings
-        project_safety = given.safety or settings.project_safety
-        return replace(settings, config=given, path=None, project_safety=project_safety)
-
+    source = _FolderSettings(folder, config, observe)
     options = RunOptions(
         ci=ci,
         overrides=overrides or {},
@@ -88,78 +98,90 @@ def review(
         cache=cache,
         cache_dir=Path(cache_dir) if cache_dir else None,
     )
-
-    def announce(_: Settings) -> JuryConfig:
-        seated = detect(os.environ)
-        for found in seated:
-            observe(Notice(f"Seated {found}"))
-        return detected_config([found.spec for found in seated])
-
-    if pr is not None or issue is not None:
+    with span("impanel review"):
+        if pr is None and issue is None:
+            if repo or post:
+                raise InputError("`repo` and `post` go with `pr` or `issue`")
+            change = await asyncio.to_thread(
+                read_change,
+                folder,
+                base=base,
+                staged=staged,
+                commit=commit,
+                commits=commits,
+                diff=diff.encode(errors="replace") if isinstance(diff, str) else diff,
+                ci=ci,
+                outputs=options.written_files,
+            )
+            return (await review_target(change, options, source, observe)).review
         if any((base, staged, commit, commits, diff)) or None not in (pr, issue):
             raise InputError("name one thing to review: a change, `pr` or `issue`")
-        return _on_forge(folder, pr, issue, repo, post, load, announce, options, observe)
-    if repo or post:
-        raise InputError("`repo` and `post` go with `pr` or `issue`")
-    data = diff.encode(errors="replace") if isinstance(diff, str) else diff
-    change = read_change(
-        folder,
-        base=base,
-        staged=staged,
-        commit=commit,
-        commits=commits,
-        diff=data,
-        ci=ci,
-        outputs=own_files(options),
-    )
-    settings = noted(load(merge_base_of(change) if ci else None), change)
-    result = _run(conduct(change, resolve(change, settings, options, announce), observe))
-    close_run(result, options)
-    return result
+        target = await abandonable(_forge_target, folder, pr, issue, repo, post)
+        with target.forge:
+            result = await review_target(target, options, source, observe)
+        if result.failure:
+            raise result.failure
+        return result.review
 
 
-def _on_forge(
-    folder: Path,
-    pr: int | str | None,
-    issue: int | str | None,
-    repo: str | None,
-    post: bool,
-    load: Callable[[MergeBase | None], Settings],
-    detect: Callable[[Settings], JuryConfig],
-    options: RunOptions,
-    observe: Observer,
-) -> Review:
-    from impanel.forges import locate
-    from impanel.pulls.issue import review_issue
-    from impanel.pulls.options import Errand
-    from impanel.pulls.plan import PostOptions
-    from impanel.pulls.review import review_pull
+def _blocking(work: Callable[P, Coroutine[Any, Any, T]], name: str) -> Callable[P, T]:
+    """A plain function with the parameters and the docstring of an async one."""
 
-    checkout = Repository.containing(folder)
-    errand = Errand(
-        load=load,
-        detect=detect,
-        options=options,
-        posting=PostOptions(summary=post, inline=post),
-        checkout=checkout,
-        observe=observe,
-        run=_run,
-    )
-    forge, number = locate(issue if pr is None else pr, repo, checkout=checkout, issue=pr is None)
-    with forge:
-        delivery = (review_issue if pr is None else review_pull)(forge, number, errand)
-    if delivery.failure:
-        raise delivery.failure  # the run stays open, so the same call posts it at no cost
-    return delivery.review
-
-
-def _run(work: Coroutine[Any, Any, T]) -> T:
-    if not _in_event_loop():
+    def run(coroutine: Coroutine[Any, Any, T]) -> T:
         # Unlike `asyncio.run`, this leaves the host's current event loop as it is.
         with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
-            return runner.run(work)
-    with ThreadPoolExecutor(1) as thread:  # as in a notebook
-        return thread.submit(copy_context().run, asyncio.run, work).result()
+            return runner.run(coroutine)
+
+    @wraps(work)
+    def call(*args: P.args, **kwargs: P.kwargs) -> T:
+        if not _in_event_loop():
+            return run(work(*args, **kwargs))
+        with ThreadPoolExecutor(1) as thread:  # as in a notebook
+            return thread.submit(copy_context().run, run, work(*args, **kwargs)).result()
+
+    call.__name__ = call.__qualname__ = name
+    return call
+
+
+review = _blocking(review_async, "review")
+
+
+@dataclass(frozen=True)
+class _FolderSettings:
+    """The library's `SettingsSource`, which prints nothing and asks no questions."""
+
+    folder: Path
+    config: str | Path | JuryConfig | None
+    observe: Observer
+
+    def load(self, base: MergeBase | None) -> Settings:
+        given = self.config if isinstance(self.config, JuryConfig) else None
+        named = Path(self.config).absolute() if isinstance(self.config, str | Path) else None
+        settings = load_settings(self.folder, named=named, base=base, needs_agents=given is None)
+        for warning in settings.warnings:
+            self.observe(Notice(warning, warning=True))
+        if given is None:
+            return settings
+        project_safety = given.safety or settings.project_safety
+        return replace(settings, config=given, path=None, project_safety=project_safety)
+
+    def seat(self, settings: Settings) -> JuryConfig:
+        seated = detect(os.environ)
+        for found in seated:
+            self.observe(Notice(f"Seated {found}"))
+        return detected_config([found.spec for found in seated])
+
+
+def _forge_target(
+    folder: Path, pr: int | str | None, issue: int | str | None, repo: str | None, post: bool
+) -> "ForgeTarget":
+    from impanel.forges import locate
+    from impanel.pulls.target import ForgeTarget, PostOptions
+
+    checkout, is_issue = Repository.containing(folder), pr is None
+    forge, number = locate(issue if is_issue else pr, repo, checkout=checkout, issue=is_issue)
+    posting = PostOptions(summary=post, inline=post)
+    return ForgeTarget(forge, number, is_issue, posting, checkout=checkout)
 
 
 def _in_event_loop() -> bool:

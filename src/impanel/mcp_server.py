@@ -3,7 +3,6 @@
 import asyncio
 import json
 import sys
-import threading
 from collections.abc import Iterable
 from decimal import Decimal
 from functools import partial
@@ -18,7 +17,7 @@ from mcp.server.lowlevel import Server
 from mcp.server.stdio import stdio_server
 
 from impanel import report
-from impanel.api import review
+from impanel.api import review_async
 from impanel.change import read_change
 from impanel.domain.errors import ConfigError, ImpanelError, InputError
 from impanel.domain.text import printable, read_settings_if_any
@@ -79,9 +78,9 @@ class McpServer:
         self._config_text = config and read_settings_if_any(config)
         if config and self._config_text is None:
             raise ConfigError(f"the configuration file {config} does not exist")
-        self._one_review = threading.Lock()  # so that the same call twice is paid for once
+        self._one_review = asyncio.Lock()  # so that the same call twice is paid for once
 
-    def call(self, name: str, given: dict[str, Any]) -> mcp.types.CallToolResult:
+    async def call(self, name: str, given: dict[str, Any]) -> mcp.types.CallToolResult:
         arguments = {key: value for key, value in given.items() if value is not None}
         try:
             if name not in _TOOLS:
@@ -92,13 +91,15 @@ class McpServer:
             # A named file needs no trust, and the calling agent may be able to write it.
             if self._config and read_settings_if_any(self._config) != self._config_text:
                 raise ConfigError(f"{self._config} has changed; a person must restart this server")
-            return self._review(**arguments) if name == "review" else self._context(**arguments)
+            if name == "review":
+                return await self._review(**arguments)
+            return await asyncio.to_thread(self._context, **arguments)
         except ImpanelError as error:
             return _result(f"error: {printable(str(error))}", failed=True)
 
-    def _review(self, format: str = "json", **change: Any) -> mcp.types.CallToolResult:
-        with self._one_review:
-            found = review(
+    async def _review(self, format: str = "json", **change: Any) -> mcp.types.CallToolResult:
+        async with self._one_review:
+            found = await review_async(
                 config=self._config,
                 profile=self._profile,
                 max_cost=self._max_cost,
@@ -139,7 +140,7 @@ async def serve(tools: McpServer) -> None:
         return mcp.types.ListToolsResult(tools=list(_TOOLS.values()))
 
     async def call_tool(_: Any, call: mcp.types.CallToolRequestParams) -> mcp.types.CallToolResult:
-        return await asyncio.to_thread(tools.call, call.name, call.arguments or {})
+        return await tools.call(call.name, call.arguments or {})
 
     server: Server[Any] = Server(
         "impanel", version=version("impanel"), on_list_tools=list_tools, on_call_tool=call_tool

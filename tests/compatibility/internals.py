@@ -2,7 +2,7 @@
 
 from impanel.config.trust import is_remembered, require_trust, trust
 from impanel.journal import Journal, JournalError, Reply, dump, load
-from impanel.pulls.state import (
+from impanel.pulls.markers import (
     read_state,
     read_thread,
     recover_state,

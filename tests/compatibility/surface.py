@@ -20,7 +20,9 @@ from pydantic import BaseModel
 PACKAGES = ("config", "governance", "context", "change", "report", "fix", "tools", "tools.sandbox")
 EVENTS = ("Notice", "Seated", "CallStarted", "CallEnded", "Statement", "Finished")
 # Their classes are handed from one public function to another, and nothing in them is promised.
-OPAQUE = ("impanel.pipeline", "impanel.forges", "impanel.git", "impanel.journal", "impanel.syntax")
+OPAQUE = tuple(
+    f"impanel.{name}" for name in ("pipeline", "pulls", "forges", "git", "journal", "syntax")
+)
 POSITIONAL = ("POSITIONAL_ONLY", "POSITIONAL_OR_KEYWORD")
 REQUIRED = "<required>"
 

@@ -7,14 +7,15 @@ from dataclasses import replace
 
 import pytest
 
-from impanel.domain.calls import Phase
+from impanel.domain.phases import Phase
 from impanel.domain.review import Subject
 from impanel.forges import Token, connect
 from impanel.pulls.anchors import PullCode
 from impanel.pulls.change import read_pull
-from impanel.pulls.plan import PostOptions, plan_posts
+from impanel.pulls.plan import plan_posts
 from impanel.pulls.posting import apply_plan, check_permissions, read_own_comments
-from impanel.pulls.tracking import carry_over
+from impanel.pulls.reconcile import reconcile
+from impanel.pulls.target import PostOptions
 from tests.support import reviews
 from tests.support.faulty_server import FAULTS, Response, proxy_for
 from tests.support.shop import AFTER, DIVISION, INJECTION, OFF_BY_ONE, PATH, REVIEW
@@ -33,7 +34,7 @@ def post(forge, pull, change, *bugs):
     review = reviews.review(*cases, subject=subject, calls=(reviews.call("a", Phase.REVIEW),))
     check_permissions(forge, pull, POSTING, pytest.fail, pending=True)
     board = read_own_comments(forge, pull)
-    record, _ = carry_over(board.remembered(review), review, PullCode(change), target="main")
+    record, _ = reconcile(board.full_state(review), review, PullCode(change), "main")
     plan = plan_posts(forge, pull, board, record, POSTING, files=change.files)
     apply_plan(forge, pull, board, plan, pytest.fail)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from impanel.pulls.state import read_state
+from impanel.pulls.markers import read_state
 from tests.support.fake_forge import MAINTAINER, STRANGER
 from tests.support.scripted_model import Reply, agreeable
 from tests.support.shop import AFTER, DIVISION, INJECTION, OFF_BY_ONE, PATH, REVIEW, claims, fails
@@ -149,8 +149,7 @@ def test_a_dismissal_passes_no_change_against_a_base_that_was_not_reviewed(shop)
 
 def test_a_dismissal_and_a_push_during_the_review_are_both_heeded(shop):
     from impanel.forges import find_forge
-    from impanel.pulls.commands import parse_command
-    from impanel.pulls.publish import record_decision
+    from impanel.pulls.commands import parse_command, record_decision
 
     shop.open().review()
     shop.push({"other.py": "x = 1\n"})

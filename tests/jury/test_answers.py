@@ -6,9 +6,11 @@ from hypothesis import strategies as st
 
 from impanel.domain.findings import Severity, Status
 from impanel.domain.review import Verdict
-from impanel.jury import Unreadable
-from impanel.jury.answers import read_rulings, read_verdict, read_votes
+from impanel.jury.answers import Unreadable
+from impanel.jury.chair import read_verdict
+from impanel.jury.debate import read_votes
 from impanel.jury.review_answers import ReviewReader
+from impanel.jury.verify import read_rulings
 
 ITEM = '{"severity": "critical", "file": "a.py", "claim": "It breaks, ]"}'
 WHOLE = f'{{"findings": [{ITEM}]}}'

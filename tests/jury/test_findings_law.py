@@ -11,21 +11,20 @@ from hypothesis import strategies as st
 
 from impanel.change import Shard, parse_diff
 from impanel.config import AgentSpec, CiConfig, JuryConfig
-from impanel.domain.calls import Answer, CallFailure, FailureKind, Phase
+from impanel.domain.calls import Answer, CallFailure, FailureKind
 from impanel.domain.events import ignore
+from impanel.domain.phases import Phase
 from impanel.domain.review import Seat
 from impanel.gate import Rules
 from impanel.journal import Caps, Run, RunRow
-from impanel.jury import (
-    Code,
-    Member,
-    ModelCaller,
-    PromptBuilder,
-    Session,
-    ShardInput,
-    decide,
-    deliberate,
-)
+from impanel.jury.caller import ModelCaller
+from impanel.jury.code import Code
+from impanel.jury.deliberation import deliberate
+from impanel.jury.member import Member
+from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.review import ShardInput
+from impanel.jury.session import Session
+from impanel.jury.verdict import decide
 from impanel.tools import Toolbox
 
 PATH = "shop/cart.py"
@@ -170,9 +169,9 @@ def deliberated(actors, config):
     ]
 
     async def hear():
-        clerk = ModelCaller(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
-        hearing = Session(config, clerk, PromptBuilder(), Code(FILES), 0)
-        return await deliberate(hearing, members, [], [ShardInput(Shard.of(FILES))], [])
+        caller = ModelCaller(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
+        session = Session(config, caller, tuple(members), PromptBuilder(), CitedCode(Code(FILES)))
+        return await deliberate(session, [ShardInput(Shard.of(FILES))])
 
     return asyncio.run(hear())
 

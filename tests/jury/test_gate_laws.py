@@ -11,22 +11,21 @@ from hypothesis import strategies as st
 
 from impanel.change import Shard, parse_diff
 from impanel.config import AgentSpec, JuryConfig
-from impanel.domain.calls import Answer, CallFailure, FailureKind, Phase, ToolCall
+from impanel.domain.calls import Answer, CallFailure, FailureKind, ToolCall
 from impanel.domain.events import ignore
+from impanel.domain.phases import Phase
 from impanel.domain.review import Seat, Verdict
 from impanel.gate import Rules
 from impanel.journal import Caps, Run, RunRow
-from impanel.jury import (
-    Code,
-    Member,
-    ModelCaller,
-    PromptBuilder,
-    Session,
-    ShardInput,
-    decide,
-    deliberate,
-)
+from impanel.jury.caller import ModelCaller
+from impanel.jury.code import Code
+from impanel.jury.deliberation import deliberate
 from impanel.jury.depth import auto_depth
+from impanel.jury.member import Member
+from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.review import ShardInput
+from impanel.jury.session import Session
+from impanel.jury.verdict import decide
 from impanel.tools import Toolbox
 
 FILES = parse_diff(b"--- a/a.py\n+++ b/a.py\n@@ -0,0 +1 @@\n+wipe(everything)\n")
@@ -96,9 +95,9 @@ def outcome(actors, config):
     ]
 
     async def hear():
-        clerk = ModelCaller(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
-        hearing = Session(config, clerk, PromptBuilder(), Code(FILES), 0)
-        return await deliberate(hearing, members, [], [ShardInput(Shard.of(FILES))], [])
+        caller = ModelCaller(config, Run(RunRow.new("", "", None), print), Caps(), ignore, None)
+        session = Session(config, caller, tuple(members), PromptBuilder(), CitedCode(Code(FILES)))
+        return await deliberate(session, [ShardInput(Shard.of(FILES))])
 
     result = asyncio.run(hear())
     return decide(result.verdict, result.cases, result.shortfalls, ci=True)

@@ -2,7 +2,7 @@ import pytest
 
 from impanel.change import parse_diff
 from impanel.domain.findings import Case, Discarded, Finding, Severity
-from impanel.jury import Code
+from impanel.jury.code import Code
 from impanel.jury.grounding import ground
 from impanel.jury.suggestions import annotate, replacement
 

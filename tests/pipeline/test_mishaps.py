@@ -12,7 +12,7 @@ from contextlib import closing
 import pytest
 
 from impanel.jurors.api.juror import ApiJuror
-from impanel.jury.pacing import Throttle
+from impanel.jury.caller import Throttle
 from tests.support.court import BUG, raised_by
 from tests.support.programs import IMPANEL
 from tests.support.repo import Repo

@@ -3,7 +3,8 @@ from dataclasses import replace
 
 import pytest
 
-from impanel.domain.calls import Phase, Usage
+from impanel.domain.calls import Usage
+from impanel.domain.phases import Phase
 from impanel.domain.review import Ballot, Conduct, SeatKind
 from impanel.report import Detail, Options, consensus, metadata, render, to_json
 from tests.support import reviews

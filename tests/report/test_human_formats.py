@@ -8,10 +8,11 @@ from dataclasses import replace
 
 import pytest
 
-from impanel.domain.calls import Phase, Usage
+from impanel.domain.calls import Usage
 from impanel.domain.diff import Coverage, CoverageStatus
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Replacement
+from impanel.domain.phases import Phase
 from impanel.domain.review import Ballot, Seat, SeatKind, Statement, Verdict
 from impanel.report import FORMATS, Detail, Options, render
 from tests.support import reviews

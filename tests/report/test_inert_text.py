@@ -12,10 +12,11 @@ from cmarkgfm.cmark import Options as Cmark
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from impanel.domain.calls import CallRecord, Phase
+from impanel.domain.calls import CallRecord
 from impanel.domain.diff import Coverage, CoverageStatus, FileChange, Hunk
 from impanel.domain.errors import ExitCode
 from impanel.domain.findings import Discarded, Excerpt, Replacement, Ruling, Stance, Status, Vote
+from impanel.domain.phases import Phase
 from impanel.domain.review import (
     Ballot,
     GovernanceRecord,

@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from impanel.domain.calls import CallRecord, Phase
+from impanel.domain.calls import CallRecord
 from impanel.domain.errors import InputError
 from impanel.domain.events import CallEnded, CallStarted, Finished, Notice, Seated
+from impanel.domain.phases import Phase
 from impanel.domain.review import Statement
 from impanel.report import THEATER_STYLES, watch
 from tests.support import reviews

@@ -15,7 +15,8 @@ from pathlib import Path
 import pytest
 
 from impanel.config import AgentSpec
-from impanel.domain.calls import Phase, Request, ToolSpec
+from impanel.domain.calls import Request, ToolSpec
+from impanel.domain.phases import Phase
 from tests.support.programs import need, unavailable
 from tests.support.scripted_model import Reply
 

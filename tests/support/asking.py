@@ -5,7 +5,8 @@ import asyncio
 import pytest
 
 from impanel.config import AgentSpec
-from impanel.domain.calls import CallFailure, Phase, Request, ToolSpec
+from impanel.domain.calls import CallFailure, Request, ToolSpec
+from impanel.domain.phases import Phase
 from impanel.jurors import make_juror
 
 SCHEMA = {

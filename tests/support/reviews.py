@@ -3,7 +3,7 @@
 from dataclasses import replace
 from decimal import Decimal
 
-from impanel.domain.calls import CallRecord, Phase, Usage
+from impanel.domain.calls import CallRecord, Usage
 from impanel.domain.diff import Coverage, CoverageStatus, FileChange, Hunk
 from impanel.domain.errors import ExitCode
 from impanel.domain.findings import (
@@ -19,6 +19,7 @@ from impanel.domain.findings import (
     Status,
     Vote,
 )
+from impanel.domain.phases import Phase
 from impanel.domain.review import (
     Ballot,
     Conduct,

@@ -13,7 +13,7 @@ from impanel.change.parsing import MAX_DIFF_BYTES, check_size, parse_patch, summ
 from impanel.change.revisions import find_revisions
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError, InputError, ShallowError
-from impanel.domain.review import Subject
+from impanel.domain.review import GIVEN_DIFF, Subject
 from impanel.domain.text import decode_output
 from impanel.git import GitError, Repository, Tree
 from impanel.git.diffs import commit_messages, count_changed, read_commit
@@ -156,7 +156,7 @@ def from_diff(
     """The change in a diff, with trees if it fits. `base_commit` is HEAD if it applies there."""
     patch = parse_patch(data)
     if repository is None:
-        return Change(Subject("diff", patch.title), patch.files, patch.description)
+        return Change(Subject(GIVEN_DIFF, patch.title), patch.files, patch.description)
     commit = repository.find_commit("HEAD")
     committed = _tree(repository, commit)
     try:
@@ -167,7 +167,7 @@ def from_diff(
     except GitError:  # such as a repository that cannot be written to: the diff stands alone
         base = head = None
     subject = Subject(
-        "diff",
+        GIVEN_DIFF,
         patch.title,
         root=str(repository.root),
         base_commit=commit if base == committed else None,

@@ -7,16 +7,22 @@ import click
 
 from impanel.cli import review
 from impanel.cli.forge_flags import ForgeFlags, pr_option, repo_option
-from impanel.cli.forge_work import errand_for, named_by
+from impanel.cli.forge_work import open_target
 from impanel.cli.jury_flags import jury_options
 from impanel.cli.output import OutputFlags
-from impanel.cli.settings import current_settings, settings_options, warn
+from impanel.cli.reviewing import run
+from impanel.cli.settings import TerminalSettings, settings_options, warn
 from impanel.domain.text import count, printable
 from impanel.forges import ci_event
 from impanel.pipeline.options import RunOptions
 from impanel.pulls.ask import ask_about
-from impanel.pulls.commands import Command, Verb, parse_command
-from impanel.pulls.publish import record_decision, require_write_access
+from impanel.pulls.commands import (
+    Command,
+    Verb,
+    parse_command,
+    record_decision,
+    require_write_access,
+)
 
 _PASSING_ON = {"ignore_unknown_options": True, "allow_extra_args": True}
 
@@ -66,8 +72,8 @@ def command(
         _decide(order, flags, author)
         return
     if author and not print_args:
-        with named_by(flags)[0] as forge:
-            require_write_access(forge, author)
+        with open_target(flags, OutputFlags()) as target:
+            require_write_access(target.forge, author)
     if order.verb is Verb.ASK:
         _ask.main(ctx.args, "impanel comment", standalone_mode=False, obj=(order, flags))
         return
@@ -84,19 +90,20 @@ def command(
 
 def _review_arguments(order: Command, flags: ForgeFlags, pr: str) -> list[str]:
     rounds = ["--rounds", str(order.rounds)] if order.rounds else []
-    pull = ["--pr", pr, *["--post-summary"] * flags.post_summary] if pr else []
+    post = ["--post-summary"] if flags.post_summary else []
+    pull = ["--pr", pr, *post] if pr else []
     return [*rounds, *pull, *(["--repo", flags.repo] if flags.repo else [])]
 
 
 def _decide(order: Command, flags: ForgeFlags, author: str) -> None:
     if not flags.post_summary:
         raise click.UsageError(f"{order.verb} lives in the summary, so it cannot go with --no-post")
-    forge, number = named_by(flags)
-    with forge:
-        record = record_decision(forge, number, order, author or forge.me, lambda it: warn([it]))
-    done = f"Dismissed {order.finding}" if order.finding else f"Overrode commit {record.head[:7]}"
-    left = f"{count(record.blocking, 'blocking finding')} left" if record.blocking else "it fails"
-    click.echo(printable(f"{done}; {'the check passes' if record.passes else left}."))
+    with open_target(flags, OutputFlags()) as target:
+        by = author or target.forge.me
+        state = record_decision(target.forge, target.number, order, by, lambda it: warn([it]))
+    done = f"Dismissed {order.finding}" if order.finding else f"Overrode commit {state.head[:7]}"
+    left = f"{count(state.blocking, 'blocking finding')} left" if state.blocking else "it fails"
+    click.echo(printable(f"{done}; {'the check passes' if state.passes else left}."))
 
 
 @click.command(context_settings=_PASSING_ON)
@@ -110,14 +117,8 @@ def _ask(
     strict_config: bool,
     options: RunOptions,
 ) -> None:
-    """Of the review's flags, a question heeds those that seat and limit the jurors."""
+    """Answer a question. Of the review's flags, it takes those that seat and limit the jurors."""
     order, flags = asked
-    errand = errand_for(
-        flags,
-        lambda base: current_settings(config_file, policy_file, strict_config, base=base),
-        options,
-        OutputFlags(),
-    )
-    forge, number = named_by(flags)
-    with forge:
-        click.echo(ask_about(forge, number, order.text, errand))
+    settings, output = TerminalSettings(config_file, policy_file, strict_config), OutputFlags()
+    with open_target(flags, output) as target:
+        click.echo(run(ask_about(target, order.text, options, settings, output.lines())))

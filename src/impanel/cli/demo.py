@@ -11,12 +11,11 @@ from impanel.cli.jury_flags import jury_options
 from impanel.cli.options import HeadedCommand
 from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show
-from impanel.cli.settings import config_option, current_settings, seated_config
-from impanel.config import DiffConfig, Settings
+from impanel.cli.settings import TerminalSettings, config_option
+from impanel.config import DiffConfig, MergeBase, Settings
 from impanel.git.creating import create
 from impanel.pipeline.demo import COMMITS
 from impanel.pipeline.options import RunOptions
-from impanel.pipeline.resolve import resolve
 
 
 @click.command("demo", cls=HeadedCommand)
@@ -31,15 +30,21 @@ def command(
 
     With no model, the analysers find some of them. --mock adds scripted jurors, to watch a debate.
     """
-    ctx.exit(demonstrate(current_settings(config_file), options, output))
+    ctx.exit(demonstrate(options, DemoSettings(config_file), output))
 
 
-def demonstrate(settings: Settings, options: RunOptions, output: OutputFlags) -> int:
-    if settings.config:  # its filters are meant for another repository
-        settings = replace(settings, config=replace(settings.config, diff=DiffConfig()))
+class DemoSettings(TerminalSettings):
+    """The current folder's settings, less its filters, which are meant for another repository."""
+
+    def load(self, base: MergeBase | None) -> Settings:
+        settings = super().load(None)
+        config = settings.config and replace(settings.config, diff=DiffConfig())
+        return replace(settings, config=config)
+
+
+def demonstrate(options: RunOptions, settings: DemoSettings, output: OutputFlags) -> int:
     repository = create(Path(tempfile.mkdtemp(prefix="impanel-demo-")).resolve(), COMMITS)
-    change = from_commit(repository, "HEAD")
-    review = review_and_show(change, resolve(change, settings, options, seated_config), output)
+    review = review_and_show(from_commit(repository, "HEAD"), options, settings, output).review
     if not output.quiet:
         click.echo(f"The demo's repository is in {repository.root}.", err=True)
         if not review.models:

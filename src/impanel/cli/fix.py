@@ -13,8 +13,11 @@ from impanel.cli.forge_flags import repo_option
 from impanel.cli.jury_flags import cache_dir_option, max_cost_option
 from impanel.cli.options import intent_option, label_option, profile_option
 from impanel.cli.reviewing import run as run_to_the_end
-from impanel.cli.settings import ask, current_settings, seated_config, settings_options
-from impanel.config import MergeBase, Settings
+from impanel.cli.settings import (
+    TerminalSettings,
+    ask,
+    settings_options,
+)
 from impanel.domain.errors import InputError
 from impanel.domain.review import Review
 from impanel.domain.text import decode, printable
@@ -75,10 +78,7 @@ def command(
     Your files stay as they are. The intent policy decides whether the result is a patch on
     standard output, a branch or a pull request. Exit 0 if every finding was fixed, else 1.
     """
-
-    def load(base: MergeBase | None) -> Settings:
-        return current_settings(config_file, policy_file, strict_config, base=base)
-
+    settings = TerminalSettings(config_file, policy_file, strict_config)
     options = RunOptions(
         profile=profile,
         intent=intent_file,
@@ -91,8 +91,16 @@ def command(
             click.echo(in_full(stored_fix(journal, run, Path.cwd()), format), nl=False)
             return
         review = _review_here(journal, run)
-        wishes = {"fixer": fixer, "branch": branch, "repo": repo}
-        plan = plan_fix(review, load, seated_config, options, labels=labels, **wishes)
+        plan = plan_fix(
+            review,
+            settings.load,
+            settings.seat,
+            options,
+            labels=labels,
+            fixer=fixer,
+            branch=branch,
+            repo=repo,
+        )
         with report.watch(quiet=quiet) as observe:
             evidence = run_to_the_end(fix(plan, journal, observe))
         if evidence.outcome is Outcome.WAITING:
@@ -121,7 +129,7 @@ def show(evidence: Evidence, format: str) -> None:
 
 
 def _review_here(journal: Journal, run: str | None) -> Review:
-    """One repository's settings must not govern work in another."""
+    """The stored review, if it is of this repository: one's settings must not govern another."""
     review = stored_review(journal, run and review_behind(journal, run), Path.cwd())
     root, here = review.subject.root, Repository.containing(Path.cwd())
     if root and not review.subject.url and (here is None or str(here.root) != root):

@@ -1,4 +1,4 @@
-"""The flags that set a review's terms. Most of them stand for a key of jury.toml."""
+"""The flags that say how a review is run. Most of them stand for a key of jury.toml."""
 
 import sys
 from collections.abc import Callable
@@ -40,7 +40,7 @@ def _usd(context: click.Context, option: click.Parameter, text: str | None) -> D
 
 
 def _words(context: click.Context, option: click.Parameter, text: str | None) -> list[str] | None:
-    if text is not None and not text.strip(", "):  # an unset variable must not open the gate
+    if text is not None and not text.strip(", "):  # an unset variable must not let everything pass
         raise click.BadParameter("name at least one severity")
     return None if text is None else text.split(",")
 

@@ -2,8 +2,9 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,9 +15,11 @@ from impanel.cli.idle_flags import warn_of
 from impanel.cli.options import bundle, take
 from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
-from impanel.domain.events import Observer
+from impanel.domain.events import Event, Finished, Observer, Seated, ignore
 from impanel.domain.review import Review
+from impanel.report.events_file import EventsFile
 from impanel.report.options import is_terminal
+from impanel.report.progress import LineWriter, progress_line, warnings_only
 
 _FILE = click.Path(dir_okay=False, path_type=Path)
 _OPTIONS = (
@@ -72,6 +75,15 @@ class OutputFlags:
         named = (self.output, self.patches_out, self.metadata_json, self.events_file)
         return [file for file in named if file]
 
+    @property
+    def stdout_is_for_people(self) -> bool:
+        """Whether more may be printed there, without spoiling a report that a program reads."""
+        return self.output is not None or self.format in (None, "terminal", "markdown")
+
+    def lines(self) -> Observer:
+        """An observer that prints progress as plain lines on standard error."""
+        return LineWriter(sys.stderr, warnings_only if self.quiet else progress_line)
+
     def check(self) -> None:
         """Find out before anything is paid for that a file cannot be written."""
         for file in filter(None, (self.output, self.patches_out, self.metadata_json)):
@@ -81,15 +93,38 @@ class OutputFlags:
 
     def watch(self, config: JuryConfig) -> AbstractContextManager[Observer]:
         theater = (config.theater or self.theater_style) if self.theater is None else self.theater
-        # Statements would spoil a machine-readable report on standard output.
-        shares_output = self.output is not None or self.format in (None, "terminal", "markdown")
         return report.watch(
             quiet=self.quiet,
             live=self.live,
             theater=(self.theater_style or config.theater_style) if theater else None,
             events_file=self.events_file,
-            out=sys.stdout if shares_output else sys.stderr,
+            out=sys.stdout if self.stdout_is_for_people else sys.stderr,
         )
+
+    @contextmanager
+    def display(self, config: Callable[[], JuryConfig]) -> Iterator[Observer]:
+        """An observer that shows a review's progress and, once it has finished, its report.
+
+        The live view starts when the jurors are seated, after the settings and any question.
+        """
+        view = lines = self.lines()
+        record: Observer = ignore
+        with ExitStack() as files, ExitStack() as live:
+
+            def observe(event: Event) -> None:
+                nonlocal view
+                if isinstance(event, Seated):
+                    view = live.enter_context(replace(self, events_file=None).watch(config()))
+                view(event)
+                record(event)
+                if isinstance(event, Finished):
+                    live.close()
+                    view = lines
+                    self.show(event.review, config())
+
+            if self.events_file:
+                record = files.enter_context(EventsFile(self.events_file, lines))
+            yield observe
 
     def options(self, config: JuryConfig) -> report.Options:
         transcript = config.transcript if self.transcript is None else self.transcript
@@ -101,11 +136,11 @@ class OutputFlags:
         )
 
     def print(self, text: str) -> None:
-        """Where a report would go."""
+        """Write text where a report would go."""
         if self.output:
             _write(self.output, text)
             return
-        with suppress(BrokenPipeError):  # as with `| head`: the exit code is still the gate's
+        with suppress(BrokenPipeError):  # as with `| head`: the exit code still holds
             click.echo(text.encode(errors="replace"), nl=False)
 
     def show(self, review: Review, config: JuryConfig) -> None:

@@ -7,12 +7,11 @@ from typing import BinaryIO
 import click
 
 from impanel.cli.forge_flags import ForgeFlags, publish_options
-from impanel.cli.forge_work import errand_for, named_by, show_plan
+from impanel.cli.forge_work import open_target, show_plan
 from impanel.cli.output import OutputFlags
-from impanel.cli.settings import config_option, current_settings
+from impanel.cli.settings import TerminalSettings, config_option, warn
 from impanel.domain.text import decode, printable
-from impanel.pipeline.options import RunOptions
-from impanel.pulls.publish import publish
+from impanel.pulls.review import publish
 from impanel.report import read_report
 from impanel.report.json_report import MAX_REPORT_BYTES
 
@@ -48,19 +47,13 @@ def command(
         flags = replace(flags, pr=flags.pr or review.subject.url)
     if not (flags.post_summary or flags.post_inline or flags.post_marker):
         flags = replace(flags, post_summary=True, post_inline=True)
-    errand = errand_for(
-        flags,
-        lambda base: current_settings(config_file, base=base, needs_agents=False),
-        RunOptions(),
-        OutputFlags(),
-    )
-    forge, number = named_by(flags)
-    with forge:
-        review = replace(review, conduct=replace(review.conduct, ci=ci or review.conduct.ci))
-        delivery = publish(forge, number, review, errand)
+    review = replace(review, conduct=replace(review.conduct, ci=ci or review.conduct.ci))
+    settings = TerminalSettings(config_file, needs_agents=False)
+    with open_target(flags, OutputFlags()) as target:
+        result = publish(target, review, settings, lambda text: warn([text]))
     if flags.dry_run:
-        show_plan(delivery, OutputFlags())
-    elif delivery.plan.comments:
-        verdict = delivery.review.outcome.verdict
-        click.echo(printable(f"Posted {verdict} to {forge.repository}#{number}."))
-    ctx.exit(delivery.exit_code if ci else 0)
+        show_plan(result, OutputFlags())
+    elif result.posts:
+        verdict = result.review.outcome.verdict
+        click.echo(printable(f"Posted {verdict} to {target.forge.repository}#{target.number}."))
+    ctx.exit(result.exit_code if ci else 0)

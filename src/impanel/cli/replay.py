@@ -12,7 +12,8 @@ from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.text import decode
 from impanel.journal import Journal
-from impanel.pipeline.history import decided_by, stored_review
+from impanel.jury.verdict import decided_by
+from impanel.pipeline.history import stored_review
 from impanel.report import read_report
 from impanel.report.watching import replay
 

@@ -14,15 +14,13 @@ from impanel.cli.jury_flags import jury_options
 from impanel.cli.options import HeadedCommand
 from impanel.cli.output import OutputFlags, output_options
 from impanel.cli.reviewing import review_and_show, run
-from impanel.cli.settings import current_settings, seated_config, settings_options
+from impanel.cli.settings import TerminalSettings, settings_options
 from impanel.cli.source import ChangeFlags, source_options
-from impanel.config import MergeBase, Settings
 from impanel.git import Repository
 from impanel.journal import Journal
 from impanel.pipeline.options import RunOptions
-from impanel.pipeline.reading import noted, own_files
-from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
-from impanel.pipeline.review import COMMAND
+from impanel.pipeline.resolve import ResolvedConfig, resolve_local
+from impanel.pipeline.session import COMMAND
 
 _SOURCES = ("base", "staged", "commit", "commits", "diff_file", "pr", "issue")
 _ARGUMENTS = "impanel.arguments"
@@ -30,7 +28,7 @@ _ARGUMENTS = "impanel.arguments"
 
 class ReviewCommand(HeadedCommand):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """With `--resume` and no change named, the run's own arguments come first."""
+        """Put a resumed run's own arguments first, unless a change is named."""
         given, _, _ = self.make_parser(ctx).parse_args(list(args))
         flags = {name: value for name, value in given.items() if isinstance(value, str | bool)}
         if (name := flags.get("resume")) and not any(flags.get(source) for source in _SOURCES):
@@ -90,40 +88,35 @@ def command(
     warn_of_idle_flags()
     output = replace(output, format="json") if as_json else output
     options = replace(options, command=ctx.meta[_ARGUMENTS])
+    settings = TerminalSettings(config_file, policy_file, strict_config)
     if doctor:
         _hand_over(ctx, "doctor.command", config_file=config_file, as_json=as_json, write=write)
     elif clear_cache:
         _hand_over(ctx, "cache.clear", cache_dir=options.cache_dir)
     elif config_validate:
-        path = current_settings(config_file, policy_file, strict_config).path
+        path = settings.load(None).path
         click.echo(f"{path} is valid." if path else "There is no jury.toml to validate.")
     elif forge_flags.given:
         from impanel.cli.forge_work import review_on_forge, to_estimate
 
         if source.given:
             raise click.UsageError(forge_flags.beside_another_change)
-
-        def load(base: MergeBase | None) -> Settings:
-            return current_settings(config_file, policy_file, strict_config, base=base)
-
         if estimate:
-            _show_estimate(*to_estimate(forge_flags, load, options, output), output)
+            _show_estimate(*to_estimate(forge_flags, options, settings, output), output)
         else:
-            ctx.exit(review_on_forge(forge_flags, load, options, output))
+            ctx.exit(review_on_forge(forge_flags, options, settings, output))
     elif options.mock and not (source.given or estimate or Repository.of_git_dir(Path.cwd())):
-        from impanel.cli.demo import demonstrate
+        from impanel.cli.demo import DemoSettings, demonstrate
 
-        settings = current_settings(config_file, policy_file, strict_config)
-        ctx.exit(demonstrate(settings, options, output))
+        ctx.exit(
+            demonstrate(options, DemoSettings(config_file, policy_file, strict_config), output)
+        )
     else:
-        change = source.read(ci=options.ci, outputs=[*output.files, *own_files(options)])
-        base = merge_base_of(change) if options.ci else None
-        settings = current_settings(config_file, policy_file, strict_config, base=base)
-        terms = resolve(change, noted(settings, change), options, seated_config)
+        change = source.read(ci=options.ci, outputs=[*output.files, *options.written_files])
         if estimate:
-            _show_estimate(change, terms, output)
+            _show_estimate(change, resolve_local(change, options, settings), output)
         else:
-            ctx.exit(review_and_show(change, terms, output).outcome.exit_code)
+            ctx.exit(review_and_show(change, options, settings, output).exit_code)
 
 
 def _hand_over(ctx: click.Context, name: str, **arguments: Any) -> None:
@@ -131,10 +124,10 @@ def _hand_over(ctx: click.Context, name: str, **arguments: Any) -> None:
     ctx.invoke(getattr(import_module(f"impanel.cli.{module}"), attribute), **arguments)
 
 
-def _show_estimate(change: Change, terms: ResolvedConfig, output: OutputFlags) -> None:
+def _show_estimate(change: Change, resolved: ResolvedConfig, output: OutputFlags) -> None:
     from impanel.cli.estimate import render_estimate
     from impanel.pipeline.estimate import estimate
 
-    with replace(output, quiet=True, theater=False).watch(terms.config) as observe:
-        lines = run(estimate(change, terms, observe))
+    with replace(output, quiet=True, theater=False).watch(resolved.config) as observe:
+        lines = run(estimate(change, resolved, observe))
     click.echo(render_estimate(lines, as_json=output.format == "json"), nl=False)

@@ -3,19 +3,23 @@
 import asyncio
 import signal
 from collections.abc import Coroutine
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
+from impanel.api import review_target
 from impanel.change import Change
 from impanel.cli.output import OutputFlags
-from impanel.domain.review import Review
-from impanel.pipeline.resolve import ResolvedConfig
-from impanel.pipeline.review import close_run, conduct
+from impanel.cli.settings import TerminalSettings
+from impanel.pipeline.options import RunOptions
+from impanel.pipeline.review import ReviewResult
+
+if TYPE_CHECKING:
+    from impanel.pulls.target import ForgeTarget
 
 T = TypeVar("T")
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    """A CI runner's SIGTERM ends the work as Ctrl-C does, so that no child process is left."""
+    """Run async work. A CI runner's SIGTERM cancels it as Ctrl-C does, so no child is left."""
 
     async def until_terminated() -> T:
         task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
@@ -32,9 +36,11 @@ def run(work: Coroutine[Any, Any, T]) -> T:
         raise KeyboardInterrupt from None
 
 
-def review_and_show(change: Change, terms: ResolvedConfig, output: OutputFlags) -> Review:
-    with output.watch(terms.config) as observe:
-        review = run(conduct(change, terms, observe))
-    output.show(review, terms.config)
-    close_run(review, terms.options)
-    return review
+def review_and_show(
+    target: "Change | ForgeTarget",
+    options: RunOptions,
+    source: TerminalSettings,
+    output: OutputFlags,
+) -> ReviewResult:
+    with output.display(lambda: source.loaded) as observe:
+        return run(review_target(target, options, source, observe))

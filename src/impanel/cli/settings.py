@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TextIO, TypeVar
 
@@ -31,7 +32,7 @@ config_option = click.option(
 
 
 def settings_options(command: F) -> F:
-    """Gives the parameters `config_file`, `policy_file` and `strict_config`."""
+    """Add the options behind the parameters `config_file`, `policy_file` and `strict_config`."""
     policy = click.option(
         "--policy",
         "policy_file",
@@ -125,3 +126,28 @@ def seated_config(settings: Settings) -> JuryConfig:
             seated = [found for found in seated if found not in new]
             click.echo(f"Going on without {names}.", err=True)
     return with_detected(settings.config, [found.spec for found in seated])
+
+
+@dataclass
+class TerminalSettings:
+    """The command's `SettingsSource`: it prints warnings, and asks for trust and consent."""
+
+    config_file: Path | None = None
+    policy_file: Path | None = None
+    strict_config: bool = False
+    needs_agents: bool = True
+    loaded: JuryConfig = field(default_factory=JuryConfig)  # it also says how to show a report
+
+    def load(self, base: MergeBase | None) -> Settings:
+        settings = current_settings(
+            self.config_file,
+            self.policy_file,
+            self.strict_config,
+            base=base,
+            needs_agents=self.needs_agents,
+        )
+        self.loaded = settings.config or self.loaded
+        return settings
+
+    def seat(self, settings: Settings) -> JuryConfig:
+        return seated_config(settings)

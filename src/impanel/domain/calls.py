@@ -7,6 +7,8 @@ from decimal import Decimal
 from enum import StrEnum
 from typing import Any
 
+from impanel.domain.phases import Phase
+
 MAX_ANSWER_BYTES = 4_000_000
 CUT_OFF_MARK = "(The answer was cut off for length.)"  # ends the text of such an answer
 
@@ -16,15 +18,6 @@ _REASONING = r"(?s)\A\s*<(think|thinking|reasoning)>.*?(?:</\1>\s*|\Z)"
 def without_reasoning(text: str) -> str:
     """An answer less the reasoning with which open models begin it. Tags further on are quotes."""
     return re.sub(_REASONING, "", text)
-
-
-class Phase(StrEnum):
-    REVIEW = "review"
-    DEBATE = "debate"
-    VERIFY = "verify"
-    VERDICT = "verdict"
-    FIX = "fix"
-    ASK = "ask"
 
 
 @dataclass(frozen=True, slots=True)

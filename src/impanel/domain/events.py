@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from impanel.domain.calls import CallRecord, Phase
+from impanel.domain.calls import CallRecord
+from impanel.domain.phases import Phase
 from impanel.domain.review import Conduct, Review, Seat, Statement
 
 
@@ -47,3 +48,8 @@ Observer = Callable[[Event], None]
 
 def ignore(event: Event) -> None:
     """The observer of a review that nobody watches."""
+
+
+def warner(observe: Observer) -> Callable[[str], None]:
+    """A function that passes a text on to `observe` as a warning."""
+    return lambda text: observe(Notice(text, warning=True))

@@ -5,10 +5,13 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
-from impanel.domain.calls import CallRecord, FailureKind, Phase, Usage
+from impanel.domain.calls import CallRecord, FailureKind, Usage
 from impanel.domain.diff import Coverage, FileChange
 from impanel.domain.errors import ExitCode
 from impanel.domain.findings import Case, Discarded, Finding, Ruling, Vote
+from impanel.domain.phases import Phase
+
+GIVEN_DIFF = "diff"
 
 
 class Verdict(StrEnum):
@@ -73,6 +76,11 @@ class Subject:
     base_commit: str | None = None
     head_commit: str | None = None
     head_tree: str | None = None
+
+    @property
+    def is_given_diff(self) -> bool:
+        """Whether the change was handed in as a diff. Stored reviews say so by the label alone."""
+        return self.label == GIVEN_DIFF
 
 
 @dataclass(frozen=True, slots=True)

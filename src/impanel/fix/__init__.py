@@ -1,7 +1,7 @@
 """Fixing a review's verified findings, as far as the policy lets an agent go."""
 
 from impanel.fix.applying import apply_patch
-from impanel.fix.approval import approve, decline
+from impanel.fix.delivery import approve, decline
 from impanel.fix.evidence import Evidence, Outcome
 from impanel.fix.fixing import fix
 from impanel.fix.plan import Plan, plan_fix

@@ -31,22 +31,22 @@ def apply_patch(folder: Path, patch: bytes, *, dry_run: bool = False) -> list[st
         raise InputError("the patch is empty")
     repository = Repository.containing(folder) or Repository(folder)
     faults = []
-    for reading in _readings(patch):
+    for variant in _variants(patch):
         try:
-            paths = patch_paths(repository, reading)
-            _refuse_unsafe(repository, reading, paths)
-            apply_on_disk(repository, reading, only_check=True)
+            paths = patch_paths(repository, variant)
+            _refuse_unsafe(repository, variant, paths)
+            apply_on_disk(repository, variant, only_check=True)
         except GitError as error:
             faults.append(str(error))
             continue
         if not dry_run:
             with _undone_on_failure(repository.root, paths):
-                apply_on_disk(repository, reading)
+                apply_on_disk(repository, variant)
         return paths
     raise InputError(f"the patch does not apply, so no file was changed\n{faults[0]}")
 
 
-def _readings(patch: bytes) -> list[bytes]:
+def _variants(patch: bytes) -> list[bytes]:
     """The patch as it was before a shell or an editor saved it."""
     patch = decode_diff(patch).encode(errors="surrogateescape")
     patch = _COLOUR.sub(b"", patch) if _COLOURED.search(patch) else patch
@@ -57,7 +57,7 @@ def _readings(patch: bytes) -> list[bytes]:
 
 
 def _refuse_unsafe(repository: Repository, patch: bytes, paths: Sequence[str]) -> None:
-    """A model may have written it, so it gets no further than a fixer would."""
+    """Raise if a patch edits what no fixer may, since a model may have written it."""
     head = repository.find_commit("HEAD")
     links = link_targets(Tree.of(repository, head)) if head else {}
     protection = Protection(repository.root, links)
@@ -73,7 +73,7 @@ def _refuse_unsafe(repository: Repository, patch: bytes, paths: Sequence[str]) -
 
 @contextmanager
 def _undone_on_failure(root: Path, paths: Sequence[str]) -> Iterator[None]:
-    """git checks every hunk first, but stops halfway where a file cannot be written."""
+    """Restore the files on an error: git stops halfway where one cannot be written."""
     files = [root / path for path in paths]
     saved = {file: _save(file) for file in files if file.is_symlink() or file.is_file()}
     new = {place for file in files for place in (file, *file.parents) if not os.path.lexists(place)}

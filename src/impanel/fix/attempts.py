@@ -1,23 +1,24 @@
-"""One step of a plan: checkpoint, edit, check, and on failure roll back and try again."""
+"""One step of a fix: checkpoint, ask the fixer, check, and on failure roll back and try again."""
 
 import asyncio
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
 
-from impanel.domain.calls import CallFailure
+from impanel.domain.calls import CallFailure, Request
 from impanel.domain.events import Notice
 from impanel.domain.findings import Case
+from impanel.domain.phases import Phase
 from impanel.domain.text import decode
 from impanel.fix.evidence import Attempt, Step
 from impanel.fix.plan import Plan
-from impanel.fix.requests import fixers_request
 from impanel.fix.workspace import Workspace
 from impanel.git import Tree
 from impanel.governance import Governance
-from impanel.jury import Member
+from impanel.jury.member import Member
+from impanel.jury.requests import described, joined, prompt, section
+from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
-from impanel.pipeline.session import Sitting
 
 TOOL_TURNS = 30
 
@@ -26,23 +27,27 @@ def most_attempts(governance: Governance) -> int:
     return min(governance.policy.max_attempts or 1, 1 + governance.profile.max_retries_per_step)
 
 
-class Stepper:
-    def __init__(self, plan: Plan, workshop: Workspace, sitting: Sitting) -> None:
+class StepRunner:
+    """Takes the steps of a plan, one finding after another."""
+
+    def __init__(
+        self, plan: Plan, workspace: Workspace, session: Session, inputs: ReviewInput
+    ) -> None:
         self._plan = plan
-        self._workshop = workshop
-        self._worktree = workshop.worktree
-        self._clerk = sitting.clerk
-        self._material = ReviewInput(plan.change, plan.terms)
-        members = {member.name: member for member in sitting.members}
+        self._workspace = workspace
+        self._worktree = workspace.worktree
+        self._caller = session.caller
+        self._inputs = inputs
+        members = {member.name: member for member in session.members}
         self._fixers = deque(members[name] for name in plan.fixers)
         self._mended: list[Case] = []  # whose quoted code is gone, and must stay so
-        self.spoilt = False  # a step failed, and no checkpoint could take its edits back
+        self.has_failed_edits = False  # a step failed, and no checkpoint could take its edits back
 
     async def take(self, case: Case) -> Step:
-        start, limit = self._worktree.tree, most_attempts(self._workshop.governance)
+        start, limit = self._worktree.tree, most_attempts(self._workspace.governance)
         checkpoint = start if self._plan.terms.governance.profile.require_checkpoints else None
         attempts: list[Attempt] = []
-        while len(attempts) < limit and not (self._clerk.stopped or self.spoilt):
+        while len(attempts) < limit and not (self._caller.stopped or self.has_failed_edits):
             fixer = self._fixers[0]
             finding = f"{case.id} at {case.representative.place}"
             self._say(f"{fixer.name} is fixing {finding} (attempt {len(attempts) + 1} of {limit})")
@@ -51,37 +56,38 @@ class Stepper:
             if attempt.failure is None:
                 self._mended += [case] if self._was_rewritten(case) else []
                 return Step(case.id, case.representative, True, (*attempts, attempt))
-            limit = min(limit, most_attempts(self._workshop.governance))
+            limit = min(limit, most_attempts(self._workspace.governance))
             if checkpoint and self._worktree.tree != checkpoint:
                 self._worktree.roll_back(checkpoint)
                 attempt = replace(attempt, rolled_back=True)
-            self._say(f"That failed: {attempt.failure}{'; rolled back' * attempt.rolled_back}")
+            undone = "; rolled back" if attempt.rolled_back else ""
+            self._say(f"That failed: {attempt.failure}{undone}")
             if attempt.unanswered:
                 self._fixers.rotate(-1)
             attempts.append(attempt)
-        self.spoilt |= self._worktree.tree != start
+        self.has_failed_edits |= self._worktree.tree != start
         return Step(case.id, case.representative, False, tuple(attempts))
 
     async def _attempt(
         self, attempt: Attempt, fixer: Member, case: Case, start: Tree, failed: Sequence[Attempt]
     ) -> Attempt:
-        workshop, clerk = self._workshop, self._clerk
-        required = workshop.governance.policy.required_checks
-        request = fixers_request(case, self._material, required, workshop.edited, failed)
+        workspace, caller = self._workspace, self._caller
+        required = workspace.governance.policy.required_checks
+        request = _request(case, self._inputs, required, workspace.edited, failed)
         try:
             with self._worktree.attempt():
-                await clerk.ask(fixer, request, str, clerk.phase_deadline(), TOOL_TURNS)
+                await caller.ask(fixer, request, str, caller.phase_deadline(), TOOL_TURNS)
         except CallFailure as failure:
             return replace(attempt, failure=f"{fixer.name}: {failure}", unanswered=True)
         if self._worktree.tree == start and not self._was_rewritten(case):
             return replace(attempt, failure="no file was changed")
         if undone := [it.id for it in self._mended if not self._was_rewritten(it)]:
             return replace(attempt, failure=f"it put back the faulty code of {', '.join(undone)}")
-        names = workshop.governance.policy.required_checks if self._plan.sandbox else ()
+        names = workspace.governance.policy.required_checks if self._plan.sandbox else ()
         checks = []
         for name in names:
             self._say(f"Running the check {name}")
-            checks.append(await asyncio.to_thread(workshop.check, name))
+            checks.append(await asyncio.to_thread(workspace.check, name))
         faults = "; ".join(check.summary for check in checks if not check.passed)
         return replace(attempt, checks=tuple(checks), failure=faults or None)
 
@@ -96,4 +102,45 @@ class Stepper:
         return quote in reviewed and quote not in now
 
     def _say(self, text: str) -> None:
-        self._clerk.observe(Notice(text))
+        self._caller.observe(Notice(text))
+
+
+def _request(
+    case: Case,
+    inputs: ReviewInput,
+    required: Sequence[str],
+    edited: Sequence[str],
+    failed: Sequence[Attempt],
+) -> Request:
+    """The fixer's request. It holds no time or temporary path, so the journal recognises it.
+
+    `edited` names the files that differ from the reviewed ones, and `failed` the earlier tries.
+    """
+    prompts, finding = inputs.prompts, case.representative
+    account = [
+        described(replace(case, id="F1")),
+        *([f"Verified: {case.ruling.reasoning}"] if case.ruling and case.ruling.reasoning else []),
+        *([f"Suggested fix: {finding.suggested_fix}"] if finding.suggested_fix else []),
+    ]
+    shown = joined(
+        section("The project's toolchain:", "TOOLCHAIN", prompts.toolchain),
+        inputs.cited.text_for([case]),
+        section("The finding:", "FINDING", inputs.clean("\n".join(account))),
+        section("Edited since the review:", "PATHS", "\n".join(edited)),
+        *(
+            _failure(number, attempt, attempt is failed[-1])
+            for number, attempt in enumerate(failed, 1)
+        ),
+    )
+    guidance = f"The project's maintainers ask of reviews:\n{prompts.guidance}"
+    system = prompt("system", "impanel.fix")
+    checks = f"- Your edits are kept only if these checks pass: {', '.join(required)}.\n"
+    instruction = prompt("fix", "impanel.fix").replace("{checks}", checks if required else "")
+    return Request(Phase.FIX, joined(system, prompts.guidance and guidance), shown, instruction)
+
+
+def _failure(number: int, attempt: Attempt, is_last: bool) -> str:
+    fate = "Its edits were taken back" if attempt.checkpoint else "Its edits are still in place"
+    outputs = (str(check) for check in attempt.checks if is_last and not check.passed)
+    told = "\n\n".join(outputs) or attempt.failure or ""
+    return section(f"Attempt {number} failed. {fate}:", "FAILURE", told)

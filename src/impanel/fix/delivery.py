@@ -1,11 +1,13 @@
-"""A cleared patch becomes a branch and a pull request. Every step can be taken twice."""
+"""Approving a patch, and delivering it as a branch and a pull request. Each step may repeat."""
 
 from contextlib import ExitStack
 from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
 
 from impanel.domain.errors import InputError
-from impanel.fix.evidence import Destination, Evidence, Outcome
-from impanel.fix.records import describe_patch, trees_of
+from impanel.fix.evidence import Approval, Destination, Evidence, Outcome
+from impanel.fix.records import describe_patch, keep, stored_fix, trees_of
 from impanel.fix.wording import commit_message, pull_request_body, title
 from impanel.forges import Forge, ForgeError, find_forge, locate
 from impanel.forges.location import Address
@@ -19,13 +21,73 @@ from impanel.git.branches import (
 )
 from impanel.git.refs import is_ancestor
 from impanel.git.remotes import Remote, push_branch
+from impanel.journal import Journal
 from impanel.pulls.change import remotes_of
 
+_SHORTEST_HASH = 7
 _SNAPSHOT = "Record the uncommitted work as it was reviewed\n"
 
 
+def approve(
+    journal: Journal,
+    run: str,
+    *,
+    by: str,
+    how: str,
+    patch: str | None = None,
+    forge: Forge | None = None,
+) -> Evidence:
+    """Record the approval, and deliver. Calling it again only finishes a delivery that failed.
+
+    The caller vouches that `by` is a person who may approve. `patch` is the SHA-256 of the patch
+    that they read, or its start. `forge` is found from the repository's remotes unless it is given.
+    """
+    evidence = _named(journal, run, patch)
+    if evidence.outcome is Outcome.WAITING:
+        evidence = keep(journal, _decided(evidence, True, by, how))
+    elif evidence.outcome not in (Outcome.UNDELIVERED, Outcome.BRANCH, Outcome.PULL_REQUEST):
+        raise _not_waiting(evidence)
+    if evidence.outcome is Outcome.UNDELIVERED:
+        return keep(journal, deliver(evidence, forge))
+    return evidence
+
+
+def decline(journal: Journal, run: str, *, by: str, how: str, patch: str | None = None) -> Evidence:
+    """Decline a waiting fix. That is final: the patch can no longer be applied."""
+    evidence = _named(journal, run, patch)
+    if evidence.outcome is Outcome.WAITING:
+        return keep(journal, _decided(evidence, False, by, how))
+    if evidence.outcome is not Outcome.DECLINED:
+        raise _not_waiting(evidence)
+    return evidence
+
+
+def _named(journal: Journal, run: str, patch: str | None) -> Evidence:
+    evidence = stored_fix(journal, journal.find(run).id, Path.cwd())
+    actual = evidence.patch.sha256 if evidence.patch else "none"
+    if patch is not None and (len(patch) < _SHORTEST_HASH or not actual.startswith(patch.lower())):
+        raise InputError(f"the patch of fix {evidence.run_id} is {actual}, not {patch!r}")
+    return evidence
+
+
+def _decided(evidence: Evidence, granted: bool, by: str, how: str) -> Evidence:
+    assert evidence.patch
+    now = datetime.now(UTC).isoformat(timespec="seconds")
+    return replace(
+        evidence,
+        outcome=Outcome.UNDELIVERED if granted else Outcome.DECLINED,
+        approval=Approval(granted, by, how, now, evidence.patch.sha256),
+    )
+
+
+def _not_waiting(evidence: Evidence) -> InputError:
+    return InputError(
+        f"fix {evidence.run_id} is not waiting for approval: it ended as {evidence.outcome}"
+    )
+
+
 def deliver(evidence: Evidence, forge: Forge | None = None) -> Evidence:
-    """Where git or the forge refuses, the outcome stays `UNDELIVERED`, with the reason."""
+    """Write the branch and open the pull request. If that is refused, it stays `UNDELIVERED`."""
     to, (base, head) = evidence.destination, trees_of(evidence)
     assert to is not None
     approved = evidence.approval and evidence.approval.granted and evidence.approval.patch_sha256

@@ -102,13 +102,13 @@ class Evidence:
 
     @property
     def passed_checks(self) -> tuple[str, ...]:
-        """On the patch as it stands, which is what the last step to be fixed left."""
+        """The checks that the patch passes, as the last fixed step left it."""
         last = (step.attempts[-1].checks for step in self.fixed[-1:] if self.patch)
         return tuple(check.name for checks in last for check in checks if check.passed)
 
     @property
     def failed_checks(self) -> tuple[str, ...]:
-        """Those that kept a step from being fixed."""
+        """The checks that kept a step from being fixed."""
         attempts = (attempt for step in self.steps if not step.fixed for attempt in step.attempts)
         return tuple(dict.fromkeys(c.name for it in attempts for c in it.checks if not c.passed))
 
@@ -125,7 +125,7 @@ class Evidence:
 
     @property
     def is_final(self) -> bool:
-        """If not, the run stays open, and the same command takes it up."""
+        """Whether the run has ended. If not, the same command resumes it."""
         if self.outcome is Outcome.NOT_FIXED:
             return not self.was_cut_short
         return self.outcome not in (Outcome.UNREVIEWED, Outcome.WAITING, Outcome.UNDELIVERED)

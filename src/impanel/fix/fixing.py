@@ -1,7 +1,7 @@
-"""One fix, from its plan to its evidence, under the journal."""
+"""One fix, from its plan to its evidence: the steps, the jury's review, and how far it may go."""
 
 import asyncio
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from impanel.change import Change
@@ -10,8 +10,7 @@ from impanel.domain.calls import Usage
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.events import Notice, Observer, ignore
 from impanel.domain.review import Review, Subject
-from impanel.fix.attempts import Stepper
-from impanel.fix.authority import BRANCH_PREFIX, grant
+from impanel.fix.attempts import StepRunner
 from impanel.fix.delivery import deliver
 from impanel.fix.evidence import Destination, Evidence, Outcome, Step
 from impanel.fix.plan import Plan
@@ -19,20 +18,23 @@ from impanel.fix.records import EVIDENCE, describe_patch, keep, label_for, prede
 from impanel.fix.workspace import CHECK, Workspace
 from impanel.forges import Forge
 from impanel.git.refs import current_branch, is_ancestor
-from impanel.governance import Role
+from impanel.governance import Governance, Role
 from impanel.journal import Journal, Run, RunRow, digest
 from impanel.jurors import warm_up, warmed_up
 from impanel.jury.caller import identity
 from impanel.jury.spans import span
-from impanel.pipeline.review import review_within
-from impanel.pipeline.session import journaled, sit
+from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.review import review_in
+from impanel.pipeline.session import open_session, start_run
 from impanel.tools.checking import sweep
+
+BRANCH_PREFIX = "impanel/"
 
 
 async def fix(
     plan: Plan, journal: Journal, observe: Observer = ignore, forge: Forge | None = None
 ) -> Evidence:
-    """Go as far as is allowed without a person. A fix that needs one waits for `approve`.
+    """Run a fix as far as is allowed without a person. Then it waits for `approve`.
 
     The same call takes up a fix that was cut short or is waiting, and repeats no answered call.
     `forge` is found from the repository's remotes unless it is given.
@@ -43,7 +45,7 @@ async def fix(
     # Part of a fix may have been delivered. The rest is a new run, with that one's answers.
     earlier = predecessor(journal, new)
     options = replace(plan.terms.options, cache=True) if earlier else plan.terms.options
-    with span("fix"), journaled(new, options, observe) as run:
+    with span("fix"), start_run(new, options, observe) as run:
         if run.resumed:
             observe(Notice(f"Resuming fix {run.id}: answered calls are not asked again."))
         evidence = journal.get(run.id, EVIDENCE, Evidence)
@@ -58,7 +60,7 @@ async def fix(
 
 
 def _key(plan: Plan) -> str:
-    """All that a waiting patch rests on. Not the cost limits: raising one must resume the run."""
+    """The key of a fix's run. It leaves out the cost limits, so that raising one resumes it."""
     config, governance = plan.terms.config, plan.terms.governance
     uncapped = governance.profile.model_copy(
         update={"max_cost_per_plan": None, "max_total_cost": None}
@@ -88,7 +90,7 @@ async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Ev
     if not plan.cases:
         return evidence
     if undefined := [it for it in evidence.required_checks if it not in plan.terms.config.checks]:
-        return _noting(
+        return _with_note(
             evidence,
             f"No model was asked, since no patch could pass: the policy requires "
             f"{', '.join(undefined)}, which [checks] in jury.toml does not define.",
@@ -97,43 +99,50 @@ async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Ev
     if evidence.patch is None:
         return evidence
     run.row = journal.find(run.id)  # with what the fixer spent, which the jury's budget starts at
-    return _decide(await _put_to_jury(evidence, plan, run, observe), plan)
+    return _decide(await _review_patch(evidence, plan, run, observe), plan)
 
 
 async def _take_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
     warm_up(plan.terms.config.enabled_agents)
     sweep()
-    workshop = Workspace(plan, run)
+    workspace, inputs = Workspace(plan, run), ReviewInput(plan.change, plan.terms)
     try:
-        async with sit(plan.terms, run, observe, workshop.tools(), plan.tree.id, Role.FIXER) as sat:
-            stepper = Stepper(plan, workshop, sat)
+        async with open_session(
+            run, plan.terms, observe, inputs, tools=workspace.tools(), role=Role.FIXER
+        ) as session:
+            runner = StepRunner(plan, workspace, session, inputs)
             await warmed_up()
-            steps = tuple([await stepper.take(case) for case in plan.cases])
+            steps = tuple([await runner.take(case) for case in plan.cases])
     finally:
-        workshop.stop.set()
-    governance = workshop.governance
+        workspace.stop.set()
+    governance = workspace.governance
     evidence = replace(
-        _noting(evidence, sat.clerk.stopped or ""),
+        _with_note(evidence, session.caller.stopped or ""),
         steps=steps,
         required_checks=tuple(governance.policy.required_checks),
-        cost=sum((call.usage for call in sat.clerk.calls), Usage()),
-        governance=governance.record(sat.governance().tool_calls),
+        cost=sum((call.usage for call in session.caller.calls), Usage()),
+        governance=governance.record(session.tool_decisions()),
     )
-    if stepper.spoilt:
-        return _noting(evidence, "With no checkpoint, a failed step's edits spoil the whole patch.")
-    if not workshop.edited:
+    if runner.has_failed_edits:
+        return _with_note(
+            evidence, "With no checkpoint, a failed step's edits spoil the whole patch."
+        )
+    if not workspace.edited:
         return evidence
-    unchecked = f"The patch is unchecked, as there is {plan.no_sandbox}." * (not plan.sandbox)
-    patch = describe_patch(plan.tree, workshop.worktree.tree)
-    return _noting(replace(evidence, patch=patch), unchecked)
+    unchecked = "" if plan.sandbox else f"The patch is unchecked, as there is {plan.no_sandbox}."
+    patch = describe_patch(plan.tree, workspace.worktree.tree)
+    return _with_note(replace(evidence, patch=patch), unchecked)
 
 
-async def _put_to_jury(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
+async def _review_patch(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
     base, head = trees_of(evidence)
     claims = "\n".join(f"- {step.finding.claim}" for step in evidence.fixed)
     subject = Subject("the patch", "A model's fix", root=evidence.subject.root, head_tree=head.id)
     change = Change(subject, compare(base, head), f"It is meant to mend:\n{claims}", base, head)
-    jury = await review_within(run, change, plan.terms_for(change), observe)
+    resolved = plan.terms_for(change)
+    inputs = ReviewInput(change, resolved)
+    async with open_session(run, resolved, observe, inputs, seat=bool(inputs.files)) as session:
+        jury = await review_in(session, inputs, resolved)
     calls = (*evidence.governance.tool_calls, *jury.governance.tool_calls)
     return replace(
         evidence,
@@ -155,7 +164,7 @@ def _decide(evidence: Evidence, plan: Plan) -> Evidence:
         checked=not evidence.unchecked,
         whole=evidence.fixed == evidence.steps,
     )
-    evidence = _noting(evidence, granted.reason)
+    evidence = _with_note(evidence, granted.reason)
     if not granted.branch:
         return replace(evidence, outcome=Outcome.PROPOSED)
     here = current_branch(plan.tree.repository)
@@ -182,5 +191,35 @@ def _parent(plan: Plan) -> str | None:
     return subject.head_commit or (head if is_on_head else base)
 
 
-def _noting(evidence: Evidence, note: str) -> Evidence:
+def _with_note(evidence: Evidence, note: str) -> Evidence:
     return replace(evidence, notes=(*evidence.notes, note)) if note else evidence
+
+
+@dataclass(frozen=True, slots=True)
+class Grant:
+    branch: bool = False
+    needs_approval: bool = False
+    auto_merge: bool = False
+    reason: str = ""  # why it goes no further than it does
+
+
+def grant(governance: Governance, branch: str, *, checked: bool, whole: bool) -> Grant:
+    """How far a patch may go. `checked`: checks could be run. `whole`: every step was fixed."""
+    policy = governance.policy
+    if policy.autonomy not in ("supervised", "bounded"):
+        because = f" ({governance.decision.fallback})" if governance.decision.fallback else ""
+        return Grant(reason=f"The policy only lets a patch be proposed{because}.")
+    if policy.write_scope not in ("feature_branch", "any_branch"):
+        return Grant(reason="The policy's write_scope lets no branch be written.")
+    if policy.write_scope != "any_branch" and not branch.startswith(BRANCH_PREFIX):
+        return Grant(reason=f"The policy's write_scope allows only branches {BRANCH_PREFIX}….")
+    if policy.required_checks and not checked:
+        return Grant(reason="A patch whose required checks were not run is only proposed.")
+    if policy.human_approval_required or governance.profile.require_human_approval:
+        return Grant(branch=True, needs_approval=True)
+    if policy.autonomy != "bounded" or not policy.auto_merge_allowed:
+        return Grant(branch=True)
+    if not (checked and whole):
+        lack = "not every finding was fixed" if checked else "the patch is unchecked"
+        return Grant(branch=True, reason=f"No auto-merge: {lack}.")
+    return Grant(branch=True, auto_merge=True)

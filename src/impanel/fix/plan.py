@@ -1,4 +1,4 @@
-"""The plan of a fix: a step for each verified finding, and the terms under which they are taken."""
+"""The plan of a fix: a step for each verified finding, and the settings that apply."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,7 +21,6 @@ from impanel.git.snapshots import empty_tree
 from impanel.governance import Candidate, Governance, IntentRecord, IntentSource
 from impanel.pipeline.options import RunOptions
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
-from impanel.pulls.recheck import of_any_size
 from impanel.tools.sandbox import NoSandbox, Sandbox, find_sandbox, unconfined
 
 
@@ -41,17 +40,17 @@ class Plan:
     repo: str | None
 
     def governance(self, patched: Iterable[str]) -> Governance:
-        """Judged again with a patch's paths. The change's own stay, so a patch can only lose."""
+        """The governance with a patch's paths added to the change's, which can only tighten it."""
         governance = self.terms.governance
         return governance.for_paths(dict.fromkeys((*governance.repository.paths, *patched)))
 
     def terms_for(self, patch: Change) -> ResolvedConfig:
-        """Those of the jury's review of the patch."""
+        """The resolved settings for the jury's review of the patch."""
         terms, governance = self.terms, self.terms.governance
         options = replace(terms.options, intent=governance.intent, profile=governance.profile)
-        settled = resolve(patch, terms.settings, options, lambda _: self.panel, action="fix")
+        resolved = resolve(patch, terms.settings, options, lambda _: self.panel, action="fix")
         judged = self.governance(file.path for file in patch.files)
-        return of_any_size(replace(settled, governance=judged))
+        return replace(resolved, governance=judged).without_size_limit()
 
 
 def plan_fix(
@@ -65,7 +64,10 @@ def plan_fix(
     branch: str | None = None,
     repo: str | None = None,
 ) -> Plan:
-    """`load` and `detect` are those of a review. `branch` and `repo` are what the flags take."""
+    """Plan the fix of a review's verified findings. No model is asked.
+
+    `load` reads the settings, and `detect` finds the jurors. `branch` and `repo` are as the flags.
+    """
     options = options or RunOptions()
     if labels and options.intent is not None:
         raise ConfigError("intent has one source: give either --label or --intent")
@@ -76,7 +78,7 @@ def plan_fix(
     if branch is not None:
         check_branch_name(tree.repository, branch)
     change = _reviewed_change(review, tree)
-    # A change that could not set the terms of its review cannot set those of its fix.
+    # A change that could not choose the settings of its review cannot choose those of its fix.
     settings = load(merge_base_of(change) if review.conduct.ci or review.subject.url else None)
     cases = tuple(case for case in review.findings if case.status is Status.VERIFIED)
     panel = detect(settings) if cases and settings.detects else settings.config or JuryConfig()
@@ -94,8 +96,18 @@ def plan_fix(
     files = [Path(it).absolute() for it in (*named, settings.path) if it and os.path.lexists(it)]
     sandbox, no_sandbox = _sandbox(terms.governance)
     return Plan(
-        *(review, cases, change, tree, of_any_size(terms), panel, fixers),
-        *(sandbox, no_sandbox, tuple(files), branch, repo),
+        review=review,
+        cases=cases,
+        change=change,
+        tree=tree,
+        terms=terms.without_size_limit(),
+        panel=panel,
+        fixers=fixers,
+        sandbox=sandbox,
+        no_sandbox=no_sandbox,
+        settings_files=tuple(files),
+        branch=branch,
+        repo=repo,
     )
 
 
@@ -114,9 +126,9 @@ def reviewed_tree(run: str, root: str | None, id: str | None) -> Tree:
 
 
 def _reviewed_change(review: Review, head: Tree) -> Change:
-    """From git, as the review holds neither excluded files nor those before an increment."""
+    """The change, from git: a review holds neither excluded files nor those before an increment."""
     subject, repository = review.subject, head.repository
-    if subject.label != "diff":
+    if not subject.is_given_diff:
         start = subject.base_commit
         base = Tree.of(repository, repository.commit(start)) if start else empty_tree(repository)
         return Change(subject, compare(base, head), base=base, head=head)
@@ -133,7 +145,7 @@ def _linked_intent(review: Review) -> Iterator[Candidate]:
 
 
 def _fixers(config: JuryConfig, review: Review, named: str | None) -> tuple[str, ...]:
-    """The chair first, unless it failed in the review."""
+    """The jurors that may fix, in order: the chair first, unless it failed in the review."""
     able = [agent.name for agent in config.enabled_agents if _calls_tools(agent)]
     if not able:
         raise ConfigError(

@@ -36,7 +36,7 @@ def keep(journal: Journal, evidence: Evidence) -> Evidence:
 
 
 def stored_fix(journal: Journal, run: str | None, folder: Path) -> Evidence:
-    """`run` is a fix, or the review that was fixed; by default, the repository's latest fix."""
+    """Read a fix. `run` is its id or its review's; by default, the repository's latest fix."""
     if run:
         row = journal.find(run)
         if evidence := journal.get(row.id, EVIDENCE, Evidence):
@@ -91,7 +91,7 @@ def trees_of(evidence: Evidence) -> tuple[Tree, Tree]:
 
 
 def patch_of(evidence: Evidence) -> bytes:
-    """For `git apply`: byte for byte, and so not redacted."""
+    """The patch for `git apply`: byte for byte, and so not redacted."""
     if not evidence.is_cleared:
         raise InputError(f"fix {evidence.run_id} proposes no patch: it ended as {evidence.outcome}")
     return _between(*trees_of(evidence))

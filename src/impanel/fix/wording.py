@@ -16,7 +16,7 @@ _LONGEST_CLAIM = 500
 
 
 def title(evidence: Evidence) -> str:
-    """No model's words: a forge obeys "closes #1" and "[skip ci]" in a title or a message."""
+    """The title of the commit. It has no model's words, as a forge obeys "closes #1" in one."""
     return f"Fix {count(len(evidence.fixed), 'verified finding')}"
 
 
@@ -40,7 +40,7 @@ def pull_request_body(evidence: Evidence) -> str:
 
 
 def summary(evidence: Evidence) -> str:
-    """For a terminal or a log."""
+    """The result in a few lines, for a terminal or a log."""
     lines = [f"Fix {evidence.run_id} of review {evidence.review_run_id}: {_outcome(evidence)}"]
     lines += (f"  {plain_line(_step(step))}" for step in evidence.steps)
     if evidence.steps:
@@ -70,7 +70,7 @@ def _details(evidence: Evidence) -> str:
     lines = []
     for step in evidence.steps:
         for number, attempt in enumerate(step.attempts, 1):
-            ending = (attempt.failure or "kept") + "; rolled back" * attempt.rolled_back
+            ending = (attempt.failure or "kept") + ("; rolled back" if attempt.rolled_back else "")
             lines.append(f"{step.id}, attempt {number}, by {attempt.fixer}: {ending}")
             outputs = (check.output for check in attempt.checks if not check.passed)
             lines += (f"    {line}" for output in outputs for line in output.splitlines())

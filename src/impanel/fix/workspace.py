@@ -55,7 +55,7 @@ class Workspace:
         return list(map(self._judged_again, tools))
 
     def check(self, name: str) -> CheckResult:
-        """Run once on each tree. A resumed run reads the same output, timings and all."""
+        """Run a check, once on each tree. A resumed run reads the same output, timings and all."""
         sandbox, commands, tree = (
             self._plan.sandbox,
             self._plan.terms.config.checks,
@@ -70,7 +70,7 @@ class Workspace:
         return result
 
     def _judged_again(self, tool: Tool) -> Tool:
-        """The toolbox knows the rules of the change. Each edited path can bring in others."""
+        """The tool, behind the gate once more with the rules that the edited paths bring in."""
 
         def function(**arguments: str) -> object:
             target = [normal(arguments["path"])] if tool.name == EDIT_FILE else []

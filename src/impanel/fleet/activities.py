@@ -13,8 +13,8 @@ from impanel.change import redact
 from impanel.config import Settings
 from impanel.domain.errors import ImpanelError
 from impanel.fleet.access import Access
-from impanel.fleet.heartbeat import Run, with_heartbeat
-from impanel.fleet.jobs import JobOutcome, do_job, report_failure, sight
+from impanel.fleet.heartbeat import with_heartbeat
+from impanel.fleet.jobs import JobOutcome, do_job, report_failure, snapshot
 from impanel.fleet.messages import Job, PullRef, PullSnapshot
 from impanel.forges import ForgeError, Refused
 from impanel.git import GitError
@@ -32,24 +32,24 @@ class Activities:
 
     @activity.defn
     def look(self, pull: PullRef) -> PullSnapshot:
-        with _judged(pull), self._access.forge(pull) as forge:
-            return sight(forge, pull.number)
+        with _classifying_errors(pull), self._access.forge(pull) as forge:
+            return snapshot(forge, pull.number)
 
     @activity.defn
     def report_failure(self, job: Job, why: str) -> None:
-        with _judged(job.pull), self._access.forge(job.pull) as forge:
+        with _classifying_errors(job.pull), self._access.forge(job.pull) as forge:
             report_failure(forge, job, why)
 
     @activity.defn
     async def do(self, job: Job) -> JobOutcome:
-        def in_thread(run: Run) -> JobOutcome:
+        async def work() -> JobOutcome:
             with self._access.forge(job.pull) as forge:
-                return do_job(forge, job, self._operator, run)
+                return await do_job(forge, job, self._operator)
 
         ending = "failed"
         try:
-            with _judged(job.pull):
-                ending = outcome = await with_heartbeat(self._threads, in_thread)
+            with _classifying_errors(job.pull):
+                ending = outcome = await with_heartbeat(self._threads, work())
             return outcome
         except asyncio.CancelledError:
             ending = "stopped"
@@ -61,13 +61,13 @@ class Activities:
 
 
 @contextmanager
-def _judged(pull: PullRef) -> Iterator[None]:
-    """A forge, a clone or the journal may recover. Bad settings and refusals stay as they are."""
+def _classifying_errors(pull: PullRef) -> Iterator[None]:
+    """Tell Temporal which errors to retry: those of a forge, a clone or the journal."""
     try:
         yield
     except ImpanelError as error:
-        passing = isinstance(error, ForgeError | GitError | JournalError)
-        final = isinstance(error, Refused) or not passing
+        transient = isinstance(error, ForgeError | GitError | JournalError)
+        final = isinstance(error, Refused) or not transient
         why = redact(str(error))[:2000]
         _log.warning("%s: %s%s", pull.name, why, "" if final else " (it will be tried again)")
         raise ApplicationError(why, type=type(error).__name__, non_retryable=final) from None

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from impanel.domain.calls import Answer, Phase, Request, Usage
+from impanel.domain.calls import Answer, Request, Usage
+from impanel.domain.phases import Phase
 from impanel.domain.review import Seat
 from impanel.jurors.juror import RunTool
 

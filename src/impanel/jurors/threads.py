@@ -1,9 +1,10 @@
-"""Long reading and parsing, off the event loop."""
+"""Running blocking work off the event loop."""
 
 import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from contextlib import suppress
 from contextvars import copy_context
 from typing import ParamSpec, TypeVar
 
@@ -24,3 +25,14 @@ async def abandonable(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
 
     threading.Thread(target=copy_context().run, args=(run,), daemon=True).start()
     return await asyncio.wrap_future(result)
+
+
+async def shielded(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
+    """Run a write in a thread. A cancellation waits for it to end; a second one does not."""
+    task = asyncio.ensure_future(abandonable(work, *args, **kwargs))
+    try:
+        return await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):  # the cancellation is what the caller must see
+            await task
+        raise

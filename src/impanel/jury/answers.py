@@ -1,21 +1,28 @@
-"""What each phase asks for, as a schema, and how its answer is read."""
+"""Reading a model's answer: the JSON in its text, the fields in that, and their schemas."""
 
+import json
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any, TypeVar
 
-from impanel.domain.calls import Phase
-from impanel.domain.findings import Finding, Origin, Ruling, Severity, Stance, Status, Vote
-from impanel.domain.review import Verdict
-from impanel.jury.extraction import JsonObject, Unreadable, items, last_object
+from impanel.domain.calls import CUT_OFF_MARK, without_reasoning
+from impanel.domain.findings import Finding, Origin, Severity
 from impanel.tools import object_schema
 
+_OPENING = re.compile(r"""\{\s*["']|\[\s*\{""")
+_TOKEN = re.compile(r'"(?:[^"\\]++|\\.)*+"?|,(?=\s*+[}\]])|[{}\[\]]', re.DOTALL)
+_EMPTY_LIST = re.compile(r"(?:\A|\n|```\w*)[ \t]*\[\s*+\][\s`~]*+\Z")
+# Some servers put the opening tag in the prompt, so that only the closing one comes back.
+_END_OF_REASONING = re.compile(r"</think>[ \t]*\r?\n")
+_END_OF_STRING = re.compile(r"""["']\s*+(?:,\s*+["']|\})""")  # shows that broken JSON goes on
+_MAX_BROKEN = 20  # each costs a pass over the rest of the text
+
+JsonObject = dict[str, Any]
 Word = TypeVar("Word", bound=StrEnum)
 
 MAX_FIELD_CHARACTERS = 4000
-RULINGS = (Status.VERIFIED, Status.UNSUPPORTED, Status.NEEDS_HUMAN_DECISION)
-CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)
 # What models call a finding's fields, the name that they were asked for first.
 SEVERITY_KEYS = ("severity", "level", "priority")
 FILE_KEYS = ("file", "path", "filename", "file_path", "location")
@@ -25,6 +32,143 @@ CLAIM_KEYS = (
 )
 
 TEXT = {"type": "string"}
+
+
+class Unreadable(ValueError):
+    """An answer that cannot be read. The message tells the model what was wrong with it."""
+
+
+@dataclass(frozen=True)
+class Parsed:
+    """An answer, split into its well-formed JSON values and all the rest."""
+
+    values: tuple[object, ...]
+    rest: str  # the text with those values blanked out by line feeds
+    fault: str | None  # why the answer cannot be taken as whole
+
+    def objects(self) -> Iterator[tuple[JsonObject, str]]:
+        """Every object, in the order of the text, with the key under which it stands."""
+        return objects_in(list(self.values))
+
+    def require_list(self, key: str, is_item: Callable[[JsonObject], bool]) -> None:
+        """Raise `Unreadable` unless the answer is whole, and lists items or says it has none."""
+        if self.fault:
+            raise Unreadable(self.fault)
+        lists = [item[key] for item, _ in self.objects() if key in item]
+        for listed in lists:
+            members = [listed] if isinstance(listed, dict) else listed
+            if not isinstance(members, list) or not all(isinstance(m, dict) for m in members):
+                raise Unreadable(f'"{key}" is not a list of objects')
+        bare_and_empty = not self.values and _EMPTY_LIST.search(self.rest)
+        if not (lists or bare_and_empty or any(is_item(item) for item, _ in self.objects())):
+            raise Unreadable(f'it holds no JSON object with "{key}"')
+
+
+def items(text: str, key: str, mark: str) -> list[JsonObject]:
+    """Every object with the field `mark`, whether or not it is listed under `key`.
+
+    An answer given twice counts whole, so that an empty one cannot hide a full one.
+    """
+    parsed = parse(text, (key, mark))
+    parsed.require_list(key, lambda item: mark in item)
+    return [item for item, _ in parsed.objects() if mark in item]
+
+
+def last_object(text: str, key: str) -> JsonObject:
+    """The outermost object with the field `key`, in the last value that has one."""
+    parsed = parse(text, (key,))
+    if parsed.fault:
+        raise Unreadable(parsed.fault)
+    for value in reversed(parsed.values):
+        for item, _ in objects_in(value):
+            if key in item:
+                return item
+    raise Unreadable(f'it holds no JSON object with "{key}"')
+
+
+def parse(text: str, keys: tuple[str, ...]) -> Parsed:
+    """Split an answer, less the model's reasoning. `keys` are those that the answer should have."""
+    text = without_reasoning(text)
+    whole = _split(text, keys)
+    end = _END_OF_REASONING.search(whole.rest)  # so not a tag that a JSON string quotes
+    if end is None:
+        return whole
+    answer = _split(text[end.start() + len("</think>") :], keys)
+    # A finding before the tag counts, since the tag may be a quote after all.
+    drafts = whole.values[: max(len(whole.values) - len(answer.values), 0)]
+    drafted = any(keys[-1] in item for item, _ in objects_in(list(drafts)))
+    follows = answer.values or _EMPTY_LIST.search(answer.rest)
+    return answer if follows and not (drafted or _END_OF_STRING.search(answer.rest)) else whole
+
+
+def objects_in(value: object) -> Iterator[tuple[JsonObject, str]]:
+    """The objects in a JSON value, outermost first, each with the key under which it stands."""
+    waiting = [(value, "")]
+    while waiting:
+        value, under = waiting.pop()
+        if isinstance(value, dict):
+            yield value, under
+            waiting += ((field, name) for name, field in reversed(value.items()))
+        elif isinstance(value, list):
+            waiting += ((member, under) for member in reversed(value))
+
+
+def _split(text: str, keys: tuple[str, ...]) -> Parsed:
+    """Broken JSON that looks like the answer is a fault, unless a whole, full answer follows it."""
+    values: list[object] = []
+    rest: list[str] = []
+    position = taken = broken = 0
+    answer_is_broken = False
+    while broken <= _MAX_BROKEN and (opening := _OPENING.search(text, position)):
+        end, candidate = _balanced(text, opening.start())
+        try:
+            value = json.loads(candidate, strict=False, object_pairs_hook=_object)
+        except (ValueError, RecursionError):
+            answer_is_broken |= any(f'"{k}"' in candidate or f"'{k}'" in candidate for k in keys)
+            broken, position = broken + 1, opening.end()
+        else:
+            answer_is_broken &= not any(item.get(keys[0]) for item, _ in objects_in(value))
+            values.append(value)
+            rest += [text[taken : opening.start()], "\n" * (end - opening.start())]
+            position = taken = end
+    malformed = "its JSON is malformed or cut off" if answer_is_broken else None
+    fault = "it was cut off" if text.endswith(CUT_OFF_MARK) else malformed
+    if broken > _MAX_BROKEN:
+        fault = fault or "its JSON is malformed"
+    return Parsed(tuple(values), "".join([*rest, text[taken:]]), fault)
+
+
+def _object(pairs: list[tuple[str, Any]]) -> JsonObject:
+    """An object with its keys in lower case. A list of objects that is given twice counts whole.
+
+    Any other key with two values is an error, since it shows that two objects ran together.
+    """
+    item: JsonObject = {}
+    for name, value in pairs:
+        earlier = item.setdefault(name.strip().lower(), value)
+        if earlier == value:
+            continue
+        if not (_lists_objects(earlier) and _lists_objects(value)):
+            raise ValueError(f"{name} has two values")
+        earlier += value
+    return item
+
+
+def _lists_objects(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(member, dict) for member in value)
+
+
+def _balanced(text: str, start: int) -> tuple[int, str]:
+    """Where the bracket at `start` closes, and the text up to there without trailing commas."""
+    parts, depth, copied = [], 0, start
+    for token in _TOKEN.finditer(text, start):
+        if token[0] == ",":
+            parts.append(text[copied : token.start()])
+            copied = token.end()
+        depth += (token[0] in ("{", "[")) - (token[0] in ("}", "]"))
+        if depth == 0:
+            return token.end(), "".join([*parts, text[copied : token.end()]])
+    return len(text), text[start:]
 
 
 def one_of(words: Iterable[str]) -> dict[str, Any]:
@@ -40,83 +184,26 @@ def list_of(**fields: Mapping[str, Any]) -> dict[str, Any]:
     return {"type": "array", "items": record(**fields)}
 
 
-SCHEMAS = {
-    Phase.REVIEW: record(
-        findings=list_of(
-            severity=one_of(Severity),
-            file=TEXT,
-            line={"type": "integer"},
-            quote=TEXT,
-            claim=TEXT,
-            evidence=TEXT,
-            suggested_fix=TEXT,
-            confidence=one_of(["high", "medium", "low"]),
-            origin=one_of(Origin),
-        ),
-        checked=TEXT,
-        reviewed={"type": "boolean"},
-    ),
-    Phase.DEBATE: record(
-        votes=list_of(id=TEXT, stance=one_of(Stance), reason=TEXT, duplicate_of=TEXT)
-    ),
-    Phase.VERIFY: record(verdicts=list_of(id=TEXT, status=one_of(RULINGS), reasoning=TEXT)),
-    Phase.VERDICT: record(verdict=one_of(CHAIR_VERDICTS), summary=TEXT),
-}
-
-
 def finding_from(item: JsonObject, reviewer: str) -> Finding:
     if isinstance(location := item.get("location"), dict):
         item = location | {name: value for name, value in item.items() if name != "location"}
-    number = re.search(r"\d{1,9}", _text(item, "line", "start_line", "line_number", "lines"))
-    pre_existing = _letters(_text(item, "origin")) == "preexisting"
+    number = re.search(r"\d{1,9}", text_of(item, "line", "start_line", "line_number", "lines"))
+    pre_existing = _letters(text_of(item, "origin")) == "preexisting"
     return Finding(
-        severity=Severity.read(_text(item, *SEVERITY_KEYS)),
-        file=_text(item, *FILE_KEYS).strip(),
-        claim=_text(item, *CLAIM_KEYS).strip(),
+        severity=Severity.read(text_of(item, *SEVERITY_KEYS)),
+        file=text_of(item, *FILE_KEYS).strip(),
+        claim=text_of(item, *CLAIM_KEYS).strip(),
         line=(int(number[0]) or None) if number else None,
-        quote=_text(item, "quote", "snippet"),
-        evidence=_text(item, "evidence").strip(),
-        suggested_fix=_text(item, "suggested_fix"),
-        confidence=_text(item, "confidence").strip().lower() or "medium",
+        quote=text_of(item, "quote", "snippet"),
+        evidence=text_of(item, "evidence").strip(),
+        suggested_fix=text_of(item, "suggested_fix"),
+        confidence=text_of(item, "confidence").strip().lower() or "medium",
         origin=Origin.PRE_EXISTING if pre_existing else Origin.INTRODUCED,
         reviewer=reviewer,
     )
 
 
-def read_votes(text: str, juror: str, ids: Collection[str]) -> list[Vote]:
-    votes = {
-        case_id: Vote(case_id, juror, stance, _text(item, "reason"), _id(item, "duplicate_of"))
-        for item in items(text, "votes", "stance")
-        if (case_id := _id(item)) in ids and case_id and (stance := _word(item, "stance", Stance))
-    }
-    if not votes:
-        raise Unreadable(f"it has no vote on {', '.join(ids)}")
-    return list(votes.values())
-
-
-def read_rulings(text: str, verifier: str, ids: Collection[str]) -> list[Ruling]:
-    """Matched by id alone. Two rulings at odds on one finding leave it to a person."""
-    rulings: dict[str, Ruling] = {}
-    for item in items(text, "verdicts", "status"):
-        case_id, status = _id(item), _word(item, "status", RULINGS)
-        if case_id and case_id in ids and status:
-            if case_id in rulings and rulings[case_id].status is not status:
-                status = Status.NEEDS_HUMAN_DECISION
-            rulings[case_id] = Ruling(case_id, verifier, status, _text(item, "reasoning"))
-    if not rulings:
-        raise Unreadable(f"it has no verdict on {', '.join(ids)}")
-    return list(rulings.values())
-
-
-def read_verdict(text: str, allowed: Collection[Verdict] = CHAIR_VERDICTS) -> tuple[Verdict, str]:
-    item = last_object(text, "verdict")
-    verdict = _word(item, "verdict", allowed)
-    if verdict is None:
-        raise Unreadable(f'"verdict" is not one of {", ".join(allowed)}')
-    return verdict, _text(item, "summary").strip()
-
-
-def _text(item: JsonObject, *names: str) -> str:
+def text_of(item: JsonObject, *names: str) -> str:
     value = next((item[name] for name in names if item.get(name) not in (None, "")), "")
     text = "\n".join(map(str, value)) if isinstance(value, list) else str(value)
     # JSON can spell half of a surrogate pair, which no file or terminal accepts.
@@ -127,11 +214,11 @@ def _letters(text: str) -> str:
     return re.sub(r"[^a-z]", "", text.lower())
 
 
-def _word(item: JsonObject, name: str, words: Iterable[Word]) -> Word | None:
-    given = _letters(_text(item, name))
+def word_of(item: JsonObject, name: str, words: Iterable[Word]) -> Word | None:
+    given = _letters(text_of(item, name))
     return next((word for word in words if _letters(word) == given), None)
 
 
-def _id(item: JsonObject, name: str = "id") -> str | None:
-    found = re.fullmatch(r"\W*F?(\d{1,9})\W*", _text(item, name), re.IGNORECASE)
+def id_of(item: JsonObject, name: str = "id") -> str | None:
+    found = re.fullmatch(r"\W*F?(\d{1,9})\W*", text_of(item, name), re.IGNORECASE)
     return f"F{int(found[1])}" if found else None

@@ -2,8 +2,10 @@
 
 import asyncio
 import math
+import random
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import replace
 from decimal import Decimal
 from typing import TypeVar
@@ -25,9 +27,8 @@ from impanel.domain.errors import ImpanelError
 from impanel.domain.events import CallEnded, CallStarted, Notice, Observer
 from impanel.journal import Budget, Caps, OverBudget, Reply, Run, digest
 from impanel.jurors.juror import Juror
-from impanel.jury.extraction import Unreadable
+from impanel.jury.answers import Unreadable
 from impanel.jury.member import NO_MORE_TOOLS, Member
-from impanel.jury.pacing import Throttle, back_off
 
 T = TypeVar("T")
 
@@ -36,6 +37,8 @@ _CALLS_IN_A_TURN = 6
 _RATE_LIMIT_WAITS = 8
 _ONLY_TOOLS = "it went on calling tools and gave no answer"
 _NEVER_RETRIED = (FailureKind.FINAL, FailureKind.OVERFLOW, FailureKind.UNAVAILABLE)
+_FIRST_WAIT = 0.5
+_LONGEST_WAIT = 30.0
 
 
 def identity(spec: AgentSpec) -> str:
@@ -43,8 +46,40 @@ def identity(spec: AgentSpec) -> str:
     return digest(replace(spec, timeout=0, price=None, concurrency=None))
 
 
+class Throttle:
+    """A limit on calls at once that halves whenever the provider pushes back."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._active = 0
+        self._lowered = 0.0
+        self._slots = asyncio.Semaphore(limit)
+        self._surplus = 0  # slots that a lowering took away, and that are yet to be retired
+
+    @asynccontextmanager
+    async def slot(self) -> AsyncIterator[None]:
+        await self._slots.acquire()
+        while self._surplus:
+            self._surplus -= 1
+            await self._slots.acquire()
+        self._active += 1
+        try:
+            yield
+        finally:
+            self._active -= 1
+            self._slots.release()
+
+    def lower(self, sent: float) -> None:
+        """Halve the limit, unless the refused call was `sent` before the last lowering."""
+        if sent >= self._lowered:
+            lowered = max(1, min(self._limit, self._active) // 2)
+            self._surplus += self._limit - lowered
+            self._limit = lowered
+            self._lowered = time.monotonic()
+
+
 class ModelCaller:
-    """Serves one run, on one event loop. `tree` names the revision that the tools read."""
+    """Makes the model calls of one run, on one event loop. `tree` is what the tools read."""
 
     def __init__(
         self, config: JuryConfig, run: Run, caps: Caps, observe: Observer, tree: str | None
@@ -53,7 +88,7 @@ class ModelCaller:
         self.calls: list[CallRecord] = []
         self.stopped: str | None = None  # the time or cost limit that stopped the work
         self._config = config
-        self._run = run
+        self.run = run
         self._budget = Budget(run, caps)
         self._tree = tree
         self._began = time.monotonic()
@@ -66,9 +101,9 @@ class ModelCaller:
 
     async def wait_for_turn(self) -> None:
         """Let an identical run end first, so that its answers are reused. That time counts."""
-        words = f"Waiting for run {self._run.id}, which is under way elsewhere with the same calls."
-        await self._run.wait_for_turn(self._end, lambda: self.observe(Notice(words)))
-        self._budget = Budget(self._run, self._budget.caps)  # with what that one spent
+        words = f"Waiting for run {self.run.id}, which is under way elsewhere with the same calls."
+        await self.run.wait_for_turn(self._end, lambda: self.observe(Notice(words)))
+        self._budget = Budget(self.run, self._budget.caps)  # with what that one spent
 
     def phase_deadline(self) -> float:
         """When a phase that begins now must end."""
@@ -97,7 +132,7 @@ class ModelCaller:
             if reply.answer.tool_calls and (left >= 0 or request.needs_words):
                 if left < 0:
                     raise CallFailure(_ONLY_TOOLS, FailureKind.NO_REVIEW)
-                self._run.remember(key, reply)
+                self.run.remember(key, reply)
                 turn = await self._tool_turn(member, request, reply.answer, left)
             else:
                 try:
@@ -108,14 +143,14 @@ class ModelCaller:
                         reason = f"its answer could not be read twice: {why}"
                         raise CallFailure(reason, FailureKind.NO_REVIEW) from None
                     repeated, turn = True, _request_to_repeat(request, reply.answer, why)
-                    self._run.remember(key, reply)
+                    self.run.remember(key, reply)
                 else:
-                    self._run.remember(key, reply)
+                    self.run.remember(key, reply)
                     return value
             request = replace(request, turns=(*request.turns, turn))
 
     async def _recall(self, member: Member, request: Request, key: str) -> Reply | None:
-        reply = self._run.recall(key)
+        reply = self.run.recall(key)
         if reply:
             self.observe(CallStarted(member.name, request.phase))
             for call in reply.served:  # again, so that the gate's record is whole
@@ -233,7 +268,7 @@ class ModelCaller:
 
 
 def _redacted(reply: Reply) -> Reply:
-    """A juror may know a secret that we never sent; its words go on to others and are stored."""
+    """Redact an answer: a juror may know a secret that we never sent, and its words are stored."""
     if reply.answer.tool_calls:  # such an answer must go back to its provider intact
         return reply
     return replace(reply, answer=Answer(redact(reply.answer.text), reply.answer.usage))
@@ -253,3 +288,7 @@ def _names_a_wait(failure: CallFailure) -> bool:
 
 def _left(deadline: float) -> float | None:
     return None if deadline == math.inf else deadline - time.monotonic()
+
+
+def back_off(failures: int) -> float:
+    return min(_FIRST_WAIT * 2.0 ** (failures - 1), _LONGEST_WAIT) * random.uniform(0.5, 1)

@@ -1,17 +1,20 @@
-"""Who chairs, and the chair's closing words."""
+"""Choosing the chair, and asking it for the verdict."""
 
 import random
 from collections.abc import Collection, Sequence
 
 from impanel.config import ROTATE, JuryConfig
-from impanel.domain.calls import CallFailure, Phase
+from impanel.domain.calls import Request
 from impanel.domain.findings import Case
+from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, Verdict
-from impanel.jury.answers import read_verdict
+from impanel.jury.answers import TEXT, Unreadable, last_object, one_of, record, text_of, word_of
 from impanel.jury.member import Member
 from impanel.jury.requests import headline, section
 from impanel.jury.session import Session
 
+CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)
+_SCHEMA = record(verdict=one_of(CHAIR_VERDICTS), summary=TEXT)
 _MOST_FINDINGS = 40
 
 
@@ -28,28 +31,40 @@ def choose_chair(
     return apart[0] if config.prefer_non_reviewer_chair and apart else usable[0]
 
 
-async def sum_up(
-    hearing: Session, chair: Member, standing: Sequence[Case]
-) -> tuple[Verdict, str] | None:
-    """The chair's verdict and summary; None if it fails."""
+def verdict_request(session: Session, standing: Sequence[Case]) -> Request:
     worst_first = sorted(standing, key=lambda case: not case.blocks)[:_MOST_FINDINGS]
-    findings = "\n\n".join(map(_settled, worst_first))
-    request = hearing.briefing.request(
-        Phase.VERDICT, section("The findings:", "FINDINGS", findings)
-    )
-    try:
-        deadline = hearing.clerk.phase_deadline()
-        verdict, summary = await hearing.clerk.ask(chair, request, read_verdict, deadline)
-    except CallFailure as failure:
-        hearing.record(
-            Statement(chair.name, Phase.VERDICT, error=str(failure), failure=failure.kind)
-        )
-        return None
-    hearing.record(Statement(chair.name, Phase.VERDICT, summary=summary))
-    return verdict, summary
+    findings = section("The findings:", "FINDINGS", "\n\n".join(map(_with_result, worst_first)))
+    return session.prompts.request(Phase.VERDICT, findings, _SCHEMA)
 
 
-def _settled(case: Case) -> str:
+async def sum_up(
+    session: Session,
+    chair: Member,
+    request: Request,
+    voted: Verdict,
+    allowed: Collection[Verdict] = CHAIR_VERDICTS,
+) -> tuple[Verdict, str]:
+    """Ask the chair for a verdict and a summary. `voted` holds if it fails or votes decide."""
+    verdict = voted
+
+    def read(text: str) -> Statement:
+        nonlocal verdict
+        verdict, summary = read_verdict(text, allowed)
+        return Statement(chair.name, Phase.VERDICT, summary=summary)
+
+    said = await session.ask(chair, request, read, session.caller.phase_deadline())
+    return verdict if session.config.decision == "chair" else voted, said.summary
+
+
+def read_verdict(text: str, allowed: Collection[Verdict] = CHAIR_VERDICTS) -> tuple[Verdict, str]:
+    item = last_object(text, "verdict")
+    verdict = word_of(item, "verdict", allowed)
+    if verdict is None:
+        raise Unreadable(f'"verdict" is not one of {", ".join(allowed)}')
+    return verdict, text_of(item, "summary").strip()
+
+
+def _with_result(case: Case) -> str:
     blocking = ", blocking" if case.blocks else ""
     reasoning = case.ruling.reasoning if case.ruling else case.representative.evidence
     return f"{headline(case)}\n{case.status}{blocking}; {case.agreement} agree. {reasoning}"

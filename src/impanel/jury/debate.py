@@ -4,14 +4,24 @@ import asyncio
 import math
 import random
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from impanel.domain.calls import Phase
 from impanel.domain.findings import Case, Stance, Vote
+from impanel.domain.phases import Phase
 from impanel.domain.review import Statement
-from impanel.jury.answers import read_votes
+from impanel.jury.answers import (
+    TEXT,
+    Unreadable,
+    id_of,
+    items,
+    list_of,
+    one_of,
+    record,
+    text_of,
+    word_of,
+)
 from impanel.jury.member import Member
 from impanel.jury.requests import described, headline, joined, section
 from impanel.jury.session import Session
@@ -19,13 +29,14 @@ from impanel.jury.spans import span
 
 FIRST_ROUND = 2  # the review is the first
 _MOST_OTHERS = 16
+_SCHEMA = record(votes=list_of(id=TEXT, stance=one_of(Stance), reason=TEXT, duplicate_of=TEXT))
 
 
 async def debate(
-    hearing: Session, members: Sequence[Member], cases: Sequence[Case]
+    session: Session, members: Sequence[Member], cases: Sequence[Case]
 ) -> tuple[list[Case], int, str]:
-    """The cases with their votes, the rounds held (the review is one) and why they ended."""
-    config, names = hearing.config, {member.name for member in members}
+    """Hold the debate. Returns the cases with their votes, the rounds held and why they ended."""
+    config, names = session.config, {member.name for member in members}
     for round in range(FIRST_ROUND, config.last_round + 1):
         open_cases = [
             case
@@ -34,15 +45,15 @@ async def debate(
             and names - set(case.authors)
             and not (config.early_stop and round > FIRST_ROUND and _settled(case))
         ]
-        if not open_cases or hearing.clerk.stopped:
-            return list(cases), round - 1, hearing.clerk.stopped or "nothing was disputed"
-        deadline = hearing.clerk.phase_deadline()
+        if not open_cases or session.caller.stopped:
+            return list(cases), round - 1, session.caller.stopped or "nothing was disputed"
+        deadline = session.caller.phase_deadline()
         with span("debate", {"impanel.round": round}):
             statements = await asyncio.gather(
                 *(
-                    _ask(hearing, member, batch, cases, round, deadline)
+                    _ask(session, member, batch, cases, round, deadline)
                     for member in members
-                    for batch in hearing.batches(_put_to(member.name, open_cases, round))
+                    for batch in session.cited.batches(_put_to(member.name, open_cases, round))
                 )
             )
         cases = join_duplicates(with_votes(cases, (v for s in statements for v in s.votes)))
@@ -54,12 +65,12 @@ def _settled(case: Case) -> bool:
 
 
 def _put_to(juror: str, cases: Sequence[Case], round: int) -> list[Case]:
-    """Authors have nothing to answer until the others have spoken."""
+    """The cases on which a juror votes: its own only once the others have spoken."""
     return [case for case in cases if round > FIRST_ROUND or juror not in case.authors]
 
 
 async def _ask(
-    hearing: Session,
+    session: Session,
     member: Member,
     batch: Sequence[Case],
     cases: Sequence[Case],
@@ -67,12 +78,12 @@ async def _ask(
     deadline: float,
 ) -> Statement:
     ids = [case.id for case in batch]
-    draw = random.Random(f"{hearing.seed} {member.name}")
-    names = _names(cases, member.name, draw if hearing.config.anonymize_debate else None)
+    draw = random.Random(f"{session.seed} {member.name}")
+    names = _names(cases, member.name, draw if session.config.anonymize_debate else None)
     nearby = _nearby(batch, cases)
     shown = draw.sample(batch, len(batch))  # so that no juror's findings always come first
     material = joined(
-        hearing.code_for(batch),
+        session.cited.text_for(batch),
         section("The findings:", "FINDINGS", "\n\n".join(described(c, names) for c in shown)),
         section("Other findings in these files:", "OTHERS", "\n".join(map(headline, nearby))),
     )
@@ -81,8 +92,8 @@ async def _ask(
         votes = read_votes(text, member.name, ids)
         return Statement(member.name, Phase.DEBATE, round, votes=tuple(votes))
 
-    request = hearing.briefing.request(Phase.DEBATE, material, ids)
-    return await hearing.hear(member, request, read, deadline, round)
+    request = session.prompts.request(Phase.DEBATE, material, _SCHEMA, ids)
+    return await session.ask(member, request, read, deadline, round)
 
 
 def _nearby(batch: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
@@ -110,7 +121,7 @@ def _names(cases: Sequence[Case], debater: str, draw: random.Random | None) -> d
 
 
 def with_votes(cases: Sequence[Case], votes: Iterable[Vote]) -> list[Case]:
-    """A juror's new vote takes the place of its earlier one."""
+    """Add votes to the cases. A juror's new vote replaces its earlier one."""
     latest = {case.id: {vote.juror: vote for vote in case.votes} for case in cases}
     for vote in votes:
         latest[vote.case_id][vote.juror] = vote
@@ -146,3 +157,16 @@ def _called_duplicate_of(case: Case) -> str | None:
 def _may_join(one: Case, other: Case) -> bool:
     same_file = one.representative.file == other.representative.file
     return same_file and not one.from_analyser and not other.from_analyser
+
+
+def read_votes(text: str, juror: str, ids: Collection[str]) -> list[Vote]:
+    votes = {
+        case_id: Vote(case_id, juror, stance, text_of(item, "reason"), id_of(item, "duplicate_of"))
+        for item in items(text, "votes", "stance")
+        if (case_id := id_of(item)) in ids
+        and case_id
+        and (stance := word_of(item, "stance", Stance))
+    }
+    if not votes:
+        raise Unreadable(f"it has no vote on {', '.join(ids)}")
+    return list(votes.values())

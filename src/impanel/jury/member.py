@@ -1,4 +1,4 @@
-"""A juror in its seat: one exchange with it, and the tools that it may call."""
+"""A seated juror, with its settings and the tools that it may call."""
 
 import asyncio
 from dataclasses import dataclass
@@ -26,7 +26,7 @@ class Member:
     async def exchange(
         self, request: Request, seconds: float, tool_calls: int, served: list[ToolCall]
     ) -> Reply:
-        """For the clerk alone, which has looked in the journal and reserved the cost.
+        """Make one attempt. Only `ModelCaller` may, having checked the journal and the budget.
 
         `served` grows over all tries of a request, since a failed try's edits stay in place.
         """

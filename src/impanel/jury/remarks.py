@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterator
 
 from impanel.domain.findings import Severity
-from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS
-from impanel.jury.extraction import JsonObject
+from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS, JsonObject
 
 _QUOTES = "\"'\u201c\u201d"
 _NAMES = "|".join([*SEVERITY_KEYS, *FILE_KEYS, *CLAIM_KEYS, "line", "quote", "suggested_fix"])

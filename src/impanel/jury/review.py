@@ -7,14 +7,33 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from impanel.change import Shard
-from impanel.domain.calls import Answer, CallFailure, FailureKind, Phase, Request, Turn
-from impanel.domain.findings import Discarded, Finding
+from impanel.domain.calls import Answer, CallFailure, FailureKind, Request, Turn
+from impanel.domain.findings import Discarded, Finding, Origin, Severity
+from impanel.domain.phases import Phase
 from impanel.domain.review import Statement
+from impanel.jury.answers import TEXT, list_of, one_of, record
 from impanel.jury.grounding import ground, without_place
 from impanel.jury.member import Member
 from impanel.jury.requests import PromptBuilder, prompt, review_material
 from impanel.jury.review_answers import TOO_MANY, ReviewReader, not_in
 from impanel.jury.session import Session
+from impanel.jury.verdict import could_block
+
+SCHEMA = record(
+    findings=list_of(
+        severity=one_of(Severity),
+        file=TEXT,
+        line={"type": "integer"},
+        quote=TEXT,
+        claim=TEXT,
+        evidence=TEXT,
+        suggested_fix=TEXT,
+        confidence=one_of(["high", "medium", "low"]),
+        origin=one_of(Origin),
+    ),
+    checked=TEXT,
+    reviewed={"type": "boolean"},
+)
 
 
 @dataclass(frozen=True)
@@ -26,12 +45,12 @@ class ShardInput:
     evidence: tuple[Finding, ...] = ()  # the analysers'
     guidance: str = ""
 
-    def request(self, briefing: PromptBuilder) -> Request:
+    def request(self, prompts: PromptBuilder) -> Request:
         material = review_material(self.shard.text, self.context, self.evidence, self.guidance)
-        return briefing.request(Phase.REVIEW, material)
+        return prompts.request(Phase.REVIEW, material, SCHEMA)
 
     def smaller(self) -> list["ShardInput"]:
-        """For a model that cannot hold it: the halves, else the shard without its context."""
+        """What to send when the prompt is too long: the halves, else the shard without context."""
         bare = replace(self, context="")
         halves = [replace(bare, shard=half) for half in self.shard.halves()]
         return halves or ([bare] if self.context else [])
@@ -54,59 +73,60 @@ class ShardReview:
 
 
 async def review(
-    hearing: Session, members: Sequence[Member], exhibits: Sequence[ShardInput]
+    session: Session, members: Sequence[Member], shard_inputs: Sequence[ShardInput]
 ) -> list[list[ShardReview]]:
-    """For each shard, each member's reading."""
-    deadline = hearing.clerk.phase_deadline()
+    """Ask every member to review every shard. Returns the reviews, by shard."""
+    deadline = session.caller.phase_deadline()
 
-    async def read_by_all(exhibit: ShardInput) -> list[ShardReview]:
-        request = exhibit.request(hearing.briefing)
-        return await asyncio.gather(*(read_by(member, exhibit, request) for member in members))
+    async def read_by_all(shard_input: ShardInput) -> list[ShardReview]:
+        request = shard_input.request(session.prompts)
+        return await asyncio.gather(*(read_by(member, shard_input, request) for member in members))
 
-    async def read_by(member: Member, exhibit: ShardInput, request: Request) -> ShardReview:
-        read = await _read(hearing, member, exhibit, request, deadline)
-        hearing.record(
+    async def read_by(member: Member, shard_input: ShardInput, request: Request) -> ShardReview:
+        read = await _read(session, member, shard_input, request, deadline)
+        session.record(
             Statement(
                 member.name, Phase.REVIEW, 1, read.findings, error=read.error, failure=read.failure
             )
         )
         return read
 
-    return await asyncio.gather(*map(read_by_all, exhibits))
+    return await asyncio.gather(*map(read_by_all, shard_inputs))
 
 
 async def _read(
-    hearing: Session, member: Member, exhibit: ShardInput, request: Request, deadline: float
+    session: Session, member: Member, shard_input: ShardInput, request: Request, deadline: float
 ) -> ShardReview:
     """Ask for one review. What a juror found counts even if its answer cannot be read whole."""
-    reader, shard = ReviewReader(member.name, request.material), exhibit.shard
+    reader, shard = ReviewReader(member.name, request.material), shard_input.shard
     try:
-        await hearing.clerk.ask(member, request, reader.read, deadline)
+        await session.caller.ask(member, request, reader.read, deadline)
     except CallFailure as failure:
-        reading = replace(_ground(hearing, reader, shard), error=str(failure), failure=failure.kind)
+        reading = replace(_ground(session, reader, shard), error=str(failure), failure=failure.kind)
         # One after the other: a model that can hold nothing then fails after a few calls, not all.
-        for part in exhibit.smaller() if failure.kind is FailureKind.OVERFLOW else ():
-            reading += await _read(hearing, member, part, part.request(hearing.briefing), deadline)
+        for part in shard_input.smaller() if failure.kind is FailureKind.OVERFLOW else ():
+            reading += await _read(session, member, part, part.request(session.prompts), deadline)
             if reading.error:
                 break
         return reading
-    first = _ground(hearing, reader, shard)
+    first = _ground(session, reader, shard)
     if not first.unplaced:
         return first
     with suppress(CallFailure):  # the verifier gets them all the same
         again = _request_for_places(request, first.unplaced)
-        await hearing.clerk.ask(member, again, reader.read_more, deadline)
-    return _ground(hearing, reader, shard, first)
+        await session.caller.ask(member, again, reader.read_more, deadline)
+    return _ground(session, reader, shard, first)
 
 
 def _ground(
-    hearing: Session, reader: ReviewReader, shard: Shard, first: ShardReview | None = None
+    session: Session, reader: ReviewReader, shard: Shard, first: ShardReview | None = None
 ) -> ShardReview:
     """Place the findings. One that could block goes on even without a place.
 
     After the `first` reading, a newly placed finding stands in for one with the same claim.
     """
-    results = [ground(finding, hearing.code) for finding in reader.findings]
+    code = session.cited.code
+    results = [ground(finding, code) for finding in reader.findings]
     findings = [result for result in results if isinstance(result, Finding)]
     restated = [finding for finding in findings if first and finding not in first.findings]
     discarded = [Discarded(it, TOO_MANY) for it in not_in(reader.findings, reader.surplus)]
@@ -118,13 +138,13 @@ def _ground(
         ]
         if same:
             restated.remove(same[0])
-        elif hearing.could_block(said):
+        elif could_block(said, session.config, code.changed):
             unplaced.append(result)
         else:
             discarded.append(result)
-    findings += (without_place(it.finding, hearing.code) for it in unplaced if it.finding.claim)
+    findings += (without_place(it.finding, code) for it in unplaced if it.finding.claim)
     discarded += (it for it in unplaced if not it.finding.claim)
-    hearing.keep_diffs(findings, shard)
+    session.cited.keep_diffs(findings, shard)
     return ShardReview(reader.reviewer, tuple(findings), tuple(discarded), unplaced=tuple(unplaced))
 
 

@@ -8,8 +8,17 @@ from itertools import chain, islice
 from impanel.domain.calls import CUT_OFF_MARK
 from impanel.domain.findings import Finding, Severity
 from impanel.jury import remarks
-from impanel.jury.answers import CLAIM_KEYS, FILE_KEYS, SEVERITY_KEYS, finding_from
-from impanel.jury.extraction import JsonObject, Parsed, Unreadable, objects_in, parse
+from impanel.jury.answers import (
+    CLAIM_KEYS,
+    FILE_KEYS,
+    SEVERITY_KEYS,
+    JsonObject,
+    Parsed,
+    Unreadable,
+    finding_from,
+    objects_in,
+    parse,
+)
 from impanel.jury.merging.words import cosine, vector
 
 MAX_FINDINGS = 200  # in one answer; more is a model stuck in a loop

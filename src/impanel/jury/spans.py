@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from opentelemetry import trace
 from opentelemetry.trace import Span, SpanKind, StatusCode
 
-from impanel.domain.calls import CallFailure, Phase, Usage
+from impanel.domain.calls import CallFailure, Usage
+from impanel.domain.phases import Phase
 from impanel.domain.review import Seat
 
 Attributes = Mapping[str, str | int | float | bool]

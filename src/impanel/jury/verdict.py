@@ -1,31 +1,146 @@
-"""What the jury's words amount to: each finding's standing, the vote and the exit code."""
+"""Every rule about passing: which findings block, when a review is complete, and the exit code.
+
+All of it is pure. A "shortfall" is a sentence that says why a review is incomplete.
+"""
 
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from impanel.config import JuryConfig
-from impanel.domain.errors import ExitCode
-from impanel.domain.findings import Bucket, Case, Origin, Severity, Status
-from impanel.domain.review import ReviewOutcome, Verdict
+from impanel.domain.diff import Coverage, CoverageStatus
+from impanel.domain.errors import ExitCode, InputError
+from impanel.domain.findings import Bucket, Case, Discarded, Finding, Origin, Severity, Status
+from impanel.domain.phases import Phase
+from impanel.domain.review import Review, ReviewOutcome, SeatKind, Statement, Verdict
+from impanel.domain.text import count
 
-_STRICTEST_FIRST = (Verdict.REQUEST_CHANGES, Verdict.COMMENT, Verdict.APPROVE)
+ISSUE_VERDICTS = (Verdict.NEEDS_INFO, Verdict.UNCLEAR, Verdict.READY)
+_STRICTEST_FIRST = (Verdict.REQUEST_CHANGES, Verdict.COMMENT, Verdict.APPROVE, *ISSUE_VERDICTS)
+_SCRIPTED = "Scripted jurors are no review, so they cannot pass a CI gate"
+
+Errors = Mapping[str, str | None]  # for each model that was asked, why it gave no review
+
+
+# The exit code
+
+
+def decide(
+    proposed: Verdict, cases: Iterable[Case], shortfalls: Sequence[str], *, ci: bool
+) -> ReviewOutcome:
+    """The verdict and exit code: 1 if a case blocks under `ci`, else 3 at a shortfall, else 0."""
+    blocking = tuple(
+        f"{case.id} blocks: {case.severity} at {case.representative.place}"
+        for case in cases
+        if case.blocks
+    )
+    reasons = (*blocking, *shortfalls)
+    if blocking and (shortfalls or proposed is Verdict.APPROVE):
+        proposed = Verdict.REQUEST_CHANGES
+    if blocking and ci:
+        return ReviewOutcome(proposed, not shortfalls, ExitCode.BLOCKED, reasons, blocking)
+    if shortfalls:
+        return ReviewOutcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, reasons, blocking)
+    return ReviewOutcome(proposed, True, ExitCode.OK, reasons, blocking)
+
+
+def decide_review(
+    proposed: Verdict,
+    cases: Iterable[Case],
+    jury_shortfalls: Iterable[str],
+    coverage: Sequence[Coverage],
+    analysers: Sequence[Statement],
+    config: JuryConfig,
+    *,
+    ci: bool,
+    mock: bool,
+    why_a_model_is_needed: str | None,
+) -> ReviewOutcome:
+    """The outcome of a change's review, once the jury has ended."""
+    shortfalls = list(jury_shortfalls)
+    # No model can stand in for the built-in checks: only they see a secret before its removal.
+    built_in = {agent.name for agent in config.enabled_agents if not agent.command}
+    shortfalls += _failures({it.juror: it.error for it in analysers if it.juror in built_in})
+    # A missing secret, or a flag left over from a trial, must not turn a check green.
+    has_models = any(agent.is_model for agent in config.enabled_agents)
+    if ci and mock:
+        shortfalls.append(_SCRIPTED)
+    elif ci and not has_models and why_a_model_is_needed:
+        shortfalls.append(f"No model is seated: {why_a_model_is_needed}")
+    if mock or not has_models:
+        proposed = short_of_approval(proposed)
+    return decide(proposed, cases, list(dict.fromkeys([*shortfalls, *unread(coverage)])), ci=ci)
+
+
+def decide_issue(proposed: Verdict, shortfalls: Sequence[str], *, ci: bool) -> ReviewOutcome:
+    """The outcome of an issue's review. Under `ci`, one that needs information exits 1."""
+    outcome = decide(proposed, (), shortfalls, ci=False)
+    blocked = ci and outcome.verdict is Verdict.NEEDS_INFO
+    return replace(outcome, exit_code=ExitCode.BLOCKED) if blocked else outcome
+
+
+def exit_code(outcome: ReviewOutcome, *, posted: bool) -> ExitCode:
+    """The command's exit code: a review that passes but could not be posted gives 2."""
+    return outcome.exit_code or (ExitCode.OK if posted else ExitCode.USAGE)
+
+
+# Which findings block
 
 
 def judge(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
-    """Settle a case's status, bucket and force. `panel` names the models that reviewed it all."""
+    """Set a case's status and bucket, and whether it blocks. `panel` reviewed the whole change."""
     case = replace(case, status=_status(case, panel))
     case = replace(case, bucket=_bucket(case, config, panel))
     return replace(case, blocks=_blocks(case, config))
+
+
+def judge_again(case: Case, config: JuryConfig) -> Case:
+    """Set whether a case of an earlier review blocks under today's settings."""
+    upheld = case.status in (Status.VERIFIED, Status.NEEDS_HUMAN_DECISION)
+    return replace(case, blocks=at_stake(case, config) and (case.blocks or upheld))
+
+
+def mended(rechecked: Iterable[Case]) -> list[Case]:
+    """Those earlier cases that a verifier no longer supports, which then block no longer."""
+    return [
+        replace(case, status=Status.UNSUPPORTED, bucket=Bucket.REJECTED, blocks=False)
+        for case in rechecked
+        if case.ruling and case.ruling.status is Status.UNSUPPORTED
+    ]
+
+
+def at_stake(case: Case, config: JuryConfig, *, only_sure: bool = False) -> bool:
+    """Whether a case would block if it were true. `only_sure` leaves out doubtful findings."""
+    old = all(finding.origin is Origin.PRE_EXISTING for finding in case.findings)
+    if old and config.pre_existing == "ignore":
+        return False
+    failing = config.failing(case.representative.file)
+    return any(
+        finding.severity in failing and not (only_sure and finding.doubtful)
+        for finding in (case.representative, *case.findings)
+        if finding.severity.rank >= case.severity.rank  # else the case was lowered
+    )
+
+
+def could_block(finding: Finding, config: JuryConfig, changed: Iterable[str]) -> bool:
+    """Whether a finding with no place has a failing severity in any file that it may mean."""
+    return any(finding.severity in config.failing(path) for path in (finding.file, *changed))
+
+
+def demote_if_local(case: Case, config: JuryConfig) -> Case:
+    """Under `demote_local_only`, lower to minor a graver case that only local models support."""
+    local = {agent.name for agent in config.agents if agent.company == "local"}
+    only_local = config.demote_local_only and {*case.authors, *case.reviewers} <= local
+    if not only_local or case.severity.rank >= Severity.MINOR.rank:
+        return case
+    return replace(case, representative=replace(case.representative, severity=Severity.MINOR))
 
 
 def _status(case: Case, panel: Collection[str]) -> Status:
     if case.ruling is None:
         sure = case.from_analyser and not case.representative.doubtful
         return Status.VERIFIED if sure else Status.UNVERIFIED
-    models = {
-        finding.reviewer for finding in case.findings if not (finding.rule or finding.heuristic)
-    }
+    models = {it.reviewer for it in case.findings if not (it.rule or it.heuristic)}
     found_by_all = len(models) >= 2 and set(panel) <= models
     if case.ruling.status is Status.UNSUPPORTED and found_by_all:
         return Status.NEEDS_HUMAN_DECISION
@@ -44,19 +159,6 @@ def _bucket(case: Case, config: JuryConfig, panel: Collection[str]) -> Bucket:
     return Bucket.CONSENSUS if set(panel) <= set(case.reviewers) else Bucket.MAJORITY
 
 
-def at_stake(case: Case, config: JuryConfig, *, unheard: bool = False) -> bool:
-    """Whether it would block if it were true. `unheard` leaves out an analyser's doubtful word."""
-    old = all(finding.origin is Origin.PRE_EXISTING for finding in case.findings)
-    if old and config.pre_existing == "ignore":
-        return False
-    failing = config.failing(case.representative.file)
-    return any(
-        finding.severity in failing and not (unheard and finding.doubtful)
-        for finding in (case.representative, *case.findings)
-        if finding.severity.rank >= case.severity.rank  # else the case was lowered
-    )
-
-
 def _blocks(case: Case, config: JuryConfig) -> bool:
     if not at_stake(case, config):
         return False
@@ -64,49 +166,194 @@ def _blocks(case: Case, config: JuryConfig) -> bool:
         return not config.ci.ignore_unverified
     if case.status is Status.UNVERIFIED:
         stands = not config.verify and case.bucket is not Bucket.REJECTED
-        return stands and at_stake(case, config, unheard=True)
+        return stands and at_stake(case, config, only_sure=True)
     # A doubtful guess that the verifier could not settle is no more certain than it was.
-    return case.status is Status.VERIFIED or at_stake(case, config, unheard=True)
+    return case.status is Status.VERIFIED or at_stake(case, config, only_sure=True)
 
 
-def demote_if_local(case: Case, local: Collection[str]) -> Case:
-    """Lower to minor a graver finding that only local models stand behind."""
-    if case.severity.rank >= Severity.MINOR.rank or not {*case.authors, *case.reviewers} <= {
-        *local
-    }:
-        return case
-    return replace(case, representative=replace(case.representative, severity=Severity.MINOR))
+# When a review is incomplete
+
+
+def missing_quorum(errors: Errors, config: JuryConfig) -> str | None:
+    """The shortfall if too few models reviewed a shard."""
+    valid = sum(error is None for error in errors.values())
+    needed = config.ci.quorum_of(len(errors))
+    if valid >= needed:
+        return None
+    return f"{valid} of {count(len(errors), 'juror')} gave a review, and the quorum is {needed}"
+
+
+def panel_shortfalls(errors: Errors, config: JuryConfig) -> list[str]:
+    """Each minimum that a shard's reviews miss, and then who failed. Empty if all are met."""
+    quorum = missing_quorum(errors, config)
+    gaps = [quorum] if quorum else list(_missing_minimums(errors, config))
+    return gaps and [*gaps, *_failures(errors)]
+
+
+def never_ruled_on(
+    discarded: Iterable[Discarded], config: JuryConfig, changed: Collection[str]
+) -> list[str]:
+    """A shortfall for each discarded finding that could have blocked."""
+    return [
+        f"A {it.finding.severity} finding of {it.finding.reviewer} was never ruled on: {it.reason}"
+        for it in discarded
+        if could_block(it.finding, config, changed)
+    ]
+
+
+def never_verified(
+    cases: Iterable[Case], config: JuryConfig, statements: Iterable[Statement]
+) -> Iterator[str]:
+    """The shortfalls if a case that could block has no ruling."""
+    unverified = [c.id for c in cases if c.status is Status.UNVERIFIED and at_stake(c, config)]
+    if config.verify and unverified:
+        yield f"{', '.join(unverified)} could not be verified"
+        failures = (said for said in statements if said.phase is Phase.VERIFY and said.error)
+        yield from sorted(f"{said.juror} failed to verify: {said.error}" for said in failures)
+
+
+def unread(coverage: Iterable[Coverage]) -> list[str]:
+    """The shortfall if a file was neither reviewed nor excluded by a rule."""
+    paths = [entry.path for entry in coverage if entry.status is CoverageStatus.UNREVIEWED]
+    named = ", ".join(paths[:5]) + (", …" if len(paths) > 5 else "")
+    return [f"{count(len(paths), 'file')} went unreviewed: {named}"] if paths else []
+
+
+def analyser_failures(analysers: Sequence[Statement]) -> list[str]:
+    """The shortfalls of a panel with no model, in which every analyser must succeed."""
+    errors = {said.juror: said.error for said in analysers}
+    return _failures(errors) if analysers else ["No juror is enabled"]
+
+
+def floors_without_models(config: JuryConfig) -> list[str]:
+    """The shortfall if the settings ask for models' reviews and no model is seated."""
+    if config.ci.min_reviews or config.required_vendors or config.ci.quorum:
+        return ["min_reviews, min_vendors or quorum asks for a model's review, and none is seated"]
+    return []
+
+
+def issue_shortfalls(errors: Errors, config: JuryConfig, *, ci: bool, mock: bool) -> list[str]:
+    if not errors:
+        return ["No model is seated, and analysers cannot read an issue"]
+    return [_SCRIPTED] if ci and mock else panel_shortfalls(errors, config)
+
+
+def _missing_minimums(errors: Errors, config: JuryConfig) -> Iterator[str]:
+    companies = {agent.name: agent.company for agent in config.agents}
+    valid = [juror for juror, error in errors.items() if error is None]
+    vendors = len({companies[juror] for juror in valid})
+    if vendors < config.required_vendors:
+        yield f"{count(vendors, 'vendor')} gave a review; min_vendors is {config.required_vendors}"
+    if len(valid) < config.ci.min_reviews:
+        yield f"{count(len(valid), 'juror')} gave a review; min_reviews is {config.ci.min_reviews}"
+
+
+def _failures(errors: Errors) -> list[str]:
+    return [f"{juror} failed: {error}" for juror, error in errors.items() if error]
+
+
+# Votes
 
 
 def own_verdict(juror: str, cases: Iterable[Case]) -> Verdict:
-    """A juror votes by the worst finding that it stands behind."""
+    """A juror's vote on a change, by the worst finding that it supports."""
     held = {case.severity for case in cases if case.published and juror in case.reviewers}
     if held & {Severity.CRITICAL, Severity.MAJOR}:
         return Verdict.REQUEST_CHANGES
     return Verdict.COMMENT if held - {Severity.INFO} else Verdict.APPROVE
 
 
-def tally(
-    votes: Iterable[Verdict], strictest_first: Sequence[Verdict] = _STRICTEST_FIRST
-) -> Verdict:
+def issue_vote(findings: Iterable[Finding]) -> Verdict:
+    """A juror's vote on an issue, by its worst finding."""
+    held = {finding.severity for finding in findings}
+    if held & {Severity.CRITICAL, Severity.MAJOR}:
+        return Verdict.NEEDS_INFO
+    return Verdict.UNCLEAR if Severity.MINOR in held else Verdict.READY
+
+
+def tally(votes: Iterable[Verdict]) -> Verdict:
     """The commonest verdict; a tie goes to the stricter."""
-    return max(strictest_first, key=Counter(votes).__getitem__)
+    return max(_STRICTEST_FIRST, key=Counter(votes).__getitem__)
 
 
-def decide(
-    proposed: Verdict, cases: Iterable[Case], shortfalls: Sequence[str], *, ci: bool
+def short_of_approval(verdict: Verdict) -> Verdict:
+    """The verdict of an analyser or a script, neither of which can approve."""
+    return Verdict.COMMENT if verdict is Verdict.APPROVE else verdict
+
+
+def decided_by(review: Review, decision: str) -> Review:
+    """A stored review with its verdict by vote. The exit code stays as it was."""
+    if decision == review.conduct.decision:
+        return review
+    if decision == "chair":
+        raise InputError("that run was decided by vote, so it holds no verdict of the chair's")
+    review = replace(review, conduct=replace(review.conduct, decision=decision))
+    votes = [each.verdict for each in review.ballots if each.verdict and each.seat in review.models]
+    if not (votes and review.outcome.complete):
+        return review
+    voted = short_of_approval(tally(votes)) if is_scripted(review) else tally(votes)
+    verdict = decide(voted, review.cases, (), ci=False).verdict
+    return replace(review, outcome=replace(review.outcome, verdict=verdict))
+
+
+# A pull request's check
+
+
+def is_scripted(review: Review) -> bool:
+    return any(seat.kind is SeatKind.SCRIPTED for seat in review.models)
+
+
+def is_conclusive(review: Review) -> bool:
+    """Whether a review can pass a commit: complete, and by models or by chosen analysers."""
+    kinds = {seat.kind for seat in review.models}
+    empty = review.outcome.verdict is Verdict.NOTHING_TO_REVIEW
+    judged = empty or SeatKind.MODEL in kinds or not (kinds or review.conduct.detected)
+    return review.outcome.complete and bool(review.subject.head_commit) and judged
+
+
+def check_passes(latest: Review, *, blocking: int, lost: bool, overridden: bool) -> bool:
+    """Whether the commit status is green. `lost` says that an earlier marker is unreadable."""
+    return overridden or (is_conclusive(latest) and not blocking and not lost)
+
+
+def decide_pull(
+    latest: ReviewOutcome,
+    open_cases: Sequence[Case],
+    *,
+    unlisted: int,
+    lost: str,
+    any_dismissed: bool,
+    override: str | None,
+    ci: bool,
 ) -> ReviewOutcome:
-    """The gate. `shortfalls` say why the review is incomplete."""
-    blocking = tuple(
-        f"{case.id} blocks: {case.severity} at {case.representative.place}"
-        for case in cases
-        if case.blocks
-    )
-    reasons = (*blocking, *shortfalls)
-    if blocking and (shortfalls or proposed is Verdict.APPROVE):
-        proposed = Verdict.REQUEST_CHANGES
-    if blocking and ci:
-        return ReviewOutcome(proposed, not shortfalls, ExitCode.BLOCKED, reasons, blocking)
-    if shortfalls:
-        return ReviewOutcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, reasons, blocking)
-    return ReviewOutcome(proposed, True, ExitCode.OK, reasons, blocking)
+    """A pull request's outcome, from its latest review, open findings and people's decisions."""
+    shortfalls, verdict = list(latest.reasons), latest.verdict
+    if unlisted:
+        shortfalls.append(f"The summary had no room for {count(unlisted, 'blocking finding')}")
+    if lost:
+        shortfalls.append(f"{lost}, so the whole change needs a review")
+    if unlisted or any(case.blocks for case in open_cases):
+        verdict = Verdict.REQUEST_CHANGES
+    elif verdict is Verdict.REQUEST_CHANGES and any_dismissed:
+        verdict = Verdict.COMMENT  # people lift a block; only the jury approves
+    elif verdict is Verdict.NOTHING_TO_REVIEW and open_cases:
+        verdict = Verdict.COMMENT
+    outcome = decide(verdict, open_cases, shortfalls, ci=ci)
+    if override is None:
+        return outcome
+    return replace(outcome, exit_code=ExitCode.OK, reasons=(*outcome.reasons, override))
+
+
+def after_recheck(review: Review, rechecked: Iterable[Case]) -> ReviewOutcome:
+    """The outcome, made incomplete if an earlier case got no ruling, so that it is asked again."""
+    if all(case.ruling for case in rechecked):
+        return review.outcome
+    why = ["No verifier could say whether an earlier finding has been mended"]
+    return decide(review.outcome.verdict, review.cases, why, ci=review.conduct.ci)
+
+
+def decide_published(outcome: ReviewOutcome, *, head_passes: bool) -> ReviewOutcome:
+    """The outcome of posting a stored report, which exits 0 only if it passes the present head."""
+    if outcome.exit_code or head_passes:
+        return outcome
+    return replace(outcome, exit_code=ExitCode.INCOMPLETE)

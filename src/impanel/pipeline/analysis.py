@@ -1,4 +1,4 @@
-"""The analysers' turn, which comes before the models' so that it can serve them as evidence."""
+"""Running the analysers. They go before the models, which are shown their findings."""
 
 import asyncio
 from collections.abc import Callable
@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 from impanel.analysers import make_analyser
 from impanel.change import Change, path_filter, redact
 from impanel.config import AgentSpec
-from impanel.domain.calls import CallFailure, FailureKind, Phase
+from impanel.domain.calls import CallFailure, FailureKind
 from impanel.domain.findings import Finding
+from impanel.domain.phases import Phase
 from impanel.domain.review import Seat, SeatKind, Statement
 from impanel.jurors.detection import ANALYSERS
 from impanel.jury.spans import span
@@ -26,30 +27,30 @@ class Analysis:
         return [finding for statement in self.statements for finding in statement.findings]
 
 
-def analyser_seats(terms: ResolvedConfig) -> list[Seat]:
-    return [Seat(spec.name, spec.vendor, kind=SeatKind.ANALYSER) for spec in _seated(terms)]
+def analyser_seats(resolved: ResolvedConfig) -> list[Seat]:
+    return [Seat(spec.name, spec.vendor, kind=SeatKind.ANALYSER) for spec in _seated(resolved)]
 
 
-async def analyse(change: Change, terms: ResolvedConfig) -> Analysis:
-    seated = _seated(terms)
-    hinting = [ANALYSERS] if terms.config.hints and all(spec.command for spec in seated) else []
-    selected = replace(change, files=terms.selection.files)
+async def analyse(change: Change, resolved: ResolvedConfig) -> Analysis:
+    seated = _seated(resolved)
+    hinting = [ANALYSERS] if resolved.config.hints and all(spec.command for spec in seated) else []
+    selected = replace(change, files=resolved.selection.files)
     notes: list[str] = []
     with span("analyse"):
-        runs = (_run(spec, selected, terms, notes.append) for spec in seated + hinting)
+        runs = (_run(spec, selected, resolved, notes.append) for spec in seated + hinting)
         said = await asyncio.gather(*runs)
     hints = (finding for statement in said[len(seated) :] for finding in statement.findings)
     return Analysis(tuple(said[: len(seated)]), tuple(hints), tuple(notes))
 
 
-def _seated(terms: ResolvedConfig) -> list[AgentSpec]:
-    return [agent for agent in terms.config.enabled_agents if not agent.is_model]
+def _seated(resolved: ResolvedConfig) -> list[AgentSpec]:
+    return [agent for agent in resolved.config.enabled_agents if not agent.is_model]
 
 
 async def _run(
-    spec: AgentSpec, change: Change, terms: ResolvedConfig, note: Callable[[str], None]
+    spec: AgentSpec, change: Change, resolved: ResolvedConfig, note: Callable[[str], None]
 ) -> Statement:
-    config = terms.config
+    config = resolved.config
     seconds = min(filter(None, (spec.timeout, config.phase_timeout, config.total_timeout)))
     try:
         async with asyncio.timeout(seconds):

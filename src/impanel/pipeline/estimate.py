@@ -5,15 +5,17 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from impanel.change import Change
-from impanel.domain.calls import Answer, Phase, Request, Turn
-from impanel.domain.events import Observer
+from impanel.domain.calls import Answer, Request, Turn
+from impanel.domain.events import Observer, warner
+from impanel.domain.phases import PHASES, Phase
 from impanel.journal import Run, RunRow
-from impanel.jury import Member
+from impanel.jury import review
 from impanel.jury.caller import TOOL_TURNS
-from impanel.pipeline.chairing import seed_and_chair
+from impanel.jury.member import Member
+from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
-from impanel.pipeline.session import sit, warner
+from impanel.pipeline.session import open_session
 from impanel.tools.toolbox import MAX_RESULT_CHARS
 
 _FINDINGS_BYTES = 32_000  # eight findings, with the code that they cite
@@ -30,38 +32,36 @@ class EstimateLine:
     worst_usd: Decimal | None  # also every retry, repeat and tool turn
 
 
-async def estimate(change: Change, terms: ResolvedConfig, observe: Observer) -> list[EstimateLine]:
-    """The later phases are counted as if up to eight findings were raised and disputed."""
-    material = ReviewInput(change, terms)
-    if not material.files:
+async def estimate(
+    change: Change, resolved: ResolvedConfig, observe: Observer
+) -> list[EstimateLine]:
+    """List a review's calls and their cost, as if eight findings were raised and disputed."""
+    inputs = ReviewInput(change, resolved)
+    if not inputs.files:
         return []
     unrecorded = Run(RunRow.new("", "", None), warner(observe))
-    no_downloads = replace(terms, options=replace(terms.options, confirm=lambda question: False))
-    async with sit(no_downloads, unrecorded, observe, material.tools()) as sitting:
-        exhibits = material.exhibits(await material.surroundings(), ())
-        reviews = [exhibit.request(material.briefing) for exhibit in exhibits]
-        return [
-            _line(member, requests, terms.config.retries)
-            for member, requests in _plan(sitting.members, reviews, material, terms)
-        ]
+    no_downloads = replace(resolved, options=replace(resolved.options, confirm=lambda _: False))
+    async with open_session(unrecorded, no_downloads, observe, inputs) as session:
+        shard_inputs = inputs.shard_inputs(await inputs.contexts(), ())
+        reviews = [each.request(session.prompts) for each in shard_inputs]
+        lines = []
+        for member in session.members:
+            first = [] if member.name in resolved.benched else [reviews]
+            for requests in (*first, *_later_requests(session, member)):
+                lines.append(_line(member, requests, resolved.config.retries))
+    return lines
 
 
-def _plan(
-    members: Sequence[Member], reviews: list[Request], material: ReviewInput, terms: ResolvedConfig
-) -> Iterator[tuple[Member, list[Request]]]:
-    config = terms.config
-    _, chair = seed_and_chair(terms, material)
-    for member in members:
-        if member.name not in terms.benched:
-            yield member, reviews
-        later = {
-            Phase.DEBATE: config.last_round - 1 if len(members) > 1 else 0,
-            Phase.VERIFY: int(config.verify),
-            Phase.VERDICT: int(member.name == chair),
-        }
-        for phase, calls in later.items():
-            if calls:
-                yield member, [material.briefing.request(phase, "." * _FINDINGS_BYTES)] * calls
+def _later_requests(session: Session, member: Member) -> Iterator[list[Request]]:
+    """A member's requests in each phase after the review, whose schema is the longest."""
+    config = session.config
+    rounds = config.last_round if len(session.members) > 1 else 1
+    for phase, facts in PHASES.items():
+        is_asked = phase is not Phase.REVIEW and (
+            member.name == config.chair or not facts.chair_only
+        )
+        if is_asked and (times := facts.times(rounds, config.verify)):
+            yield [session.prompts.request(phase, "." * _FINDINGS_BYTES, review.SCHEMA)] * times
 
 
 def _line(member: Member, requests: Sequence[Request], retries: int) -> EstimateLine:
@@ -83,5 +83,5 @@ def _cost(member: Member, requests: Sequence[Request]) -> Decimal | None:
 
 
 def total(amounts: Sequence[Decimal | None]) -> Decimal | None:
-    """Unknown if any amount is."""
+    """The sum, or None if any amount is unknown."""
     return None if None in amounts else sum(filter(None, amounts), Decimal(0))

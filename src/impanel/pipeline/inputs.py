@@ -8,14 +8,18 @@ from typing import TYPE_CHECKING
 
 from impanel.change import Change, Shard, cut, path_filter, redact, redact_file, render
 from impanel.change.embedded import condensed, leave_out_data, shown_text
+from impanel.config import ROTATE
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding
 from impanel.domain.review import ContextUse
 from impanel.git import Tree
+from impanel.journal import digest
 from impanel.jurors.threads import abandonable
-from impanel.jury import Code, PromptBuilder, ShardInput
-from impanel.pipeline.guidance import guidance_text
+from impanel.jury.chair import choose_chair
+from impanel.jury.code import Code
+from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.review import ShardInput
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.toolchain import toolchain
 from impanel.tools import Tool, read_tools
@@ -53,14 +57,16 @@ class ShardContext:
 
 
 class ReviewInput:
-    def __init__(self, change: Change, terms: ResolvedConfig) -> None:
-        self._change = change
-        self._terms = terms
-        self._config = terms.config
-        self._visible: Callable[[str], bool] = path_filter(terms.config.diff, change)
-        self._redacting = terms.config.context.redact_secrets
-        chosen = leave_out_data(terms.selection.files, change.base, change.head)
-        pairs = zip(chosen, terms.selection.files, strict=True)
+    """A change's selected files, redacted and cut into shards, and what may be shown with them."""
+
+    def __init__(self, change: Change, resolved: ResolvedConfig) -> None:
+        self.change = change
+        self._resolved = resolved
+        self._config = resolved.config
+        self._visible: Callable[[str], bool] = path_filter(resolved.config.diff, change)
+        self._redacting = resolved.config.context.redact_secrets
+        chosen = leave_out_data(resolved.selection.files, change.base, change.head)
+        pairs = zip(chosen, resolved.selection.files, strict=True)
         self._trimmed = [file.path for file, whole in pairs if file != whole]
         self.files: tuple[FileChange, ...] = (
             tuple(map(redact_file, chosen)) if self._redacting else chosen
@@ -70,7 +76,7 @@ class ReviewInput:
     @property
     def repository(self) -> Tree | None:
         """The revision that jurors may look into, if any."""
-        return self._change.head if self._config.context.mode == "repo" else None
+        return self.change.head if self._config.context.mode == "repo" else None
 
     @property
     def notes(self) -> list[str]:
@@ -85,13 +91,13 @@ class ReviewInput:
         return redact(text, path) if self._redacting else text
 
     @cached_property
-    def briefing(self) -> PromptBuilder:
-        claims = f"{self._change.subject.title}\n\n{self._change.description}".strip()
+    def prompts(self) -> PromptBuilder:
+        claims = f"{self.change.subject.title}\n\n{self.change.description}".strip()
         diff_only = self._config.context.mode == "diff-only"
         paths = [file.path for file in self.files]
         tree = self.repository
         return PromptBuilder(
-            guidance=self.clean(guidance_text(self._terms.settings.guidance)),
+            guidance=self.clean(self._resolved.guidance),
             claims="" if diff_only else self.clean(claims)[:_LONGEST_CLAIMS],
             toolchain=self.clean(toolchain(tree, paths, self._visible)) if tree else "",
             beyond_diff=tree is not None,
@@ -101,15 +107,38 @@ class ReviewInput:
     def code(self) -> Code:
         return Code(self.files, self._read, self._holding)
 
+    @cached_property
+    def cited(self) -> CitedCode:
+        return CitedCode(self.code, beyond_diff=self.repository is not None)
+
+    @cached_property
+    def content_hash(self) -> str:
+        return digest([shard.text for shard in self.shards])
+
+    @property
+    def seed(self) -> int:
+        """By default from the content, so that the same change makes the same requests."""
+        return int(self.content_hash[:8], 16) if self._config.seed is None else self._config.seed
+
+    @property
+    def chair(self) -> str | None:
+        """Who chairs, unless it fails, or is benched and no grave finding brings it in."""
+        config, benched = self._config, self._resolved.benched
+        models = [agent.name for agent in config.enabled_agents if agent.is_model]
+        reviewers = [name for name in models if name not in benched]
+        candidates = reviewers if config.chair == ROTATE else [*reviewers, *benched]
+        return choose_chair(config, candidates, reviewers, self.seed)
+
     def tools(self) -> tuple[Tool, ...]:
-        own = tuple(self._terms.options.tools)
+        own = tuple(self._resolved.options.tools)
         if (tree := self.repository) is None:
             return own
         from impanel.context import find_symbol_tool
 
         return (*read_tools(tree, self._visible), find_symbol_tool(tree, self._visible), *own)
 
-    async def surroundings(self) -> list[ShardContext]:
+    async def contexts(self) -> list[ShardContext]:
+        """Gather the related code for each shard."""
         if self.repository is None or not self._config.context.budget:
             return [ShardContext()] * len(self.shards)
         from impanel.context import StrategyCoordinator, gather
@@ -120,7 +149,7 @@ class ReviewInput:
             async with few:
                 found = await abandonable(
                     gather,
-                    self._change,
+                    self.change,
                     shard.files,
                     self._config.context.budget,
                     visible=self._visible,
@@ -135,13 +164,13 @@ class ReviewInput:
         except TimeoutError:
             return [ShardContext(skipped=(_OUT_OF_TIME,))] * len(self.shards)
 
-    def exhibits(
-        self, surroundings: Sequence[ShardContext], evidence: Sequence[Finding]
+    def shard_inputs(
+        self, contexts: Sequence[ShardContext], evidence: Sequence[Finding]
     ) -> list[ShardInput]:
         changed = {file.path for file in self.files}
         elsewhere = [f for f in evidence if f.file not in changed] if self.repository else []
 
-        def exhibit(shard: Shard, beside: ShardContext) -> ShardInput:
+        def shard_input(shard: Shard, beside: ShardContext) -> ShardInput:
             paths = dict.fromkeys(file.path for file in shard.files)
             tables = (table for path in paths for table in self._config.path_configs(path))
             guidance = (f"{', '.join(t.match)}: {t.guidance}" for t in tables if t.guidance)
@@ -150,7 +179,7 @@ class ReviewInput:
                 shard, beside.text, known, self.clean("\n".join(dict.fromkeys(guidance)))
             )
 
-        return list(map(exhibit, self.shards, surroundings))
+        return list(map(shard_input, self.shards, contexts))
 
     def _cut(self) -> tuple[Shard, ...]:
         limits = self._config.diff
@@ -167,13 +196,13 @@ class ReviewInput:
         return cut(files, limits.chunk_max_bytes or limits.max_bytes)
 
     def _read(self, path: str) -> str | None:
-        head = self._change.head
+        head = self.change.head
         if head is None or path not in head.entries:
-            return "" if any(file.path == path for file in self._change.files) else None
+            return "" if any(file.path == path for file in self.change.files) else None
         data = (head.read(path) if self._visible(path) else None) or b""
         return self.clean(shown_text(data, path, _LARGEST_FILE) or "", path)
 
     def _holding(self, text: str) -> list[str]:
-        head = self._change.head
+        head = self.change.head
         matches = head.grep([text]) if head and "\0" not in text else []
         return list(dict.fromkeys(match.path for match in matches))[:20]

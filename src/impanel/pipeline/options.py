@@ -1,12 +1,27 @@
-"""What a caller can ask of one review, beside what the settings files say."""
+"""What a caller can ask of one run, and where its settings come from."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from pathlib import Path
+from typing import Protocol
 
+from impanel.config import JuryConfig, MergeBase, Settings
 from impanel.governance import IntentRecord, SafetyProfile
+from impanel.journal import Journal
 from impanel.tools import Tool
+
+_STANDARD_STREAMS = (1, 2)
+
+
+class SettingsSource(Protocol):
+    """The library, the command and the fleet each find settings and jurors in their own way."""
+
+    def load(self, base: MergeBase | None) -> Settings:
+        """Read the settings; with `base`, as they were before the change."""
+
+    def seat(self, settings: Settings) -> JuryConfig:
+        """Find the jurors that are ready, where the settings ask for that."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,3 +43,10 @@ class RunOptions:
     cache_dir: Path | None = None
     command: Sequence[str] = ()  # the arguments, kept so that `--resume` alone can repeat them
     confirm: Callable[[str], bool] = lambda question: False  # asked before a model's download
+
+    @property
+    def written_files(self) -> list[Path | int]:
+        """The files that every run writes. As part of the change, they would make each run new."""
+        file = Journal.file_in(self.cache_dir)
+        journal = (Path(f"{file}{end}") for end in ("", "-wal", "-shm", "-journal"))
+        return [*journal, *_STANDARD_STREAMS]

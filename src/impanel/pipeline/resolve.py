@@ -1,10 +1,11 @@
-"""The terms of one review: the settings, the flags and the governance, made into one value."""
+"""Joining the settings, the flags and the governance of one run into one value."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 from pathlib import Path
+from typing import Self
 
 from impanel.change import Change, Selection, select
 from impanel.config import (
@@ -28,8 +29,7 @@ from impanel.journal import Caps, digest
 from impanel.jurors.detection import ANALYSERS
 from impanel.jury.depth import Extent, auto_depth, bench, measure
 from impanel.jury.spans import span
-from impanel.pipeline.guidance import guidance_text
-from impanel.pipeline.options import RunOptions
+from impanel.pipeline.options import RunOptions, SettingsSource
 
 _SCRIPTED = [AgentSpec(f"scripted-{letter}", "cli") for letter in "abc"]
 
@@ -52,12 +52,30 @@ class ResolvedConfig:
         return Caps(lowest, _usd(profile.max_total_cost))
 
     @property
+    def has_models(self) -> bool:
+        return any(agent.is_model for agent in self.config.enabled_agents)
+
+    @property
+    def guidance(self) -> str:
+        """The maintainers' review guidance, in words for a prompt."""
+        given = self.settings.guidance
+        lists = {
+            "Read these paths with extra care": given.high_risk_paths,
+            "Look above all for": given.focus_areas,
+            "Leave out of your answer": given.forbidden_output,
+            "Rate findings as": [f"{it.severity} in {it.glob}" for it in given.severity_overrides],
+            "Check": [given.checklist] if given.checklist else [],
+            "The project's conventions are written down at": given.doc_links,
+        }
+        return "\n".join(f"- {ask}: {'; '.join(items)}" for ask, items in lists.items() if items)
+
+    @property
     def hash(self) -> str:
-        """A verdict may be repeated or built on only under the same one, on any machine."""
-        config, guidance = self.config, guidance_text(self.settings.guidance)
+        """The same on any machine. A verdict is repeated or built on only while it matches."""
+        config, tools = self.config, [tool.spec for tool in self.options.tools]
         return digest(
             (config_hash(config), config.seed, config.decision, self.benched),
-            (self.governance.config_hash, guidance, [tool.spec for tool in self.options.tools]),
+            (self.governance.config_hash, self.guidance, tools),
         )
 
     @property
@@ -67,29 +85,51 @@ class ResolvedConfig:
         if self.options.tools and self.config.context.mode != "repo":
             yield "only your own tools are offered: the read tools need the context mode 'repo'"
 
+    def without_size_limit(self) -> Self:
+        """A copy that never refuses a large diff, for calls that are shown only a part of it."""
+        return replace(self, config=override(self.config, {"diff.chunk": True}))
+
+    def less_spent(self, spent: Decimal, limit: Decimal | None) -> Self:
+        """A copy whose run may cost no more than what is left of `limit`."""
+        if limit is None:
+            return self
+        left = max(Decimal(0), limit - spent)
+        cap = left if self.caps.run is None else min(left, self.caps.run)
+        return replace(self, options=replace(self.options, max_cost=cap))
+
 
 def merge_base_of(change: Change) -> MergeBase:
-    """What `load_settings` needs, so that the change cannot set the terms of its own review."""
+    """What `load_settings` needs so that a change cannot choose the settings of its own review."""
     trees = (None, None) if change.bare else (change.base, change.head)
     return MergeBase(*trees, _paths(change.files))
+
+
+def resolve_local(change: Change, options: RunOptions, source: SettingsSource) -> ResolvedConfig:
+    """Load and resolve the settings for a local change; under `ci`, those of its base."""
+    settings = source.load(merge_base_of(change) if options.ci else None)
+    settings = replace(settings, notes=(*change.notes, *settings.notes))
+    return resolve(change, settings, options, source.seat)
 
 
 def resolve(
     change: Change,
     settings: Settings,
     options: RunOptions,
-    detect: Callable[[Settings], JuryConfig],
+    seat: Callable[[Settings], JuryConfig],
     *,
     candidates: Iterable[Candidate] = (),
     org: str | None = None,
     action: str = "review",
     needs_panel: bool = False,
 ) -> ResolvedConfig:
-    """`detect` finds the jurors that are ready; it is not called if there is nothing to read."""
+    """Apply the flags, select the files, seat the jurors, and compile the governance.
+
+    `seat` finds the jurors that are ready; it is not called if there is nothing to read.
+    """
     config = _with_flags(settings.config or detected_config([]), options)
     selection = select(change, config.diff)
     if settings.detects and (selection.files or needs_panel):
-        seated = detected_config([*_SCRIPTED, ANALYSERS]) if options.mock else detect(settings)
+        seated = detected_config([*_SCRIPTED, ANALYSERS]) if options.mock else seat(settings)
         if settings.config:
             seated = with_detected(settings.config, seated.agents)
         config = _with_flags(seated, options)
@@ -159,7 +199,7 @@ def _check_chair(config: JuryConfig, options: RunOptions, *, needed: bool) -> No
 
 
 def _refuse_edited_jurors(config: JuryConfig, change: Change) -> None:
-    """A juror that is a script in the repository must not be the change's own version of it."""
+    """Raise if a juror is a script in the repository that the change itself edits."""
     root = Path(change.subject.root or ".").resolve()
     edited = {root / file.path: file.path for file in change.files}
     for agent in config.enabled_agents:

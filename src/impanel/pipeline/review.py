@@ -1,170 +1,213 @@
-"""One review, from a change and its terms to the finished value, under the journal."""
+"""The review of one change, from its resolved settings to the finished `Review`."""
 
 import asyncio
-from contextlib import suppress
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from impanel.change import Change, count_redactions
 from impanel.config import config_hash
-from impanel.domain.events import Finished, Notice, Observer, Seated, ignore
-from impanel.domain.review import Conduct, Review
-from impanel.journal import Journal, JournalError, Run, RunRow, digest
+from impanel.domain.diff import Coverage, CoverageStatus
+from impanel.domain.errors import ExitCode, ImpanelError
+from impanel.domain.events import Notice, Observer, Seated
+from impanel.domain.review import Ballot, Conduct, Review, Verdict
+from impanel.journal import Run, RunRow, digest
 from impanel.jurors import warm_up, warmed_up
-from impanel.jury import Session, deliberate
+from impanel.jurors.threads import abandonable
+from impanel.jury import verdict
 from impanel.jury.caller import identity
-from impanel.jury.depth import anchor
+from impanel.jury.deliberation import deliberate, without_models
+from impanel.jury.depth import anchor, classify
+from impanel.jury.session import Session
 from impanel.jury.spans import span
+from impanel.jury.suggestions import annotate
 from impanel.pipeline.analysis import analyse, analyser_seats
-from impanel.pipeline.chairing import seed_and_chair
-from impanel.pipeline.concluding import analysers_alone, conclude, nothing_to_review
 from impanel.pipeline.inputs import ReviewInput
-from impanel.pipeline.options import RunOptions
 from impanel.pipeline.resolve import ResolvedConfig
-from impanel.pipeline.session import journaled, sit
+from impanel.pipeline.session import COMMAND, REVIEW, finish, open_session, store
 
-REVIEW = "review"  # the kinds of record that a run keeps in the journal
-COMMAND = "command"
-_TERMS = "terms"
+_CACHE_KEY = "terms"  # a kind of record in the journal
 
 
-async def conduct(change: Change, terms: ResolvedConfig, observe: Observer = ignore) -> Review:
-    """The run stays open, so that the same command takes it up, until it is `close_run`."""
-    config, options = terms.config, terms.options
-    if terms.selection.files and not options.mock:
+@dataclass(frozen=True)
+class ReviewResult:
+    """A review, and what became of posting it to a forge."""
+
+    review: Review
+    posts: tuple[str, ...] = ()  # the planned writes, in words; a dry run makes none of them
+    failure: ImpanelError | None = None  # why they were not all made
+
+    @property
+    def exit_code(self) -> ExitCode:
+        return verdict.exit_code(self.review.outcome, posted=self.failure is None)
+
+
+async def run_review(change: Change, resolved: ResolvedConfig, observe: Observer) -> Review:
+    """Review a change in a run of its own, or resume that run. `close_run` ends it."""
+    config, options, subject = resolved.config, resolved.options, change.subject
+    if resolved.selection.files and not options.mock:
         warm_up(config.enabled_agents)
-    for warning in terms.warnings:
+    for warning in resolved.warnings:
         observe(Notice(warning, warning=True))
     with span("run") as current:
-        material = ReviewInput(change, terms)
+        inputs = await abandonable(ReviewInput, change, resolved)
         panel = [identity(agent) for agent in config.enabled_agents]
-        key = digest(_content(material), change.subject.head_tree, panel, options.mock)
-        new = RunRow.new(key, change.subject.label, change.subject.root)
-        with journaled(new, options, observe) as run:
+        key = digest(inputs.content_hash, subject.head_tree, panel, options.mock)
+        new = RunRow.new(key, subject.label, subject.root)
+        async with open_session(new, resolved, observe, inputs, seat=bool(inputs.files)) as session:
+            run, cache_key = session.run, _cache_key(change, resolved)
             current.set_attribute("impanel.run_id", run.id)
             if run.resumed:
                 observe(Notice(f"Resuming run {run.id}: answered calls are not asked again."))
-            stamp = _stamp(change, terms)
-            review = _awaiting_delivery(run, stamp)
-            if review is None:
-                run.put(COMMAND, options.command)
-                review = await _review(change, terms, material, run, observe)
-                run.put(REVIEW, review)
-                run.put(_TERMS, stamp)
-                run.end(review.outcome.verdict, finished=False)
-    observe(Finished(review))
+            if review := _stored_review(run, cache_key):
+                return review
+            run.put(COMMAND, options.command)
+            review = await review_in(session, inputs, resolved)
+            store(run, review)
+            run.put(_CACHE_KEY, cache_key)
     return review
 
 
-async def review_within(
-    run: Run, change: Change, terms: ResolvedConfig, observe: Observer
-) -> Review:
-    """A review that is part of other work, such as a fix, and shares its answers and budget."""
-    return await _review(change, terms, ReviewInput(change, terms), run, observe)
+async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedConfig) -> Review:
+    """Run the analysers, gather the context, let the jury deliberate, and decide the outcome."""
+    subject = replace(inputs.change.subject, title=inputs.clean(inputs.change.subject.title))
+    options, conduct = resolved.options, _conduct(inputs, resolved)
+    if not inputs.files:
+        coverage = resolved.selection.excluded
+        return Review(
+            session.run.id,
+            subject,
+            verdict.decide(Verdict.NOTHING_TO_REVIEW, (), verdict.unread(coverage), ci=options.ci),
+            coverage=coverage,
+            conduct=conduct,
+            governance=resolved.governance.record(),
+            notes=resolved.settings.notes,
+        )
+
+    models = [it.juror.seat for it in session.members if it.name not in resolved.benched]
+    analysers, files, shards = analyser_seats(resolved), len(inputs.files), len(inputs.shards)
+    opening = replace(conduct, chair=inputs.chair)
+    seated = Seated(session.run.id, (*models, *analysers), files, shards, subject.label, opening)
+    session.caller.observe(seated)
+    analysis, contexts, _ = await asyncio.gather(
+        analyse(inputs.change, resolved),
+        inputs.contexts() if models else asyncio.sleep(0, []),
+        warmed_up(),
+    )
+    for statement in analysis.statements:
+        session.record(statement)
+    if models:
+        shard_inputs = inputs.shard_inputs(contexts, [*analysis.findings, *analysis.hints])
+        jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
+    else:
+        jury = without_models(session, analysis.statements, shards)
+
+    cases = tuple(annotate(jury.cases, inputs.code))
+    coverage = _coverage(inputs, resolved, jury.unreviewed)
+    outcome = verdict.decide_review(
+        jury.verdict,
+        cases,
+        jury.shortfalls,
+        coverage,
+        analysis.statements,
+        resolved.config,
+        ci=options.ci,
+        mock=options.mock,
+        why_a_model_is_needed=resolved.settings.why_a_model_is_needed,
+    )
+
+    ballots = (
+        Ballot(seat, None, said.error, said.failure)
+        if said.error
+        else Ballot(seat, verdict.short_of_approval(verdict.own_verdict(seat.name, cases)))
+        for seat, said in zip(analysers, analysis.statements, strict=True)
+    )
+    skipped = (note for each in contexts for note in each.skipped)
+    notes = (*resolved.settings.notes, *inputs.notes, *analysis.notes, *skipped)
+    review = Review(
+        session.run.id,
+        subject,
+        outcome,
+        summary=jury.summary,
+        ballots=(*jury.ballots, *ballots),
+        cases=cases,
+        discarded=jury.discarded,
+        coverage=coverage,
+        files=inputs.files,
+        context=tuple(dict.fromkeys(use for each in contexts for use in each.used)),
+        conduct=replace(
+            conduct,
+            chair=jury.chair,
+            rounds=jury.rounds,
+            stop_reason=jury.stop_reason,
+            escalated=jury.escalated,
+        ),
+        classification=classify(resolved.extent, cases, complete=outcome.complete),
+        notes=tuple(dict.fromkeys(notes)),
+    )
+    return finish(session, resolved, review)
 
 
-def close_run(review: Review, options: RunOptions) -> None:
-    """Close a complete run, once its report has reached everyone who should get it."""
-    if review.outcome.complete:
-        # A journal that fails has been reported while the review ran.
-        with suppress(JournalError), Journal.open(options.cache_dir) as journal:
-            journal.end(review.run_id, review.outcome.verdict, finished=True)
-
-
-def _content(material: ReviewInput) -> str:
-    return digest([shard.text for shard in material.shards])
-
-
-def _stamp(change: Change, terms: ResolvedConfig) -> str:
-    """All that could make the same answers add up to another review."""
+def _cache_key(change: Change, resolved: ResolvedConfig) -> str:
+    """The key of a finished review: all that could turn the same answers into another result."""
+    governance, guidance = resolved.governance.record(), resolved.settings.guidance
     return digest(
-        (terms.hash, terms.options.ci, terms.governance.record(), terms.settings.guidance),
-        (change.subject, change.description, terms.selection.excluded),
+        (resolved.hash, resolved.options.ci, governance, guidance),
+        (change.subject, change.description, resolved.selection.excluded),
     )
 
 
-def _awaiting_delivery(run: Run, stamp: str) -> Review | None:
-    """A complete review that this run already holds, so that not even a failed call is repeated."""
-    stored = run.get(REVIEW, Review) if run.resumed and run.get(_TERMS, str) == stamp else None
+def _stored_review(run: Run, cache_key: str) -> Review | None:
+    """The complete review that a resumed run holds, so that not even a failed call is repeated."""
+    is_current = run.resumed and run.get(_CACHE_KEY, str) == cache_key
+    stored = run.get(REVIEW, Review) if is_current else None
     if stored is None or not stored.outcome.complete:
         return None
     answered = (call for call in stored.calls if call.error is None)
     return replace(stored, calls=tuple(replace(call, reused=True) for call in answered))
 
 
-async def _review(
-    change: Change, terms: ResolvedConfig, material: ReviewInput, run: Run, observe: Observer
-) -> Review:
-    seed, chair = seed_and_chair(terms, material)
-    planned = _conduct(terms, material, seed)
-    subject = replace(change.subject, title=material.clean(change.subject.title))
-    if not material.files:
-        return nothing_to_review(run.id, subject, terms, planned)
-    has_models = any(agent.is_model for agent in terms.config.enabled_agents)
-    tools = material.tools() if has_models else ()
-    async with sit(terms, run, observe, tools, subject.head_tree) as sitting:
-        reviewers = [member for member in sitting.members if member.name not in terms.benched]
-        benched = [member for member in sitting.members if member.name in terms.benched]
-        seats = (*(member.juror.seat for member in reviewers), *analyser_seats(terms))
-        shards = len(material.shards)
-        opening = replace(planned, chair=chair)
-        observe(Seated(run.id, seats, len(material.files), shards, subject.label, opening))
-        analysis, surroundings, _ = await asyncio.gather(
-            analyse(change, terms),
-            material.surroundings() if reviewers else asyncio.sleep(0, []),
-            warmed_up(),
-        )
-        config = replace(terms.config, chair=chair or terms.config.chair)  # drawn only once
-        hearing = Session(config, sitting.clerk, material.briefing, material.code, seed)
-        for statement in analysis.statements:
-            hearing.record(statement)
-        if reviewers:
-            exhibits = material.exhibits(surroundings, [*analysis.findings, *analysis.hints])
-            result = await deliberate(hearing, reviewers, benched, exhibits, analysis.findings)
-        else:
-            result = analysers_alone(analysis, terms, shards)
-    skipped = (note for each in surroundings for note in each.skipped)
-    return replace(
-        conclude(run.id, subject, terms, material, analysis, result),
-        context=tuple(dict.fromkeys(use for each in surroundings for use in each.used)),
-        transcript=hearing.transcript(),
-        calls=tuple(sitting.clerk.calls),
-        governance=sitting.governance(),
-        notes=tuple(
-            dict.fromkeys((*terms.settings.notes, *material.notes, *analysis.notes, *skipped))
-        ),
-        conduct=replace(
-            planned,
-            chair=result.chair,
-            rounds=result.rounds,
-            stop_reason=result.stop_reason,
-            escalated=result.escalated,
-            out_of_budget=sitting.clerk.stopped is not None,
-            seconds=sitting.clerk.elapsed,
-        ),
+def _coverage(
+    inputs: ReviewInput, resolved: ResolvedConfig, unreviewed: Sequence[str | None]
+) -> tuple[Coverage, ...]:
+    """What became of each changed file. `unreviewed` has, for each shard, why it had no quorum."""
+    gaps = {
+        file.path: reason
+        for shard, reason in zip(inputs.shards, unreviewed, strict=True)
+        for file in shard.files
+        if reason
+    }
+    moved = {it.path: f"{it.kind} from {it.old_path}" for it in inputs.files if it.old_path}
+    read = (
+        Coverage(file.path, CoverageStatus.UNREVIEWED, gaps[file.path])
+        if file.path in gaps
+        else Coverage(file.path, CoverageStatus.REVIEWED, moved.get(file.path))
+        for file in inputs.files
     )
+    by_path = {entry.path: entry for entry in (*read, *resolved.selection.excluded)}
+    return tuple(sorted(by_path.values(), key=lambda entry: entry.path))
 
 
-def _conduct(terms: ResolvedConfig, material: ReviewInput, seed: int) -> Conduct:
-    config = terms.config
-    has_models = any(agent.is_model for agent in config.enabled_agents)
-    needs_model = terms.settings.why_a_model_is_needed is not None
+def _conduct(inputs: ReviewInput, resolved: ResolvedConfig) -> Conduct:
+    """How the review is run, as far as that is known at its start."""
+    config, settings = resolved.config, resolved.settings
+    lacks_model = not resolved.has_models and settings.why_a_model_is_needed is not None
     return Conduct(
         config_hash=config_hash(config),
-        terms_hash=terms.hash,
-        seed=seed,
+        terms_hash=resolved.hash,
+        seed=inputs.seed,
         context_mode=config.context.mode,
         decision=config.decision,
         verify=config.verify,
-        ci=terms.options.ci,
-        shards=len(material.shards),
-        redactions=count_redactions(terms.selection.files, material.files),
+        ci=resolved.options.ci,
+        shards=len(inputs.shards),
+        redactions=count_redactions(resolved.selection.files, inputs.files),
         started_at=datetime.now(UTC).isoformat(timespec="seconds"),
         redact=config.context.redact_secrets,
-        detected=terms.settings.detects or (not has_models and needs_model),
+        detected=settings.detects or lacks_model,
         routing=config.routing,
-        benched=terms.benched,
-        anchor=anchor(config, terms.benched),
+        benched=resolved.benched,
+        anchor=anchor(config, resolved.benched),
         early_stop=config.early_stop,
         max_rounds=config.last_round,
         retries=config.retries,

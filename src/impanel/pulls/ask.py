@@ -2,74 +2,79 @@
 
 from dataclasses import replace
 
-from impanel.domain.calls import CallFailure, Phase, without_reasoning
+from impanel.domain.calls import CallFailure, without_reasoning
 from impanel.domain.errors import IncompleteError
-from impanel.domain.events import Observer
-from impanel.forges import Forge
+from impanel.domain.events import Observer, warner
+from impanel.domain.phases import Phase
 from impanel.forges.base import find_posted
 from impanel.journal import RunRow, digest
-from impanel.jury import Unreadable
-from impanel.jury.requests import joined, prompt, section
+from impanel.jurors.threads import abandonable, shielded
+from impanel.jury.answers import Unreadable
+from impanel.jury.requests import joined, section
+from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
-from impanel.pipeline.session import journaled, sit
+from impanel.pipeline.options import RunOptions, SettingsSource
+from impanel.pipeline.session import open_session
 from impanel.pulls import comments
-from impanel.pulls.load import LoadedPull, load_pull
-from impanel.pulls.options import Errand, Tab
+from impanel.pulls.load import load_pull
 from impanel.pulls.plan import PostPlan
 from impanel.pulls.posting import apply_plan, check_may_comment, show_spend
-from impanel.pulls.recheck import of_any_size
+from impanel.pulls.target import ForgeTarget
 
 _MOST_PATHS = 300
 
 
-def ask_about(forge: Forge, number: int, question: str, errand: Errand) -> str:
-    """The answer as Markdown. The same question about the same head is answered once."""
-    docket, posts = load_pull(forge, number, errand, needs_panel=True), errand.posting.summary
-    pull, key = docket.pull, digest(docket.pull.head, question)[:16]
-    if earlier := find_posted(docket.board.comments, comments.answer_marker(key)):
+async def ask_about(
+    target: ForgeTarget,
+    question: str,
+    options: RunOptions,
+    source: SettingsSource,
+    observe: Observer,
+) -> str:
+    """Answer a question, in Markdown. The same question about the same head is answered once."""
+    # With `cache`, an answer that could not be posted is not paid for again.
+    options = replace(options, cache=True)
+    loaded = await abandonable(load_pull, target, options, source, observe, needs_panel=True)
+    forge, pull, own, posts = target.forge, loaded.pull, loaded.own, target.posting.summary
+    key = digest(pull.head, question)[:16]
+    if earlier := find_posted(own.comments, comments.answer_marker(key)):
         return comments.visible(earlier.body)
     if posts:
-        check_may_comment(forge, pull, docket.board)
-    tab = Tab()
-    try:
-        juror, text = errand.run(_answer(docket, key, question, tab, tab.before(errand.observe)))
-    finally:
-        if posts and any(call.usage.usd for call in tab.calls):
-            show_spend(forge, pull, tab.run, tab.calls)
+        await shielded(check_may_comment, forge, pull, own)
+    resolved = loaded.resolved.without_size_limit()
+    inputs = ReviewInput(loaded.change, resolved)
+    row = RunRow.new(key, f"{loaded.change.subject.label}, a question", None)
+    async with open_session(row, resolved, observe, inputs) as session:
+        try:
+            juror, text = await _answer(session, inputs, question, resolved.config.chair)
+        finally:
+            if posts and any(call.usage.usd for call in session.caller.calls):
+                await shielded(show_spend, forge, pull, session.run.id, session.caller.calls)
     body = comments.answer(key, question, juror, text, pull.head)
     if posts:
-        apply_plan(forge, pull, docket.board, PostPlan(comments=(body,)), errand.warn)
+        await shielded(apply_plan, forge, pull, own, PostPlan(comments=(body,)), warner(observe))
     return comments.visible(body)
 
 
 async def _answer(
-    docket: LoadedPull, key: str, question: str, tab: Tab, observe: Observer
+    session: Session, inputs: ReviewInput, question: str, chair: str
 ) -> tuple[str, str]:
-    terms, subject = of_any_size(docket.terms), docket.change.subject
-    material = ReviewInput(docket.change, terms)
-    unseen = [file.path for shard in material.shards[1:] for file in shard.files][:_MOST_PATHS]
+    """Ask each juror, the chair first, until one answers. Returns its name and its text."""
+    unseen = [file.path for shard in inputs.shards[1:] for file in shard.files][:_MOST_PATHS]
     shown = joined(
-        section("The change:", "DIFF", material.shards[0].text if material.shards else ""),
+        section("The change:", "DIFF", inputs.shards[0].text if inputs.shards else ""),
         section("Also changed, but too much to show:", "PATHS", "\n".join(unseen)),
-        section("The question:", "QUESTION", material.clean(question)),
+        section("The question:", "QUESTION", inputs.clean(question)),
     )
-    request = material.briefing.request(Phase.REVIEW, shown)
-    request = replace(request, phase=Phase.ASK, instruction=prompt(Phase.ASK), schema={})
-    new = RunRow.new(key, f"{subject.label}, a question", None)
-    failures = []
-    # With `cache`, an answer that could not be posted is not paid for again.
-    with journaled(new, replace(terms.options, cache=True), observe) as run:
-        tab.run = run.id
-        async with sit(terms, run, observe, material.tools(), subject.head_tree) as sitting:
-            clerk = sitting.clerk
-            for member in sorted(sitting.members, key=lambda it: it.name != terms.config.chair):
-                try:
-                    text = await clerk.ask(member, request, _not_empty, clerk.phase_deadline())
-                except CallFailure as failure:
-                    failures.append(f"{member.name}: {failure}")
-                else:
-                    run.end("answered", finished=True)
-                    return member.name, material.clean(text)
+    request, caller, failures = session.prompts.request(Phase.ASK, shown, {}), session.caller, []
+    for member in sorted(session.members, key=lambda it: it.name != chair):
+        try:
+            text = await caller.ask(member, request, _not_empty, caller.phase_deadline())
+        except CallFailure as failure:
+            failures.append(f"{member.name}: {failure}")
+        else:
+            session.run.end("answered", finished=True)
+            return member.name, inputs.clean(text)
     raise IncompleteError(f"no model answered: {'; '.join(failures) or 'none is seated'}")
 
 

@@ -21,18 +21,17 @@ def read_pull(
     pull: PullRequest,
     *,
     checkout: Repository | None = None,
-    clones: Path | None = None,
 ) -> Change:
-    """Merge base to `pull.head`. Only objects are fetched: nothing is checked out or run.
+    """The change from the merge base to `pull.head`. Only objects are fetched; nothing is run.
 
-    They go to `checkout` if it is a clone of that repository, else to one under `clones`.
+    They go to `checkout` if it is a clone of that repository, else to a clone in the cache.
     """
     if not pull.head:
         raise ForgeError(f"{label_of(forge, pull)} has no commits yet")
     if checkout and is_clone_of(forge, checkout, pull):
         repo, base = checkout, _fetch(forge, pull, checkout, remotes_of(forge, checkout, pull))
     else:
-        with bare_clone(_folder(forge, clones)) as repo:
+        with bare_clone(_folder(forge)) as repo:
             base = _fetch(forge, pull, repo, [forge.remote(pull)], keep=True)
     change = from_revisions(repo, base, pull.head)
     subject = replace(change.subject, label=label_of(forge, pull), title=pull.title, url=pull.url)
@@ -42,7 +41,7 @@ def read_pull(
 def narrowed(change: Change, since: str) -> Change | None:
     """What the change gained since an earlier head. None after a force push.
 
-    Its `base` stays the merge base: an earlier commit of the change may not set its terms.
+    Its `base` stays the merge base: an earlier commit of the change may not choose its settings.
     """
     head = change.subject.head_commit
     if not (change.head and head and is_ancestor(change.head.repository, since, head)):
@@ -57,7 +56,7 @@ def default_tree(
     if checkout and any(_names(forge, url) for url in remote_urls(checkout).values()):
         return None
     try:
-        with bare_clone(_folder(forge, None)) as repo:
+        with bare_clone(_folder(forge)) as repo:
             return Tree.of(repo, fetch_default(repo, forge.remote()))
     except GitError as error:
         note(f"The settings of {forge.repository} could not be read: {error}")
@@ -84,11 +83,9 @@ def remotes_of(forge: Forge, checkout: Repository, pull: PullRequest | None = No
     return [*own, forge.remote(pull)]
 
 
-def _folder(forge: Forge, clones: Path | None) -> Path:
+def _folder(forge: Forge) -> Path:
     _, host, port = origin(forge.server.web)
-    return (
-        clones or user_cache_path("impanel") / "clones"
-    ) / f"{host}_{port}/{forge.repository}.git"
+    return user_cache_path("impanel") / "clones" / f"{host}_{port}/{forge.repository}.git"
 
 
 def _names(forge: Forge, url: str) -> bool:

@@ -1,13 +1,19 @@
-"""What people tell the jury in a comment, and what their decisions do to the record."""
+"""The commands that people give in a comment: parsing them, and dismissing or overriding."""
 
 import re
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
+from impanel.change import redact
 from impanel.domain.errors import InputError
 from impanel.domain.review import Subject
+from impanel.forges import Forge
 from impanel.forges.model import PullRequest
+from impanel.pulls.change import label_of
+from impanel.pulls.plan import plan_posts
+from impanel.pulls.posting import Warn, apply_plan, read_own_comments, require_token, warn_of_loss
 from impanel.pulls.state import CheckOverride, FindingState, PullState, unreviewed
+from impanel.pulls.target import PostOptions
 
 MAX_REASON = 500
 MAX_QUESTION = 4000
@@ -19,7 +25,7 @@ _USAGE = "review [--rounds 1 to 3], dismiss ID reason, override reason, ask ques
 
 
 class NoCommand(InputError):
-    """An ordinary comment."""
+    """The comment holds no command."""
 
 
 class Verb(StrEnum):
@@ -42,7 +48,7 @@ class Command:
 
 
 def parse_command(comment: str) -> Command:
-    """The first line that starts with `/impanel` or `/jury`. Quotes and code do not count."""
+    """Read the first line that starts with `/impanel` or `/jury`. Quotes and code do not count."""
     comment = comment.replace("\r\n", "\n").removeprefix("\ufeff")
     visible = _QUOTED.sub(lambda quoted: re.sub(r"[^\n]", " ", quoted[0]), comment)
     found = _COMMAND.search(visible)
@@ -73,31 +79,53 @@ def parse_command(comment: str) -> Command:
     raise InputError(f"{verb[:40]!r} is not a command; /impanel takes {_USAGE}")
 
 
-def dismissed(record: PullState | None, id: str, by: str, reason: str) -> PullState:
-    """`id` is the finding's id in the summary, or its fingerprint."""
-    findings = record.findings if record else ()
+def require_write_access(forge: Forge, login: str) -> None:
+    if not forge.can_write(login):
+        raise InputError(f"{login} has no write access to {forge.repository}, so nothing was done")
+
+
+def record_decision(forge: Forge, number: int, command: Command, by: str, warn: Warn) -> PullState:
+    """Dismiss a finding or override the check, in the name of someone with write access."""
+    posting = PostOptions(summary=True)
+    require_token(forge, None, posting)
+    require_write_access(forge, by)
+    pull = forge.pull(number)
+    own, reason = read_own_comments(forge, pull), redact(command.text)
+    warn_of_loss(own, warn)
+    state = own.full_state(own.state.review) if own.state else None
+    if command.verb is Verb.DISMISS:
+        state = dismissed(state, command.finding, by, reason)
+    else:
+        state = overridden(state, pull, label_of(forge, pull), by, reason)
+    apply_plan(forge, pull, own, plan_posts(forge, pull, own, state, posting), warn)
+    return state
+
+
+def dismissed(state: PullState | None, id: str, by: str, reason: str) -> PullState:
+    """The state with a finding dismissed, named by its id in the summary or its fingerprint."""
+    findings = state.findings if state else ()
     named = [it for it in findings if id.upper() == it.case.id or id.lower() == it.case.fingerprint]
-    if record is None or not named:
+    if state is None or not named:
         ids = ", ".join(it.case.id for it in findings if it.fate is FindingState.OPEN) or "none"
         raise InputError(f"there is no finding {id[:40]!r} to dismiss; the open ones: {ids}")
     chosen = min(named, key=lambda finding: finding.fate is not FindingState.OPEN)
     if chosen.fate is not FindingState.OPEN:
-        return record
-    now = replace(chosen, fate=FindingState.DISMISSED, commit=record.head, by=by, reason=reason)
-    return replace(record, findings=tuple(now if it is chosen else it for it in findings))
+        return state
+    now = replace(chosen, fate=FindingState.DISMISSED, commit=state.head, by=by, reason=reason)
+    return replace(state, findings=tuple(now if it is chosen else it for it in findings))
 
 
 def overridden(
-    record: PullState | None, pull: PullRequest, label: str, by: str, reason: str
+    state: PullState | None, pull: PullRequest, label: str, by: str, reason: str
 ) -> PullState:
     """Pass the pull request's present head, also if its review never came to an end."""
-    if record is None or (record.head, record.target) != (pull.head, pull.target):
+    if state is None or (state.head, state.target) != (pull.head, pull.target):
         review = unreviewed(Subject(label, url=pull.url, head_commit=pull.head))
-        record = replace(record or PullState(review), review=review, target=pull.target)
-    if record.override:
-        return record
-    latest = (*record.overrides, CheckOverride(pull.head, pull.target, by, reason))[-20:]
-    return replace(record, overrides=latest)
+        state = replace(state or PullState(review), review=review, target=pull.target)
+    if state.override:
+        return state
+    latest = (*state.overrides, CheckOverride(pull.head, pull.target, by, reason))[-20:]
+    return replace(state, overrides=latest)
 
 
 def _required(text: str, verb: str, what: str, most: int) -> str:

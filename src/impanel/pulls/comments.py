@@ -5,17 +5,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from impanel import report
-from impanel.domain.calls import Phase
 from impanel.domain.findings import Case
+from impanel.domain.phases import PHASES
 from impanel.domain.review import Review
 from impanel.domain.text import count
-from impanel.pulls.state import (
-    FindingState,
-    PullState,
-    TrackedFinding,
-    summary_marker,
-    thread_marker,
-)
+from impanel.pulls.markers import summary_marker, thread_marker
+from impanel.pulls.state import FindingState, PullState, TrackedFinding
 from impanel.report import code, escape
 from impanel.report.wording import attribution as attribution_of
 
@@ -24,50 +19,46 @@ _ROOM = MAX_BODY - 1000  # the rest is for a line of progress, and for saying th
 REVIEW = "<!-- impanel:review -->"
 _CUT = "*The rest did not fit into a comment; the JSON report has it all.*"
 _PROGRESS = re.compile(r"\A\s*> \*\*Status:\*\*[^\n]*\s*")
-_PHASES = {
-    "review": ("The jurors' reviews", (Phase.REVIEW,)),
-    "debate": ("The debate and the verification", (Phase.DEBATE, Phase.VERIFY)),
-}
 
 Link = Callable[[str, str, int | None], str]  # from a commit, a path and a line
 
 
-def summary(record: PullState, link: Link, *, head_now: str) -> str:
-    """It lists every open finding, so that none is lost if an inline comment is refused."""
-    review = record.standing(ci=record.review.conduct.ci)
-    at = f"Reviewed commit {code(record.head[:7])}." if record.head else ""
-    if record.head and head_now != record.head:
+def summary(state: PullState, link: Link, *, head_now: str) -> str:
+    """The summary comment. It lists every open finding, in case an inline comment is refused."""
+    review = state.as_review(ci=state.review.conduct.ci)
+    at = f"Reviewed commit {code(state.head[:7])}." if state.head else ""
+    if state.head and head_now != state.head:
         at += f" **The head has since moved to {code(head_now[:7])}, which this does not cover.**"
-    spent = f" Reviews of this pull request have cost ${record.spent:.4f}." if record.spent else ""
+    spent = f" Reviews of this pull request have cost ${state.spent:.4f}." if state.spent else ""
     first = [f"#{report.markdown_opening(review)}", at + spent]
-    last = [_settled(record), _how_to_decide(record, review)]
+    last = [_settled(state), _how_to_decide(state, review)]
     if review.coverage:
         last.append(_folded("About this review", report.markdown_account(review)))
-    if record.attribution and review.ballots:
+    if state.attribution and review.ballots:
         last.append(f"<sub>{escape(attribution_of(review))}</sub>")
-    marker = summary_marker(record)
+    marker = summary_marker(state)
     for detailed in (len(review.cases), 10, 0):
-        rows = [_row(it, record.head, link, n < detailed) for n, it in enumerate(review.cases)]
+        rows = [_row(it, state.head, link, n < detailed) for n, it in enumerate(review.cases)]
         blocks = [*first, *rows, *last]
         if len(marker) + sum(len(block) + 2 for block in blocks) < _ROOM:
             break
     return body(marker, blocks)
 
 
-def brief_summary(record: PullState) -> str:
-    return body(summary_marker(record), [f"impanel reviewed commit {code(record.head[:7])}."])
+def brief_summary(state: PullState) -> str:
+    return body(summary_marker(state), [f"impanel reviewed commit {code(state.head[:7])}."])
 
 
 def with_progress(summary: str | None, progress: str) -> str:
-    """A line above whatever the summary said, which stays until the new verdict replaces it."""
+    """The summary with a status line on top, which stays until the new verdict replaces it."""
     marker, _, rest = (summary or summary_marker(None)).replace("\r\n", "\n").partition("\n")
     line = f"> **Status:** {escape(progress[:150])}"
     return f"{marker}\n\n{line}\n\n{_PROGRESS.sub('', rest).strip()}".strip()
 
 
-def with_record(summary: str | None, record: PullState) -> str:
+def with_state(summary: str | None, state: PullState) -> str:
     """The same words under a new marker."""
-    return summary_marker(record) + "\n" + (summary or "").partition("\n")[2]
+    return summary_marker(state) + "\n" + (summary or "").partition("\n")[2]
 
 
 def issue_summary(review: Review, *, attribution: bool) -> str:
@@ -111,16 +102,17 @@ def review_body(comments: int, head: str) -> str:
 
 
 def phases(review: Review) -> Iterator[str]:
-    """A comment for each stage before the decision, which is the summary."""
-    for name, (title, included) in _PHASES.items():
-        if said := [it for it in review.transcript if it.phase in included]:
+    """The comments of `--post-mode phased`: what the jurors said before the verdict."""
+    for comment in dict.fromkeys(filter(None, (facts.comment for facts in PHASES.values()))):
+        if said := [it for it in review.transcript if PHASES[it.phase].comment == comment]:
+            name, title = comment
             at = f" of commit {code(head[:7])}" if (head := review.subject.head_commit) else ""
             blocks = [f"## {title}{at}", *map(report.markdown_statement, said)]
             yield body(f"<!-- impanel:phase {name} -->", blocks)
 
 
 def body(marker: str, blocks: Iterable[str]) -> str:
-    """Cut only between blocks, since half a fence would let the text inside it act."""
+    """Join blocks into a comment. It is cut only between them, as half a fence would be live."""
     kept, room = [marker], _ROOM - len(marker)
     cut = False
     for block in filter(None, map(str.strip, blocks)):
@@ -146,19 +138,20 @@ def _row(case: Case, head: str, link: Link, detailed: bool) -> str:
     if head:
         where = f"[{where}]({link(head, found.file, found.line)})"
     title, _, details = report.markdown_finding(case).partition("\n\n")
-    row = f"{title if detailed else _title(case)} · {where}{' · **blocks**' * case.blocks}"
+    blocks = " · **blocks**" if case.blocks else ""
+    row = f"{title if detailed else _title(case)} · {where}{blocks}"
     return f"{row}\n\n{_folded('Details', details)}" if detailed else row
 
 
-def _settled(record: PullState) -> str:
+def _settled(state: PullState) -> str:
     rows = [
         f"- ~~{_title(finding.case)}~~ {_fate(finding)}"
-        for finding in record.findings
+        for finding in state.findings
         if finding.fate is not FindingState.OPEN
     ]
     rows += [
         f"- **Overridden** by {code(it.by)} for commit {code(it.head[:7])}: {escape(it.reason)}"
-        for it in record.overrides
+        for it in state.overrides
     ]
     return "\n".join(["### Settled", *_last(rows, 50)]) if rows else ""
 
@@ -175,8 +168,8 @@ def _fate(finding: TrackedFinding) -> str:
     return f"**Dismissed** by {code(finding.by)}: {escape(finding.reason)}"
 
 
-def _how_to_decide(record: PullState, review: Review) -> str:
-    if record.passes:
+def _how_to_decide(state: PullState, review: Review) -> str:
+    if state.passes:
         return ""
     example = next((case.id for case in review.cases if case.blocks), None)
     dismiss = f"`/impanel dismiss {example} reason` to clear a finding, or " if example else ""

@@ -11,10 +11,9 @@ _OURS = re.compile(rf"{_EFFORT}\d/5|risk: (low|medium|high)|{_SECURITY}|{_ATTENT
 
 
 def labels_for(facts: Classification) -> list[str]:
+    flags = {_SECURITY: facts.security_sensitive, _ATTENTION: facts.needs_human_attention}
     always = [f"{_EFFORT}{facts.review_effort}/5", f"risk: {facts.risk_level}"]
-    return (
-        always + [_SECURITY] * facts.security_sensitive + [_ATTENTION] * facts.needs_human_attention
-    )
+    return always + [label for label, applies in flags.items() if applies]
 
 
 def is_ours(label: str) -> bool:
@@ -22,6 +21,6 @@ def is_ours(label: str) -> bool:
 
 
 def by_people(labels: Sequence[str]) -> list[str]:
-    """The jury's own "risk: low" is a model's suggestion, and must not come back as intent."""
+    """The labels that people set. Our own "risk: low" must not come back as intent."""
     we_labelled = any(label.startswith(_EFFORT) for label in labels)
     return [label for label in labels if not (we_labelled and is_ours(label))]

@@ -1,112 +1,146 @@
-"""A pull request made ready for the jury: its change, its terms, and what it remembers."""
+"""Loading a pull request or an issue: its change, its settings, and our earlier comments."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from impanel.change import Change, select
-from impanel.domain.review import Review
-from impanel.forges import Denied, Forge, PullRequest
+from impanel.config import MergeBase, Settings
+from impanel.domain.events import Observer, warner
+from impanel.domain.review import Review, Subject
+from impanel.forges import Denied, Forge, Issue, PullRequest
+from impanel.forges.model import Item
+from impanel.governance import Candidate, RepositoryContext
 from impanel.journal import Journal
+from impanel.jury.verdict import is_conclusive
+from impanel.pipeline.options import RunOptions, SettingsSource
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
-from impanel.pipeline.review import REVIEW
+from impanel.pipeline.session import REVIEW
 from impanel.pulls.change import narrowed, read_pull
-from impanel.pulls.options import Errand, candidates_for
-from impanel.pulls.plan import OwnComments
+from impanel.pulls.intent import intent_candidates
+from impanel.pulls.markers import OwnComments
 from impanel.pulls.posting import read_own_comments, require_token, warn_of_loss
-from impanel.pulls.state import FindingState, PullState, is_conclusive
+from impanel.pulls.state import PullState
+from impanel.pulls.target import ForgeTarget
 
 
 @dataclass(frozen=True)
 class LoadedPull:
-    forge: Forge
     pull: PullRequest  # its head is pinned for the whole run
     change: Change
-    terms: ResolvedConfig
-    board: OwnComments
+    resolved: ResolvedConfig
+    own: OwnComments
     notes: tuple[str, ...] = ()
 
-    def settled(self, *, on_any_terms: bool = False) -> PullState | None:
-        """The record, if it already holds the verdict on this very change."""
-        record = self.board.record
-        if record is None or record.head != self.pull.head:
-            return None
-        if record.override and record.target == self.pull.target:
-            return record
-        return record if self._builds_on(record, on_any_terms) else None
+    def is_decided(self, *, under_any_settings: bool = False) -> bool:
+        """Whether the state already holds the verdict on this very change."""
+        state = self.own.state
+        if state is None or state.head != self.pull.head:
+            return False
+        overridden = state.override is not None and state.target == self.pull.target
+        return overridden or self._can_build_on(state, under_any_settings)
 
     def increment(self) -> tuple[Change, ResolvedConfig] | None:
         """What is new since the last review, where reading only that is as safe as reading all."""
-        record = self.board.record
-        if record is None or not self._builds_on(record, False):
+        state = self.own.state
+        if state is None or not self._can_build_on(state, False):
             return None
         # An analyser sees only the lines that it is shown, so it could not take its finding back.
-        if any(
-            it.fate is FindingState.OPEN and it.blocks and it.case.from_analyser
-            for it in record.findings
-        ):
+        if any(it.blocks and it.case.from_analyser for it in state.findings):
             return None
-        if (change := narrowed(self.change, record.head)) is None:
+        if (change := narrowed(self.change, state.head)) is None:
             return None
-        return change, replace(self.terms, selection=select(change, self.terms.config.diff))
+        return change, replace(self.resolved, selection=select(change, self.resolved.config.diff))
 
-    def _builds_on(self, record: PullState, on_any_terms: bool) -> bool:
-        same_terms = record.review.conduct.terms_hash == self.terms.hash
-        same_base = record.base == self.change.subject.base_commit
-        whole = is_conclusive(record.review) and not (record.unlisted or record.lost)
-        return whole and same_base and (same_terms or on_any_terms)
+    def _can_build_on(self, state: PullState, under_any_settings: bool) -> bool:
+        same_settings = state.review.conduct.terms_hash == self.resolved.hash
+        same_base = state.base == self.change.subject.base_commit
+        whole = is_conclusive(state.review) and not (state.unlisted or state.lost)
+        return whole and same_base and (same_settings or under_any_settings)
 
 
 def load_pull(
-    forge: Forge, number: int, errand: Errand, *, needs_panel: bool = False
+    target: ForgeTarget,
+    options: RunOptions,
+    source: SettingsSource,
+    observe: Observer,
+    *,
+    needs_panel: bool = False,
 ) -> LoadedPull:
-    require_token(forge, None, errand.posting)
-    pull = forge.pull(number)
-    pull = replace(pull, head=_resumed_head(pull, errand) or pull.head)
-    board = _board(forge, pull, errand)
-    warn_of_loss(board, errand.warn)
-    change = read_pull(forge, pull, checkout=errand.checkout, clones=errand.clones)
-    settings = errand.load(merge_base_of(change))
+    """Read a pull request from its forge and from git. Nothing is written."""
+    forge, warn = target.forge, warner(observe)
+    require_token(forge, None, target.posting)
+    pull = forge.pull(target.number)
+    pull = replace(pull, head=_resumed_head(pull, options) or pull.head)
+    try:
+        own = read_own_comments(forge, pull)
+    except Denied as denial:
+        if target.posting.any:
+            raise
+        warn(f"Earlier reviews could not be read: {denial}")
+        own = OwnComments()
+    warn_of_loss(own, warn)
+    change = read_pull(forge, pull, checkout=target.checkout)
+    settings = source.load(merge_base_of(change))
     notes: list[str] = []
-    candidates = candidates_for(forge, pull, settings, errand, notes.append)
-    org = forge.repository.partition("/")[0]
-    terms = resolve(
+    resolved = resolve(
         change,
         settings,
-        errand.options,
-        errand.detect,
-        candidates=candidates,
-        org=org,
+        options,
+        source.seat,
+        candidates=_candidates(forge, pull, settings, options, notes.append),
+        org=target.org,
         needs_panel=needs_panel,
     )
-    limit = terms.governance.profile.max_cost_per_plan
-    if limit is not None and board.record and (spent := board.record.spent):
-        terms = less_spent(terms, spent, Decimal(str(limit)))
+    limit = resolved.governance.profile.max_cost_per_plan
+    if limit is not None and own.state and (spent := own.state.spent):
+        resolved = resolved.less_spent(spent, Decimal(str(limit)))
         notes.append(f"Earlier reviews spent ${spent:.4f} of max_cost_per_plan, ${limit}.")
-    return LoadedPull(forge, pull, change, terms, board, tuple(notes))
+    return LoadedPull(pull, change, resolved, own, tuple(notes))
 
 
-def less_spent(terms: ResolvedConfig, spent: Decimal, limit: Decimal | None) -> ResolvedConfig:
-    if limit is None:
-        return terms
-    left = max(Decimal(0), limit - spent)
-    cap = left if terms.caps.run is None else min(left, terms.caps.run)
-    return replace(terms, options=replace(terms.options, max_cost=cap))
+def load_issue(
+    target: ForgeTarget, options: RunOptions, source: SettingsSource, observe: Observer
+) -> tuple[Issue, ResolvedConfig]:
+    issue, settings = target.forge.issue(target.number), source.load(None)
+    return issue, resolve(
+        Change(Subject(f"issue {target.number}"), ()),
+        settings,
+        options,
+        source.seat,
+        candidates=_candidates(target.forge, issue, settings, options, warner(observe)),
+        org=target.org,
+        needs_panel=True,
+    )
 
 
-def _board(forge: Forge, pull: PullRequest, errand: Errand) -> OwnComments:
-    try:
-        return read_own_comments(forge, pull)
-    except Denied as denial:
-        if errand.posting.any:
-            raise
-        errand.warn(f"Earlier reviews could not be read: {denial}")
-        return OwnComments()
+def load_links(
+    target: ForgeTarget, warn: Callable[[str], None]
+) -> tuple[MergeBase | None, list[Candidate], RepositoryContext]:
+    """What would govern a review of the target: its merge base, its links and its paths."""
+    forge = target.forge
+    if target.is_issue:
+        candidates = intent_candidates(forge, forge.issue(target.number), warn)
+        return None, candidates, RepositoryContext(org=target.org)
+    pull = forge.pull(target.number)
+    candidates = intent_candidates(forge, pull, warn)
+    base = merge_base_of(read_pull(forge, pull, checkout=target.checkout))
+    return base, candidates, RepositoryContext(org=target.org, paths=tuple(base.changed))
 
 
-def _resumed_head(pull: PullRequest, errand: Errand) -> str | None:
-    """A review that waits to be posted stays that of its commit, wherever the head has gone."""
-    if errand.options.resume is None:
+def _candidates(
+    forge: Forge, item: Item, settings: Settings, options: RunOptions, note: Callable[[str], None]
+) -> list[Candidate]:
+    """The labels and links that may state the intent. Only with a policy is a gap worth a note."""
+    if options.intent is not None:
+        return []
+    return intent_candidates(forge, item, note if settings.intent_policy.source else lambda _: None)
+
+
+def _resumed_head(pull: PullRequest, options: RunOptions) -> str | None:
+    """The commit of a resumed review that waits to be posted, wherever the head has gone."""
+    if options.resume is None:
         return None
-    with Journal.open(errand.options.cache_dir) as journal:
-        stored = journal.get(journal.find(errand.options.resume).id, REVIEW, Review)
+    with Journal.open(options.cache_dir) as journal:
+        stored = journal.get(journal.find(options.resume).id, REVIEW, Review)
     return stored.subject.head_commit if stored and stored.subject.url == pull.url else None

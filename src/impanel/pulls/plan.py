@@ -2,11 +2,10 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
-from impanel.domain.diff import FileChange
-from impanel.domain.findings import Severity
-from impanel.domain.review import Classification, Review, Subject
+from impanel.domain.diff import ChangeKind, DiffLine, FileChange
+from impanel.domain.findings import Finding
+from impanel.domain.review import Classification, Review
 from impanel.domain.text import count
 from impanel.forges.base import Forge
 from impanel.forges.model import (
@@ -17,96 +16,18 @@ from impanel.forges.model import (
     InlineComment,
     InlineReview,
     Item,
+    Position,
     PullRequest,
 )
 from impanel.pulls import comments, labels
-from impanel.pulls.positions import place, span
-from impanel.pulls.state import (
-    SUMMARY,
-    FindingState,
-    PullState,
-    TrackedFinding,
-    read_thread,
-    recover_state,
-    thread_id,
-    unreviewed,
-)
+from impanel.pulls.markers import OwnComments, thread_id
+from impanel.pulls.state import FindingState, PullState, TrackedFinding
+from impanel.pulls.target import PostOptions
 from impanel.report import exact_block
 
 _MOST_ANNOTATIONS = 200
-
-
-@dataclass(frozen=True)
-class PostOptions:
-    """What to post. Inline comments and progress bring the summary, which holds their state."""
-
-    summary: bool = False
-    inline: bool = False
-    progress: bool = False
-    phased: bool = False
-    marker: bool = False
-    labels: bool = False
-    dry_run: bool = False
-    min_severity: Severity = Severity.MINOR
-    max_comments: int = 10
-    attribution: bool = True
-
-    @property
-    def reports(self) -> bool:
-        return self.summary or self.inline or self.progress
-
-    @property
-    def comments(self) -> bool:
-        return self.reports or self.marker
-
-    @property
-    def any(self) -> bool:
-        return self.comments or self.labels
-
-
-@dataclass(frozen=True)
-class OwnComments:
-    """Our own comments on a pull request or an issue, as they were read."""
-
-    comments: tuple[Comment, ...] = ()
-    threads: tuple[Comment, ...] = ()
-
-    @property
-    def summary(self) -> Comment | None:
-        return next((it for it in self.comments if it.body.startswith(SUMMARY)), None)
-
-    @cached_property
-    def posted(self) -> list[tuple[Comment, TrackedFinding]]:
-        return [(it, finding) for it in self.threads if (finding := read_thread(it.body))]
-
-    @property
-    def thread_ids(self) -> list[str]:
-        """Of the findings that have a comment, whether or not its marker is understood."""
-        return list(dict.fromkeys(filter(None, (thread_id(it.body) for it in self.threads))))
-
-    @cached_property
-    def record(self) -> PullState | None:
-        """The summary's. It says what is `lost`, if a marker that counts is not understood."""
-        record = recover_state(self.summary.body) if self.summary else None
-        issued = record.issued if record else 0
-        understood = {finding.case.id for _, finding in self.posted}
-        # The summary has the last word on every finding that it has numbered.
-        unread = [id for id in self.thread_ids if id not in understood and int(id[1:]) > issued]
-        if not unread:
-            return record
-        record = record or PullState(unreviewed(Subject("")))
-        lost = f"The marker in the comment on {', '.join(unread[:20])} could not be read"
-        highest = max(int(id[1:]) for id in unread)
-        return replace(record, issued=highest, lost=". ".join(filter(None, (record.lost, lost))))
-
-    def remembered(self, review: Review) -> PullState:
-        """The record, and what only the threads know, as after someone deleted the summary."""
-        record = self.record or PullState(review)
-        findings = {finding.case.id: finding for _, finding in self.posted}
-        findings |= {finding.case.id: finding for finding in record.findings}
-        issued = max([record.issued, *(int(id[1:]) for id in findings)])
-        in_order = sorted(findings.values(), key=lambda finding: int(finding.case.id[1:]))
-        return replace(record, findings=tuple(in_order), issued=issued)
+# Every forge shows this many unchanged lines around a change, whatever our own diff holds.
+_CONTEXT = 3
 
 
 @dataclass(frozen=True)
@@ -137,43 +58,41 @@ class PostPlan:
 def plan_posts(
     forge: Forge,
     pull: PullRequest,
-    board: OwnComments,
-    record: PullState,
+    own: OwnComments,
+    state: PullState,
     posting: PostOptions,
     *,
     files: Sequence[FileChange] = (),
     review: Review | None = None,
     also_check: str = "",
 ) -> PostPlan:
-    """Bring the pull request in line with `record`. The forge is asked only for its spellings.
+    """Plan the writes that bring the pull request in line with `state`. No request is made.
 
     `files` is the pull request's whole diff. `also_check` is a merge queue's commit.
     """
-    plan = _labelling(pull, record.review.classification) if posting.labels else PostPlan()
+    plan = _labelling(pull, state.review.classification) if posting.labels else PostPlan()
     if not posting.reports:
-        return replace(plan, comments=(comments.brief_summary(record),) * posting.marker)
-    summary = comments.summary(record, forge.file_url, head_now=pull.head)
+        return replace(plan, comments=(comments.brief_summary(state),) if posting.marker else ())
+    summary = comments.summary(state, forge.file_url, head_now=pull.head)
     phases = comments.phases(review) if posting.phased and review else ()
-    head = record.head or pull.head
-    # Against another branch the same head is another change, for which the record cannot vouch.
-    vouched = (record.head, also_check) if record.head and record.target == pull.target else ()
-    known = {finding.case.id: finding for finding in record.findings}
-    shown = {thread.id: finding.fate for thread, finding in board.posted}
+    head = state.head or pull.head
+    # Against another branch the same head is another change, for which the state cannot vouch.
+    vouched = (state.head, also_check) if state.head and state.target == pull.target else ()
+    known = {finding.case.id: finding for finding in state.findings}
+    shown = {thread.id: finding.fate for thread, finding in own.posted}
     settled = tuple(
         (thread, comments.settled_inline(now))
-        for thread in board.threads
+        for thread in own.threads
         if (now := known.get(thread_id(thread.body) or "")) and now.fate is not FindingState.OPEN
         if shown.get(thread.id) is not now.fate
     )
     return replace(
         plan,
         comments=(summary, *phases),
-        review=_inline_review(forge, head, board, record, posting, files)
-        if posting.inline
-        else None,
+        review=_inline_review(forge, head, own, state, posting, files) if posting.inline else None,
         settled=settled,
-        withdraw=record.passes and bool(board.thread_ids),
-        checks=tuple(_checks(record, filter(None, vouched))),
+        withdraw=state.passes and bool(own.thread_ids),
+        checks=tuple(_checks(state, filter(None, vouched))),
     )
 
 
@@ -194,17 +113,17 @@ def _labelling(item: Item, facts: Classification) -> PostPlan:
 def _inline_review(
     forge: Forge,
     head: str,
-    board: OwnComments,
-    record: PullState,
+    own: OwnComments,
+    state: PullState,
     posting: PostOptions,
     files: Sequence[FileChange],
 ) -> InlineReview | None:
-    """The limit counts the comments of earlier runs too, or each run would post the next few."""
+    """The new inline comments. Earlier ones count towards the limit, or each run would add more."""
     by_path = {file.path: file for file in files}
-    posted = set(board.thread_ids)
+    posted = set(own.thread_ids)
     worthy = [
         finding
-        for finding in record.findings
+        for finding in state.findings
         if finding.fate is FindingState.OPEN
         and (finding.blocks or finding.case.severity.rank <= posting.min_severity.rank)
     ]
@@ -221,7 +140,7 @@ def _inline_review(
     if not inline:
         return None
     text = comments.review_body(len(inline), head)
-    return InlineReview(head, text, tuple(inline), bool(record.blocking and not record.passes))
+    return InlineReview(head, text, tuple(inline), bool(state.blocking and not state.passes))
 
 
 def _inline_comment(
@@ -230,31 +149,78 @@ def _inline_comment(
     found, fix = finding.case.representative, finding.case.replacement
     if found.file not in files:
         return None
-    if fix and (position := span(files[found.file], fix.start_line, fix.end_line)):
+    if fix and (position := _span(files[found.file], fix.start_line, fix.end_line)):
         fence = forge.suggestion_fence(fix.end_line - fix.start_line + 1)
         if fence and (suggestion := exact_block(fix.text, fence)):
             return InlineComment(position, comments.inline(finding, suggestion))
-    position = place(found, files[found.file])
+    position = _place(found, files[found.file])
     return InlineComment(position, comments.inline(finding, None)) if position else None
 
 
-def _checks(record: PullState, commits: Iterable[str]) -> Iterator[Check]:
-    if record.override:
-        signal, description = CheckState.SUCCESS, f"Overridden by {record.override.by}"[:140]
-    elif record.blocking:
-        signal, description = CheckState.FAILURE, count(record.blocking, "blocking finding")
-    elif record.lost:
+def _checks(state: PullState, commits: Iterable[str]) -> Iterator[Check]:
+    if state.override:
+        signal, description = CheckState.SUCCESS, f"Overridden by {state.override.by}"[:140]
+    elif state.blocking:
+        signal, description = CheckState.FAILURE, count(state.blocking, "blocking finding")
+    elif state.lost:
         signal, description = CheckState.ERROR, "The earlier review could not be read"
-    elif record.passes:
+    elif state.passes:
         signal, description = CheckState.SUCCESS, "No blocking findings"
-    elif record.review.outcome.complete:
+    elif state.review.outcome.complete:
         signal, description = CheckState.ERROR, "No model reviewed this change"
     else:
         signal, description = CheckState.ERROR, "The review is incomplete"
     annotations = tuple(
         Annotation(found.file, found.line, f"{it.case.id}: {found.claim[:2000]}", it.blocks)
-        for it in record.findings
+        for it in state.findings
         if it.fate is FindingState.OPEN and (found := it.case.representative).line
     )
     for commit in commits:
         yield Check(commit, signal, description, annotations[:_MOST_ANNOTATIONS])
+
+
+def _place(finding: Finding, file: FileChange) -> Position | None:
+    """Where to comment: the finding's lines if one hunk has them, else its first, else nowhere.
+
+    A comment outside the hunks makes GitHub refuse the whole review.
+    """
+    if finding.line is None and finding.old_line is None:
+        return None
+    deleted = file.kind is ChangeKind.DELETED
+    if deleted or finding.old_line:
+        wanted, quote = finding.old_line or finding.line, "".join(finding.quote.split())
+        for line in file.removed():
+            # After an incremental review the number counts in an earlier head, not in the base.
+            if line.old == wanted and (deleted or _overlaps(quote, "".join(line.text.split()))):
+                return _position(file, line)
+    if finding.line is None:
+        return None
+    return _span(file, finding.line, finding.end_line or finding.line) or _span(
+        file, finding.line, finding.line
+    )
+
+
+def _span(file: FileChange, first: int, last: int) -> Position | None:
+    """These lines of the new file, if one hunk shows them all."""
+    for hunk in file.hunks:
+        if hunk.new_start > first:
+            break
+        lines = list(hunk.lines())
+        shown = {
+            line.new: line
+            for index, line in enumerate(lines)
+            if line.mark != "-"
+            and first <= line.new <= last
+            and any(it.mark != " " for it in lines[max(0, index - _CONTEXT) : index + _CONTEXT + 1])
+        }
+        if first <= last and len(shown) == last - first + 1:
+            return _position(file, shown[last], first if first < last else None)
+    return None
+
+
+def _overlaps(quote: str, line: str) -> bool:
+    return quote in line or line in quote
+
+
+def _position(file: FileChange, last: DiffLine, first: int | None = None) -> Position:
+    return Position(file.path, file.old_path or file.path, last, first)

@@ -1,10 +1,13 @@
-"""Carrying out a plan. Whatever fails, doing it again completes it and repeats nothing."""
+"""Writing to a forge. Whatever fails, doing it again completes it and repeats nothing."""
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 
 from impanel.domain.calls import CallRecord
+from impanel.domain.events import CallStarted, Event, Observer
+from impanel.domain.phases import PHASES
 from impanel.domain.review import Subject
 from impanel.forges.base import Forge, find_posted
 from impanel.forges.model import (
@@ -17,11 +20,14 @@ from impanel.forges.model import (
     PullRequest,
     Refused,
 )
+from impanel.jurors.threads import shielded
 from impanel.pulls import comments
-from impanel.pulls.plan import OwnComments, PostOptions, PostPlan
-from impanel.pulls.state import SUMMARY, PullState, unreviewed
+from impanel.pulls.markers import SUMMARY, OwnComments
+from impanel.pulls.plan import PostPlan
+from impanel.pulls.state import PullState, unreviewed
+from impanel.pulls.target import PostOptions
 
-Note = Callable[[str], None]
+Warn = Callable[[str], None]
 
 _NO_REVIEW = "No review has been posted yet."
 
@@ -37,9 +43,9 @@ def read_own_comments(forge: Forge, item: Item) -> OwnComments:
     return OwnComments(comments, tuple(threads))
 
 
-def warn_of_loss(board: OwnComments, note: Note) -> None:
-    if board.record and board.record.lost:
-        note(f"{board.record.lost}. Only a whole review or an override can pass the check.")
+def warn_of_loss(own: OwnComments, warn: Warn) -> None:
+    if own.state and own.state.lost:
+        warn(f"{own.state.lost}. Only a whole review or an override can pass the check.")
 
 
 def require_token(forge: Forge, item: Item | None, posting: PostOptions) -> None:
@@ -48,7 +54,7 @@ def require_token(forge: Forge, item: Item | None, posting: PostOptions) -> None
 
 
 def check_permissions(
-    forge: Forge, item: Item, posting: PostOptions, note: Note, *, pending: bool = False
+    forge: Forge, item: Item, posting: PostOptions, warn: Warn, *, pending: bool = False
 ) -> None:
     """Raise `Denied`, naming the permission, unless the token can post what is asked.
 
@@ -67,81 +73,104 @@ def check_permissions(
             at = f"commit {item.head[:7]}" if isinstance(item, PullRequest) else "this issue"
             show_progress(forge, item, f"The jury is reading {at}.")
         if pending and posting.reports and isinstance(item, PullRequest):
-            with _optional("No status will be set", note):
+            with _optional("No status will be set", warn):
                 forge.set_check(Check(item.head, CheckState.PENDING, "The jury is out"), item.url)
     except Denied:
         raise
     except ForgeError as error:
-        note(f"The permissions could not be checked: {error}")
+        warn(f"The permissions could not be checked: {error}")
 
 
-def check_may_comment(forge: Forge, item: Item, board: OwnComments) -> None:
-    """By writing the summary as it is, or an empty one in which the spend will be kept."""
-    text = board.summary.body if board.summary else comments.with_progress(None, _NO_REVIEW)
-    _put(forge, item, board, text, even_if_same=True)
+def check_may_comment(forge: Forge, item: Item, own: OwnComments) -> None:
+    """Test the token by writing the summary as it is, or an empty one that will hold the cost."""
+    text = own.summary.body if own.summary else comments.with_progress(None, _NO_REVIEW)
+    _put(forge, item, own, text, even_if_same=True)
 
 
 def show_progress(forge: Forge, item: Item, progress: str) -> None:
-    board = OwnComments(
+    own = OwnComments(
         tuple(forge.own_comments(item))
     )  # afresh: someone may have dismissed a finding
-    text = comments.with_progress(board.summary.body if board.summary else None, progress)
-    _put(forge, item, board, text, even_if_same=True)
+    text = comments.with_progress(own.summary.body if own.summary else None, progress)
+    _put(forge, item, own, text, even_if_same=True)
+
+
+@asynccontextmanager
+async def posting_progress(
+    forge: Forge, item: Item, posting: PostOptions, observe: Observer
+) -> AsyncIterator[Observer]:
+    """Under `--post-progress`, an observer that also names each new phase in the summary."""
+    told, writer = {""}, ThreadPoolExecutor(1)  # so that no juror waits for the forge
+
+    def tell(words: str) -> None:
+        with suppress(ForgeError):  # the verdict's own posting reports a forge that is down
+            show_progress(forge, item, words)
+
+    def observe_and_tell(event: Event) -> None:
+        observe(event)
+        if isinstance(event, CallStarted) and (words := PHASES[event.phase].progress) not in told:
+            told.add(words)
+            writer.submit(tell, words)
+
+    try:
+        yield observe_and_tell if posting.progress and not posting.dry_run else observe
+    finally:
+        await shielded(writer.shutdown)
 
 
 def show_spend(
     forge: Forge, pull: PullRequest, run: str, calls: Sequence[CallRecord], progress: str = ""
 ) -> None:
     """Count calls that led to no verdict, such as those of a cancelled run, towards the limit."""
-    board = OwnComments(tuple(forge.own_comments(pull)))
-    text = board.summary.body if board.summary else None
-    record = board.record or PullState(unreviewed(Subject("")))
-    if (charged := record.charged(run, calls)) != record:
-        text = comments.with_record(text, charged)
+    own = OwnComments(tuple(forge.own_comments(pull)))
+    text = own.summary.body if own.summary else None
+    state = own.state or PullState(unreviewed(Subject("")))
+    if (charged := state.charged(run, calls)) != state:
+        text = comments.with_state(text, charged)
     if progress:
         text = comments.with_progress(text, progress)
     if text:
-        _put(forge, pull, board, text)
+        _put(forge, pull, own, text)
 
 
-def apply_plan(forge: Forge, item: Item, board: OwnComments, plan: PostPlan, note: Note) -> None:
-    """The summary goes first: it holds every finding, and with it nothing is paid for again."""
-    posted = [_put(forge, item, board, text) for text in plan.comments]
+def apply_plan(forge: Forge, item: Item, own: OwnComments, plan: PostPlan, warn: Warn) -> None:
+    """Make the planned writes. The summary goes first: with it, nothing is paid for again."""
+    posted = [_put(forge, item, own, text) for text in plan.comments]
     # Two runs that began together have each made a summary.
-    for extra in [it for it in board.comments if it.body.startswith(SUMMARY)][1:] if posted else ():
-        with _optional("A second summary could not be removed", note):
+    for extra in [it for it in own.comments if it.body.startswith(SUMMARY)][1:] if posted else ():
+        with _optional("A second summary could not be removed", warn):
             forge.delete_comment(item, extra)
     for check in plan.checks:
-        with _optional("No status was set", note):
+        with _optional("No status was set", warn):
             forge.set_check(check, (posted[0].url if posted else "") or item.url)
     if isinstance(item, PullRequest):
-        _update_threads(forge, item, plan, note)
+        _update_threads(forge, item, plan, warn)
     if plan.add_labels or plan.remove_labels:
         forge.set_labels(item, plan.add_labels, plan.remove_labels)
 
 
-def _update_threads(forge: Forge, pull: PullRequest, plan: PostPlan, note: Note) -> None:
+def _update_threads(forge: Forge, pull: PullRequest, plan: PostPlan, warn: Warn) -> None:
     if plan.review:
         try:
             forge.add_review(pull, plan.review)
         except Denied:
             raise
         except Refused as refusal:
-            note(f"Some findings stand in the summary alone: {refusal}")
+            warn(f"Some findings stand in the summary alone: {refusal}")
     if plan.settled:
-        with _optional("Threads were marked as settled, but not resolved", note):
+        with _optional("Threads were marked as settled, but not resolved", warn):
             forge.resolve_threads(pull, [thread for thread, _ in plan.settled])
     for thread, text in plan.settled:  # last, since its marker says that nothing is left to do
         forge.edit_thread(pull, thread, text)
     if plan.withdraw:
-        with _optional("Our earlier request for changes still stands", note):
+        with _optional("Our earlier request for changes still stands", warn):
             forge.withdraw_change_requests(pull, comments.REVIEW)
 
 
 def _put(
-    forge: Forge, item: Item, board: OwnComments, text: str, *, even_if_same: bool = False
+    forge: Forge, item: Item, own: OwnComments, text: str, *, even_if_same: bool = False
 ) -> Comment:
-    existing = board.summary if text.startswith(SUMMARY) else find_posted(board.comments, text)
+    existing = own.summary if text.startswith(SUMMARY) else find_posted(own.comments, text)
     if existing is None:
         return forge.add_comment(item, text)
     if even_if_same or existing.body.replace("\r\n", "\n").strip() != text:
@@ -150,9 +179,9 @@ def _put(
 
 
 @contextmanager
-def _optional(consequence: str, note: Note) -> Iterator[None]:
-    """A refusal costs a note. A forge that is down still fails the posting, to be resumed."""
+def _optional(consequence: str, warn: Warn) -> Iterator[None]:
+    """Turn a refusal into a warning. A forge that is down still fails the posting."""
     try:
         yield
     except Refused as refusal:
-        note(f"{consequence}: {refusal}")
+        warn(f"{consequence}: {refusal}")

@@ -1,192 +1,227 @@
-"""A pull request's review: read it, check the permissions, review, carry over, and post."""
+"""Reviewing on a forge: load, check the permissions, review, reconcile, and post.
 
-from collections.abc import Sequence
-from contextlib import suppress
+What fails before the jury is asked is raised. A failure to post is returned with the review, whose
+run stays open, so that the same call posts it without asking any model.
+"""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import replace
 
 from impanel.change import Change
-from impanel.domain.diff import Coverage, CoverageStatus
-from impanel.domain.events import Notice
-from impanel.domain.findings import Case, Status
-from impanel.domain.review import Review, Verdict
-from impanel.forges import Forge, ForgeError, PullRequest
-from impanel.journal import Journal, JournalError
-from impanel.jury.depth import classify
-from impanel.jury.verdict import at_stake
-from impanel.pipeline.resolve import ResolvedConfig
-from impanel.pipeline.review import REVIEW, close_run, conduct
+from impanel.config import detected_config
+from impanel.domain.calls import CallRecord
+from impanel.domain.diff import FileChange
+from impanel.domain.events import CallEnded, Event, Finished, Notice, Observer, Seated, warner
+from impanel.domain.review import Review
+from impanel.forges import ForgeError, PullRequest
+from impanel.jurors.threads import abandonable, shielded
+from impanel.jury.verdict import decide_published
+from impanel.pipeline.issue import run_issue_review
+from impanel.pipeline.options import RunOptions, SettingsSource
+from impanel.pipeline.resolve import merge_base_of
+from impanel.pipeline.review import ReviewResult, run_review
+from impanel.pipeline.session import close_run
 from impanel.pulls.anchors import PullCode
-from impanel.pulls.load import LoadedPull, load_pull
-from impanel.pulls.options import Delivery, Errand, Tab, with_progress
-from impanel.pulls.plan import OwnComments, PostOptions, PostPlan, plan_posts
-from impanel.pulls.posting import apply_plan, check_permissions, read_own_comments, show_spend
+from impanel.pulls.change import read_pull
+from impanel.pulls.load import LoadedPull, load_issue, load_pull
+from impanel.pulls.markers import OwnComments
+from impanel.pulls.plan import PostPlan, plan_issue, plan_posts
+from impanel.pulls.posting import (
+    Warn,
+    apply_plan,
+    check_permissions,
+    posting_progress,
+    read_own_comments,
+    require_token,
+    show_spend,
+    warn_of_loss,
+)
 from impanel.pulls.recheck import recheck
-from impanel.pulls.state import PullState, is_conclusive
-from impanel.pulls.tracking import carry_over, in_doubt
+from impanel.pulls.reconcile import RunFacts, reconcile, repeated
+from impanel.pulls.state import PullState
+from impanel.pulls.target import ForgeTarget
+
+_NOT_INCREMENTAL = "The last review could not be built on, so the whole change was reviewed."
 
 
-def review_pull(forge: Forge, number: int, errand: Errand) -> Delivery:
-    """Blocks until it is done, so a worker with an event loop calls it in a thread.
-
-    What goes wrong before the jury sits is raised. A failure to post is returned with the review,
-    whose run then stays open: the same errand posts it without asking any model.
-    """
-    docket = load_pull(forge, number, errand)
-    terms, posting = docket.terms, errand.posting_under(docket.terms.config)
-    for note in docket.notes:
-        errand.observe(Notice(note))
-    pull, board, failure = docket.pull, docket.board, None
-    if record := docket.settled(on_any_terms=bool(errand.queued_commit)):
-        record, review = _repeated(docket, record)
-        errand.observe(Notice(review.notes[-1]))
+async def review_pull(
+    target: ForgeTarget, options: RunOptions, source: SettingsSource, observe: Observer
+) -> ReviewResult:
+    """Review a pull request, unless its head has a verdict already, and post the result."""
+    loaded = await abandonable(load_pull, target, options, source, observe)
+    target = replace(target, posting=target.posting.under(loaded.resolved.config))
+    forge, posting, warn = target.forge, target.posting, warner(observe)
+    pull, own, failure = loaded.pull, loaded.own, None
+    for note in loaded.notes:
+        observe(Notice(note))
+    if own.state and loaded.is_decided(under_any_settings=bool(target.queued_commit)):
+        state = replace(own.full_state(own.state.review), target=pull.target)
+        review = repeated(state, loaded.resolved, loaded.change.subject.root)
+        observe(Notice(review.notes[-1]))
     else:
-        check_permissions(forge, pull, posting, errand.warn, pending=terms.options.ci)
-        increment = docket.increment() if errand.incremental else None
-        review, mended = _heard(docket, increment, posting, errand)
+        await shielded(check_permissions, forge, pull, posting, warn, pending=options.ci)
+        async with _counting_cost(target, pull, observe) as counting:
+            review, run = await _ask_jury(target, loaded, counting)
+            if posting.any:
+                try:  # afresh: meanwhile people may have dismissed findings, or pushed
+                    now = await abandonable(forge.pull, target.number)
+                    pull, own = now, await abandonable(read_own_comments, forge, pull)
+                except ForgeError as error:
+                    failure = error
+        code = PullCode(loaded.change)
+        state, review = reconcile(own.full_state(review), review, code, loaded.pull.target, run)
+    observe(Finished(review))
+    if failure:
+        return ReviewResult(review, failure=failure)
+    files = loaded.change.files
+    plan = _plan(target, pull, own, state, review, files, warn) if posting.any else PostPlan()
+
+    def post() -> None:
         if posting.any:
-            try:  # afresh: meanwhile people may have dismissed findings, or pushed
-                pull, board = forge.pull(number), read_own_comments(forge, pull)
-            except ForgeError as error:
-                failure = error
-        record, review = _joined(docket, board, review, mended, whole=increment is None)
-    errand.show(review, terms.config)
+            apply_plan(forge, pull, own, plan, warn)
+        if posting.comments and not plan.comments:
+            show_spend(forge, pull, review.run_id, review.calls)
+        # For `replay` and `fix`, under the lasting ids. A repeated review has less than is stored.
+        close_run(review, options, store_again=bool(review.files))
 
-    plan = PostPlan()
-    if posting.any and failure is None:
-        record = replace(record, attribution=posting.attribution)
-        plan = planned(forge, pull, board, docket.change, record, review, posting, errand)
-        try:
-            if not posting.dry_run:
-                apply_plan(forge, pull, board, plan, errand.warn)
-                if posting.comments and not plan.comments:
-                    show_spend(forge, pull, review.run_id, review.calls)
-        except ForgeError as error:
-            failure = error
-    if failure is None and not posting.dry_run:
-        _store(review, terms)
-        close_run(review, terms.options)
-    return Delivery(review, plan, failure)
+    return await _deliver(target, review, plan, post)
 
 
-def planned(
-    forge: Forge,
-    pull: PullRequest,
-    board: OwnComments,
-    change: Change,
-    record: PullState,
-    review: Review,
-    posting: PostOptions,
-    errand: Errand,
-) -> PostPlan:
-    """A slow review of an old head must not take the place of the present head's."""
-    if board.record and board.record.head == pull.head != record.head:
-        errand.warn(f"Nothing was posted: the head, {pull.head[:7]}, has its own review already.")
-        return PostPlan()
-    return plan_posts(
-        forge,
-        pull,
-        board,
-        record,
-        posting,
-        files=change.files,
-        review=review,
-        also_check=errand.queued_commit if pull.head == record.head else "",
-    )
+async def review_issue(
+    target: ForgeTarget, options: RunOptions, source: SettingsSource, observe: Observer
+) -> ReviewResult:
+    """Review an issue, and post the result."""
+    issue, resolved = await abandonable(load_issue, target, options, source, observe)
+    forge, posting, warn = target.forge, target.posting.under(resolved.config), warner(observe)
+    await shielded(check_permissions, forge, issue, posting, warn)
+    async with posting_progress(forge, issue, posting, observe) as telling:
+        review = await run_issue_review(issue, resolved, telling)
+    observe(Finished(review))
+    plan = plan_issue(review, posting)
+
+    def post() -> None:
+        if plan.comments:
+            apply_plan(forge, issue, read_own_comments(forge, issue), plan, warn)
+        close_run(review, options)
+
+    return await _deliver(target, review, plan, post)
 
 
-def _repeated(docket: LoadedPull, record: PullState) -> tuple[PullState, Review]:
-    remembered = docket.board.remembered(record.review)
-    record = replace(remembered, target=docket.pull.target)
-    review = record.standing(ci=docket.terms.options.ci)
-    coverage = review.coverage or (_covered(docket, ()) if review.outcome.complete else ())
-    note = f"Commit {record.head[:7]} has its verdict already, so no model was asked."
-    subject = replace(review.subject, root=docket.change.subject.root)
-    return record, replace(review, subject=subject, coverage=coverage, notes=(*review.notes, note))
+def publish(
+    target: ForgeTarget, review: Review, source: SettingsSource, warn: Warn
+) -> ReviewResult:
+    """Post a review that another job made. The pull request's code is only read as git objects."""
+    forge, dry_run = target.forge, target.posting.dry_run
+    require_token(forge, None, target.posting)
+    if target.is_issue:
+        issue, plan = forge.issue(target.number), plan_issue(review, target.posting)
+        if not dry_run:
+            apply_plan(forge, issue, read_own_comments(forge, issue), plan, warn)
+        return ReviewResult(review, tuple(plan.describe()))
+    pull = forge.pull(target.number)
+    head = review.subject.head_commit if review.subject.url == pull.url else None
+    change = read_pull(forge, replace(pull, head=head or pull.head), checkout=target.checkout)
+    config = source.load(merge_base_of(change)).config or detected_config([])
+    target = replace(target, posting=target.posting.under(config))
+    own, review = read_own_comments(forge, pull), _tied_to(change, review)
+    warn_of_loss(own, warn)
+    state, review = reconcile(own.full_state(review), review, PullCode(change), pull.target)
+    plan = _plan(target, pull, own, state, review, change.files, warn)
+    if not dry_run:
+        apply_plan(forge, pull, own, plan, warn)
+    outcome = decide_published(review.outcome, head_passes=state.passes and state.head == pull.head)
+    if outcome != review.outcome:
+        warn(f"The report is no jury's review of the whole change at {pull.head[:7]}.")
+    return ReviewResult(replace(review, outcome=outcome), tuple(plan.describe()))
 
 
-def _heard(
-    docket: LoadedPull,
-    increment: tuple[Change, ResolvedConfig] | None,
-    posting: PostOptions,
-    errand: Errand,
-) -> tuple[Review, list[Case]]:
-    """The jury's review, and the earlier findings that a verifier now finds mended."""
-    forge, pull, tab = docket.forge, docket.pull, Tab()
-    change, terms = increment or (docket.change, docket.terms)
-    mended: list[Case] = []
+async def _ask_jury(
+    target: ForgeTarget, loaded: LoadedPull, observe: Observer
+) -> tuple[Review, RunFacts]:
+    """Review the change or what is new in it, and recheck earlier findings that are in doubt."""
+    increment = await abandonable(loaded.increment) if target.incremental else None
+    change, resolved = increment or (loaded.change, loaded.resolved)
+    async with posting_progress(target.forge, loaded.pull, target.posting, observe) as telling:
+        review = await run_review(change, resolved, telling)
+    new = resolved.selection.files if increment else None
+    rechecked, calls = await recheck(loaded, review, new, observe)
+    fell_back = target.incremental and loaded.own.state and not increment
+    notes = (*loaded.notes, _NOT_INCREMENTAL) if fell_back else loaded.notes
+    return review, RunFacts(loaded.resolved, increment is not None, rechecked, calls, notes)
+
+
+@asynccontextmanager
+async def _counting_cost(
+    target: ForgeTarget, pull: PullRequest, observe: Observer
+) -> AsyncIterator[Observer]:
+    """An observer that, if the review is stopped, adds what it cost to the summary."""
+    run, calls = "", list[CallRecord]()
+
+    def count(event: Event) -> None:
+        nonlocal run
+        if isinstance(event, Seated):
+            run = event.run_id
+        elif isinstance(event, CallEnded):
+            calls.append(event.call)
+        observe(event)
+
     try:
-        with (
-            errand.watching(terms.config) as watch,
-            with_progress(forge, pull, posting, watch) as observe,
-        ):
-            review: Review = errand.run(conduct(change, terms, tab.before(observe)))
-        earlier = docket.board.remembered(review)
-        heard = is_conclusive(review) and review.models
-        if heard and (doubts := in_doubt(earlier, review, PullCode(docket.change))):
-            new = terms.selection.files if increment else None
-            review, mended = errand.run(
-                recheck(docket, review, doubts, new, tab.before(errand.observe))
-            )
-    except BaseException:
-        if posting.comments and not posting.dry_run:
+        yield count
+    except (Exception, asyncio.CancelledError):
+        if target.posting.comments and not target.posting.dry_run:
+            stopped = f"The review of commit {pull.head[:7]} was stopped before its verdict."
             with suppress(ForgeError):
-                stopped = f"The review of commit {pull.head[:7]} was stopped before its verdict."
-                show_spend(forge, pull, tab.run, tab.calls, stopped)
+                await shielded(show_spend, target.forge, pull, run, calls, stopped)
         raise
-    review = replace(review, notes=(*review.notes, *docket.notes))
-    if increment:
-        return _as_whole(docket, earlier, review), mended
-    if errand.incremental and docket.board.record:
-        why = "The last review could not be built on, so the whole change was reviewed."
-        review = replace(review, notes=(*review.notes, why))
-    return review, mended
 
 
-def _as_whole(docket: LoadedPull, earlier: PullState, review: Review) -> Review:
-    """An incremental review speaks for the whole pull request."""
-    if review.outcome.verdict is Verdict.NOTHING_TO_REVIEW:
-        before = earlier.review
-        review = replace(
-            review, outcome=before.outcome, summary=before.summary, ballots=before.ballots
-        )
-    note = f"Only what is new since commit {earlier.head[:7]} was read."
-    return replace(review, coverage=_covered(docket, review.coverage), notes=(*review.notes, note))
-
-
-def _covered(docket: LoadedPull, now: Sequence[Coverage]) -> tuple[Coverage, ...]:
-    selection = docket.terms.selection
-    before = (Coverage(it.path, CoverageStatus.REVIEWED, "earlier") for it in selection.files)
-    by_path = {entry.path: entry for entry in (*before, *selection.excluded, *now)}
-    return tuple(sorted(by_path.values(), key=lambda entry: entry.path))
-
-
-def _joined(
-    docket: LoadedPull, board: OwnComments, review: Review, mended: Sequence[Case], *, whole: bool
-) -> tuple[PullState, Review]:
-    earlier, terms = board.remembered(review), docket.terms
-    findings = []
-    for finding in earlier.findings:  # today's settings say what blocks
-        upheld = finding.case.status in (Status.VERIFIED, Status.NEEDS_HUMAN_DECISION)
-        blocks = at_stake(finding.case, terms.config) and (finding.case.blocks or upheld)
-        findings.append(replace(finding, case=replace(finding.case, blocks=blocks)))
-    record, review = carry_over(
-        replace(earlier, findings=tuple(findings)),
-        review,
-        PullCode(docket.change),
-        target=docket.pull.target,
-        whole=whole,
-        cleared={case.id for case in mended},
+def _plan(
+    target: ForgeTarget,
+    pull: PullRequest,
+    own: OwnComments,
+    state: PullState,
+    review: Review,
+    files: Sequence[FileChange],
+    warn: Warn,
+) -> PostPlan:
+    """Plan the posts, or none if a slow review of an old head would replace the present one's."""
+    if own.state and own.state.head == pull.head != state.head:
+        warn(f"Nothing was posted: the head, {pull.head[:7]}, has its own review already.")
+        return PostPlan()
+    state = replace(state, attribution=target.posting.attribution)
+    queued = target.queued_commit if pull.head == state.head else ""
+    return plan_posts(
+        target.forge,
+        pull,
+        own,
+        state,
+        target.posting,
+        files=files,
+        review=review,
+        also_check=queued,
     )
-    # The report keeps the verifier's word, for its readers and for `publish`.
-    gone = (case for case in mended if case.id not in {it.id for it in review.cases})
-    review = replace(review, cases=(*review.cases, *gone))
-    facts = classify(terms.extent, review.cases, complete=review.outcome.complete)
-    record = replace(record, review=replace(record.review, classification=facts))
-    return record, replace(review, classification=facts)
 
 
-def _store(review: Review, terms: ResolvedConfig) -> None:
-    """So that `replay` and `fix` see the findings that stand, under their lasting ids."""
-    with suppress(JournalError), Journal.open(terms.options.cache_dir) as journal:
-        if review.files:  # else it was repeated from the summary, and the journal's is fuller
-            journal.put(review.run_id, REVIEW, review)
+async def _deliver(
+    target: ForgeTarget, review: Review, plan: PostPlan, post: Callable[[], None]
+) -> ReviewResult:
+    """Call `post`, unless this is a dry run. A cancellation waits for it."""
+    result = ReviewResult(review, tuple(plan.describe()))
+    try:
+        if not target.posting.dry_run:
+            await shielded(post)
+    except ForgeError as error:
+        return replace(result, failure=error)
+    return result
+
+
+def _tied_to(change: Change, review: Review) -> Review:
+    """Give a report the change's commit. One of anything else is posted, but sets no status."""
+    ours, theirs = change.subject, review.subject
+    if (theirs.base_commit, theirs.head_tree) == (ours.base_commit, ours.head_tree):
+        return replace(review, subject=replace(theirs, head_commit=ours.head_commit))
+    note = f"This report is of {theirs.label}, not known to be the whole change; it sets no status."
+    subject = replace(theirs, base_commit=None, head_commit=None)
+    return replace(review, subject=subject, notes=(*review.notes, note))

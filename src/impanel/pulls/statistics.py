@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 from impanel.forges.base import Forge
 from impanel.forges.model import ItemState, PullRequest
 from impanel.pulls.intent import intent_candidates
-from impanel.pulls.state import FindingState, PullState, read_state
+from impanel.pulls.markers import read_state
+from impanel.pulls.state import FindingState, PullState
 
 if TYPE_CHECKING:
     from impanel.governance import IntentPolicy, IntentRecord
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class PastPull:
     pull: PullRequest
     intent: "IntentRecord"
-    record: PullState | None = None
+    state: PullState | None = None
 
 
 def attempts(
@@ -32,13 +33,13 @@ def attempts(
         if since and pull.created_at and datetime.fromisoformat(pull.created_at) < since:
             return
         # CI posts under another login than the reader's, and these counts decide nothing.
-        records = (
+        states = (
             read_state(comment.body)
             for comment in forge.comments(pull)
             if comment.author != pull.author or forge.is_me(comment.author)
         )
         intent = attribute(intent_candidates(forge, pull, note), policy)
-        yield PastPull(pull, intent, next(filter(None, records), None))
+        yield PastPull(pull, intent, next(filter(None, states), None))
 
 
 def tally(found: Sequence[PastPull]) -> dict[str, Any]:
@@ -70,12 +71,12 @@ def tally(found: Sequence[PastPull]) -> dict[str, Any]:
         "accepted_roots": sum(
             any(it.pull.state is ItemState.ACCEPTED for it in tries) for tries in roots.values()
         ),
-        "reviewed": sum(it.record is not None for it in found),
-        "jurors": _jurors([it.record for it in found if it.record]),
+        "reviewed": sum(it.state is not None for it in found),
+        "jurors": _jurors([it.state for it in found if it.state]),
     }
 
 
-def _jurors(records: Sequence[PullState]) -> dict[str, dict[str, Any]]:
+def _jurors(states: Sequence[PullState]) -> dict[str, dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
 
     def row(juror: str) -> dict[str, Any]:
@@ -83,14 +84,14 @@ def _jurors(records: Sequence[PullState]) -> dict[str, dict[str, Any]]:
             juror, {"raised": 0, **{fate.value: 0 for fate in FindingState}, "usd": None}
         )
 
-    for record in records:
-        for ballot in record.review.ballots:
+    for state in states:
+        for ballot in state.review.ballots:
             row(ballot.seat.name)
-        for finding in record.findings:
+        for finding in state.findings:
             for juror in () if finding.scripted else finding.case.authors:
                 row(juror)["raised"] += 1
                 row(juror)[finding.fate.value] += 1
-        for juror, usd in record.spent_by_juror.items():
+        for juror, usd in state.spent_by_juror.items():
             row(juror)["usd"] = round((row(juror)["usd"] or 0) + float(usd), 6)
     return dict(sorted(rows.items()))
 

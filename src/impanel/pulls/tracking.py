@@ -1,4 +1,4 @@
-"""Joining a new review to what a pull request already knows. All of it is pure."""
+"""Following findings from one review of a pull request to the next. All of it is pure."""
 
 import re
 from collections.abc import Collection, Mapping, Sequence
@@ -7,28 +7,22 @@ from dataclasses import replace
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.findings import Case, Finding
 from impanel.domain.review import Review, Statement
+from impanel.jury.verdict import is_conclusive, is_scripted
 from impanel.pulls.anchors import Location, PullCode
-from impanel.pulls.state import FindingState, PullState, TrackedFinding, is_conclusive, is_scripted
+from impanel.pulls.state import FindingState, PullState, TrackedFinding
 
 _NEAR = 3
 _FILLER = {"the", "and", "that", "this", "with", "for", "not", "are", "can", "when", "from", "into"}
 
 
-def carry_over(
-    earlier: PullState | None,
-    review: Review,
-    code: PullCode,
-    *,
-    target: str,
-    whole: bool = True,
-    cleared: Collection[str] = (),
+def track(
+    earlier: PullState, review: Review, code: PullCode, *, whole: bool, cleared: Collection[str]
 ) -> tuple[PullState, Review]:
-    """The new record, and the review as it stands, with each finding under its lasting id.
+    """The state with its findings updated, and the review with each under its lasting id.
 
     `whole` is false after an incremental review. `cleared` names the earlier findings that a
     verifier has found mended by a change elsewhere.
     """
-    earlier = earlier or PullState(review)
     live, places = _located(earlier, code)
     ids = _match(review.findings, live, places)
     issued = earlier.issued
@@ -54,23 +48,7 @@ def carry_over(
         if before.scripted or not (scripted or (milder and case.id not in cleared)):
             anchor = code.anchor(case.representative)
             findings[case.id] = replace(before, case=case, anchor=anchor, scripted=scripted)
-
-    replaces_lost = bool(earlier.lost) and whole and is_conclusive(review)
-    if replaces_lost:
-        kept = "Only findings and dismissals that have a readable inline comment were carried over."
-        review = replace(review, notes=(*review.notes, f"{earlier.lost}. {kept}"))
-    record = replace(
-        earlier,
-        review=_without_bulk(review),
-        target=target,
-        findings=tuple(findings.values()),
-        issued=issued,
-        unlisted=0 if is_conclusive(review) else earlier.unlisted,
-        lost="" if replaces_lost else earlier.lost,
-    ).charged(review.run_id, review.calls)
-    standing = record.standing(ci=review.conduct.ci)
-    rejected = (case for case in review.cases if not case.published)
-    return record, replace(review, outcome=standing.outcome, cases=(*standing.cases, *rejected))
+    return replace(earlier, findings=tuple(findings.values()), issued=issued), review
 
 
 def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
@@ -90,11 +68,11 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
 
 
 def _located(
-    record: PullState, code: PullCode
+    state: PullState, code: PullCode
 ) -> tuple[dict[str, TrackedFinding], dict[str, Location]]:
     live = {
         it.case.id: _remaining(it, code)
-        for it in record.findings
+        for it in state.findings
         if it.fate is not FindingState.FIXED
     }
     return live, {id: code.find(it.case.representative, it.anchor) for id, it in live.items()}
@@ -119,7 +97,7 @@ def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
 def _match(
     cases: Sequence[Case], live: Mapping[str, TrackedFinding], places: Mapping[str, Location]
 ) -> dict[str, str]:
-    """From a new case's id to an earlier one's, one to one, the surest pairs first."""
+    """Map new cases' ids to earlier ones', one to one, the surest pairs first."""
     by_file: dict[str, list[str]] = {}
     for id, place in places.items():
         by_file.setdefault(place.file, []).append(id)
@@ -147,7 +125,7 @@ def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | N
     # The same line of code can stand twice in a file, with a defect of its own each time.
     if distance > _NEAR and (place.stands or not same_code):
         return None
-    # Whoever waved a trifle through has not seen a graver defect on the same line.
+    # Whoever dismissed a small finding has not seen a graver defect on the same line.
     graver = earlier.fate is FindingState.DISMISSED and case.blocks and not earlier.case.blocks
     if words < 0.5 and (graver or not same_code):
         return None
@@ -160,7 +138,7 @@ def _shared_words(one: str, other: str) -> float:
 
 
 def _is_fixed(finding: TrackedFinding, place: Location, review: Review, whole: bool) -> bool:
-    """A model's silence proves nothing about code that has not changed. An analyser's does."""
+    """Whether a finding that nobody repeats is fixed. Of unchanged code, only an analyser knows."""
     if finding.scripted:
         return is_conclusive(review)
     unread = {it.path for it in review.coverage if it.status is not CoverageStatus.REVIEWED}
@@ -220,22 +198,4 @@ def _renumbered(review: Review, ids: Mapping[str, str]) -> Review:
             reasons=tuple(map(in_text, review.outcome.reasons)),
             blocks=tuple(map(in_text, review.outcome.blocks)),
         ),
-    )
-
-
-def _without_bulk(review: Review) -> Review:
-    """Also without what only this machine should know, such as its folders."""
-    lacking = review.outcome.other_reasons or ("The review is incomplete",)
-    reasons = () if review.outcome.complete else lacking
-    return replace(
-        review,
-        subject=replace(review.subject, root=None),
-        outcome=replace(review.outcome, reasons=reasons, blocks=()),
-        governance=replace(review.governance, tool_calls=()),
-        cases=(),
-        discarded=(),
-        files=(),
-        context=(),
-        transcript=(),
-        calls=(),
     )

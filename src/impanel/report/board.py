@@ -13,8 +13,9 @@ from rich.live import Live
 from rich.table import Table
 from rich.text import Text
 
-from impanel.domain.calls import Phase, Usage
+from impanel.domain.calls import Usage
 from impanel.domain.events import CallEnded, CallStarted, Event, Notice, Seated
+from impanel.domain.phases import PHASES, Phase
 from impanel.domain.review import Seat, Statement
 from impanel.report import wording
 from impanel.report.costs import dollars
@@ -23,14 +24,6 @@ from impanel.report.progress import notice, seating
 
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
 _COLORS = ("cyan", "magenta", "green", "yellow", "blue", "red")
-_DOING = {
-    Phase.REVIEW: "reviewing",
-    Phase.DEBATE: "debating",
-    Phase.VERIFY: "verifying",
-    Phase.VERDICT: "summing up",
-    Phase.FIX: "fixing",
-    Phase.ASK: "answering",
-}
 _SPOKEN_LINES = 3
 
 
@@ -165,7 +158,8 @@ def _sign(juror: _JurorRow, now: float) -> tuple[str, str]:
 def _state(juror: _JurorRow) -> Text:
     if juror.running:
         calls = f" ({len(juror.running)} calls)" if len(juror.running) > 1 else ""
-        return Text(_DOING[juror.running[-1]] + calls + (", retrying" if juror.error else ""))
+        activity = PHASES[juror.running[-1]].activity
+        return Text(activity + calls + (", retrying" if juror.error else ""))
     if juror.error:
         return Text(plain_line(f"failed: {juror.error}"), "red")
     if not juror.said:

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from typing import Any
 
-from impanel.domain.calls import CallRecord, Phase, Usage
+from impanel.domain.calls import CallRecord, Usage
+from impanel.domain.phases import Phase
 from impanel.domain.review import Review, SeatKind
 
 

@@ -8,15 +8,14 @@ from pathlib import Path
 from types import TracebackType
 from typing import Any, Self
 
-from impanel.domain.calls import Phase
 from impanel.domain.errors import InputError
 from impanel.domain.events import CallEnded, Event, Finished, Notice, Observer, Seated, ignore
+from impanel.domain.phases import PHASES, Phase
 from impanel.domain.review import Review, Seat, Statement
 from impanel.report import panel
 from impanel.report.escaping import to_json
 
 SCHEMA = "ai-jury.events.v1"  # so that its readers work unchanged
-_PHASE_NAMES = {Phase.VERDICT: "synthesis"}
 
 
 class EventsFile:
@@ -65,7 +64,7 @@ class EventsFile:
         return {
             "event": "step",
             **_agent(self._seats.get(said.juror) or Seat(said.juror, "")),
-            "phase": _PHASE_NAMES.get(said.phase, said.phase),
+            "phase": _name(said.phase),
             "round": said.round if said.phase is Phase.DEBATE else None,
             "ok": said.error is None,
             "error_code": said.failure,
@@ -87,13 +86,17 @@ class EventsFile:
             self._warn(Notice(f"stopped writing {self._path}: {error.strerror}", warning=True))
 
 
+def _name(phase: Phase) -> str:
+    return PHASES[phase].event_name or phase
+
+
 def _agent(seat: Seat) -> dict[str, Any]:
     return {"agent": seat.name, "vendor": seat.vendor, "model": seat.model or None}
 
 
 def _start(event: Seated) -> dict[str, Any]:
     conduct = event.conduct
-    planned = {"debate": conduct.max_rounds > 1, "verify": conduct.verify}
+    planned = (it for it in Phase if PHASES[it].times(conduct.max_rounds, conduct.verify))
     return {
         "event": "start",
         "run_id": event.run_id,
@@ -102,7 +105,7 @@ def _start(event: Seated) -> dict[str, Any]:
         "panel": [_agent(seat) for seat in event.seats],
         "chair": conduct.chair,
         "decision": conduct.decision,
-        "phases": ["review", *(phase for phase, on in planned.items() if on), "synthesis"],
+        "phases": list(map(_name, planned)),
         "files": event.files,
         "shards": event.shards,
         "pid": os.getpid(),

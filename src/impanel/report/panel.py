@@ -5,8 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from impanel.config import VENDORS
-from impanel.domain.calls import FailureKind, Phase
+from impanel.domain.calls import FailureKind
 from impanel.domain.findings import Case, Status
+from impanel.domain.phases import Phase
 from impanel.domain.review import Ballot, Review, SeatKind, Verdict
 from impanel.domain.text import count
 from impanel.report import costs

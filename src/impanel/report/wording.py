@@ -6,8 +6,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from impanel.domain.calls import Phase
 from impanel.domain.findings import Case, Finding, Origin, Status
+from impanel.domain.phases import Phase
 from impanel.domain.review import Review, Seat, SeatKind, Statement, Verdict
 from impanel.domain.text import count, printable, split_lines
 

@@ -15,8 +15,10 @@ from impanel.git import Repository
 from impanel.pulls import comments
 from impanel.pulls.anchors import PullCode
 from impanel.pulls.commands import Verb, dismissed, parse_command
-from impanel.pulls.state import FindingState, PullState, TrackedFinding, read_state
-from impanel.pulls.tracking import carry_over
+from impanel.pulls.markers import read_state
+from impanel.pulls.reconcile import reconcile
+from impanel.pulls.state import FindingState, PullState, TrackedFinding
+from impanel.pulls.tracking import track
 from tests.support import reviews
 
 CODE = (
@@ -32,9 +34,11 @@ class History:
     def review(self, files, *cases, like=None, whole=True):
         change = from_revisions(Repository(self.repo.path), self.base, self.repo.commit(files))
         review = replace(like or reviews.review(*cases), subject=change.subject, coverage=())
-        self.record, self.standing = carry_over(
-            self.record, review, PullCode(change), target="main", whole=whole
-        )
+        earlier, code = self.record or PullState(review), PullCode(change)
+        if whole:
+            self.record, self.standing = reconcile(earlier, review, code, "main")
+        else:
+            self.record, _ = track(earlier, review, code, whole=False, cleared=())
         return {it.case.id: (it.fate, it.case.representative.line) for it in self.record.findings}
 
 

@@ -1,0 +1,248 @@
+"""The hidden markers on our own comments, in which a pull request's state is stored."""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from decimal import Decimal
+from functools import cached_property
+from typing import NamedTuple, TypeVar
+
+from impanel.domain.errors import ExitCode
+from impanel.domain.review import Review, Subject
+from impanel.domain.stored import NotUnderstood, from_stored, to_stored
+from impanel.domain.text import count
+from impanel.forges.model import (
+    Comment,
+)
+from impanel.pulls.state import PullState, TrackedFinding, unreviewed
+
+_FAILS = re.compile(r"^With write access, comment .* to pass this commit\.\r?$", re.MULTILINE)
+_BLOCKING_ROW = re.compile(r"^F\d+ .* · \*\*blocks\*\*\r?$", re.MULTILINE)
+_ROW_ID = re.compile(r"^(?:- ~~)?F(\d{1,6}) ", re.MULTILINE)
+_SPENT = re.compile(
+    r"^(?:Reviewed commit .*)?Reviews of this pull request have cost \$(\d{1,9}\.\d{4})\.\r?$",
+    re.MULTILINE,
+)
+T = TypeVar("T")
+
+
+SUMMARY = "<!-- impanel:summary "
+
+
+THREAD = "<!-- impanel:finding "
+
+
+MAX_MARKER = 35_000
+
+
+_MAX_UNPACKED = 20_000_000
+
+
+_EMPTY = f"{SUMMARY}-->"
+
+
+_ALL_KEYS = " keys=all"  # the first release's markers lack it, and leave out every default
+
+
+_PACKED = re.compile(rf"({_ALL_KEYS})? v1=([A-Za-z0-9+/=]+) -->")
+
+
+_ID = re.compile(r"F[0-9]{1,9}")
+
+
+class _VisibleText(NamedTuple):
+    """What a summary shows in words. Each is a lower bound, since a long summary is cut."""
+
+    fails: bool = False
+    blocking: int = 0
+    spent: Decimal = Decimal(0)
+    issued: int = 0  # the highest id
+
+    @classmethod
+    def in_summary(cls, body: str) -> "_VisibleText":
+        spent = min(map(Decimal, _SPENT.findall(body)), default=Decimal(0))
+        issued = max(map(int, _ROW_ID.findall(body)), default=0)
+        return cls(bool(_FAILS.search(body)), len(_BLOCKING_ROW.findall(body)), spent, issued)
+
+
+def _thread_shows_block(body: str) -> bool:
+    return "\nblocks · " in body
+
+
+def summary_marker(state: PullState | None) -> str:
+    """A marker with as much of the state as fits. What blocks goes last, and is then counted."""
+    if state is None:
+        return _EMPTY
+    packed = next(it for it in map(_pack, _smaller(state)) if len(it) <= MAX_MARKER)
+    return f"{SUMMARY}head={state.head} base={state.base}{_ALL_KEYS} v1={packed} -->"
+
+
+def thread_marker(finding: TrackedFinding) -> str:
+    return f"{THREAD}{finding.case.id} {finding.fate}{_ALL_KEYS} v1={_pack(_bare(finding))} -->"
+
+
+def read_state(body: str) -> PullState | None:
+    """The state in a summary's marker, or None if it has none that is understood."""
+    with suppress(NotUnderstood):
+        return _summary_state(body)
+    return None
+
+
+def recover_state(body: str) -> PullState | None:
+    """The state in a summary's marker. If that is not understood, a `lost` one, which fails."""
+    try:
+        return _summary_state(body)
+    except NotUnderstood as error:
+        shown = _VisibleText.in_summary(body)
+        lost = (
+            f"The earlier summary's marker could not be read ({error}). Its text showed "
+            f"{count(shown.blocking, 'blocking finding')} and a cost of ${shown.spent:.4f}"
+        )
+        spend = {"earlier": {"unknown": shown.spent}} if shown.spent else {}
+        return PullState(unreviewed(Subject("")), spend=spend, issued=shown.issued, lost=lost)
+
+
+def read_thread(body: str) -> TrackedFinding | None:
+    """The finding in a thread's marker, or None if it has none that is understood."""
+    with suppress(NotUnderstood):
+        finding, has_all_keys = _unpack(TrackedFinding, body)
+        is_named = body.startswith(f"{THREAD}{finding.case.id} {finding.fate} ")
+        lost_block = not has_all_keys and _thread_shows_block(body) and not finding.blocks
+        if is_named and _ID.fullmatch(finding.case.id) and not lost_block:
+            return finding
+    return None
+
+
+def thread_id(body: str) -> str | None:
+    """The id that a thread's marker gives in the clear, also if the rest is not understood."""
+    found = _ID.match(body, len(THREAD)) if body.startswith(THREAD) else None
+    return found[0] if found else None
+
+
+def _summary_state(body: str) -> PullState | None:
+    if not body.startswith(SUMMARY):
+        return None
+    if body.startswith(_EMPTY) and _VisibleText.in_summary(body) == _VisibleText():
+        return None
+    state, has_all_keys = _unpack(PullState, body)
+    if not all(_ID.fullmatch(finding.case.id) for finding in state.findings):
+        raise NotUnderstood("a finding's id is malformed")
+    if not has_all_keys and _lacks_something(state, _VisibleText.in_summary(body)):
+        raise NotUnderstood("it holds less than the summary says")
+    return state
+
+
+def _lacks_something(state: PullState, shown: _VisibleText) -> bool:
+    """Whether a marker that leaves out its defaults has lost a key, judged by the visible text."""
+    was_blocked = state.review.outcome.exit_code is ExitCode.BLOCKED
+    has_cause = state.unlisted or any(finding.case.blocks for finding in state.findings)
+    return (
+        (state.passes and (shown.fails or (was_blocked and not has_cause)))
+        or state.blocking < shown.blocking
+        or Decimal(f"{state.spent:.4f}") < shown.spent
+    )
+
+
+def _smaller(state: PullState) -> Iterator[PullState]:
+    yield state
+    state = replace(state, review=replace(state.review, coverage=(), discarded=(), context=()))
+    yield state
+    outcome = state.review.outcome
+    review = Review(
+        state.review.run_id,
+        state.review.subject,
+        replace(outcome, reasons=tuple(reason[:300] for reason in outcome.reasons[:10])),
+        state.review.summary[:2000],
+        tuple(replace(it, error=it.error and it.error[:200]) for it in state.review.ballots[:50]),
+        conduct=state.review.conduct,
+        classification=state.review.classification,
+    )
+    kept = sorted(map(_bare, state.findings), key=lambda it: (not it.blocks, not it.by))
+    spend = {"earlier": state.spent_by_juror} if len(state.spend) > 200 else state.spend
+    while True:
+        unlisted = state.blocking - sum(finding.blocks for finding in kept)
+        yield replace(state, review=review, findings=tuple(kept), unlisted=unlisted, spend=spend)
+        if not kept:
+            break
+        kept = kept[: len(kept) * 3 // 4]
+    yield PullState(unreviewed(Subject("")), lost=state.lost)
+
+
+def _bare(finding: TrackedFinding) -> TrackedFinding:
+    """A finding with only what is needed to recognise and name it."""
+    case, first = finding.case, finding.case.representative
+    first = replace(first, claim=first.claim[:300], quote="", evidence="", suggested_fix="")
+    members = (replace(first, reviewer=it.reviewer, rule=it.rule) for it in case.findings)
+    bare = replace(case, representative=first, findings=tuple(dict.fromkeys(members)))
+    return replace(
+        finding, case=replace(bare, votes=(), ruling=None, excerpt=None, replacement=None)
+    )
+
+
+def _pack(value: object) -> str:
+    text = json.dumps(value, default=to_stored)
+    return base64.b64encode(zlib.compress(text.encode(), 9)).decode()
+
+
+def _unpack(kind: type[T], body: str) -> tuple[T, bool]:
+    """The marker's value, and whether it was written with all its keys."""
+    found = _PACKED.search(body.partition("\n")[0])
+    if found is None:
+        raise NotUnderstood("it is damaged, or a newer impanel wrote it")
+    try:
+        unpacker = zlib.decompressobj()
+        data = json.loads(unpacker.decompress(base64.b64decode(found[2]), _MAX_UNPACKED))
+    except (ValueError, RecursionError, zlib.error):
+        raise NotUnderstood("it is damaged") from None
+    if not unpacker.eof:  # so its checksum was not reached
+        raise NotUnderstood("it is cut short")
+    return from_stored(kind, data, allow_missing=not found[1]), bool(found[1])
+
+
+@dataclass(frozen=True)
+class OwnComments:
+    """Our own comments on a pull request or an issue, as they were read."""
+
+    comments: tuple[Comment, ...] = ()
+    threads: tuple[Comment, ...] = ()
+
+    @property
+    def summary(self) -> Comment | None:
+        return next((it for it in self.comments if it.body.startswith(SUMMARY)), None)
+
+    @cached_property
+    def posted(self) -> list[tuple[Comment, TrackedFinding]]:
+        return [(it, finding) for it in self.threads if (finding := read_thread(it.body))]
+
+    @property
+    def thread_ids(self) -> list[str]:
+        """The ids of the findings that have a comment, whether or not its marker is understood."""
+        return list(dict.fromkeys(filter(None, (thread_id(it.body) for it in self.threads))))
+
+    @cached_property
+    def state(self) -> PullState | None:
+        """The summary's state. It says what is `lost`, if a needed marker is not understood."""
+        state = recover_state(self.summary.body) if self.summary else None
+        issued = state.issued if state else 0
+        understood = {finding.case.id for _, finding in self.posted}
+        # The summary has the last word on every finding that it has numbered.
+        unread = [id for id in self.thread_ids if id not in understood and int(id[1:]) > issued]
+        if not unread:
+            return state
+        state = state or PullState(unreviewed(Subject("")))
+        lost = f"The marker in the comment on {', '.join(unread[:20])} could not be read"
+        highest = max(int(id[1:]) for id in unread)
+        return replace(state, issued=highest, lost=". ".join(filter(None, (state.lost, lost))))
+
+    def full_state(self, review: Review) -> PullState:
+        """The state with what only the threads know, as after someone deleted the summary."""
+        state = self.state or PullState(review)
+        findings = {finding.case.id: finding for _, finding in self.posted}
+        findings |= {finding.case.id: finding for finding in state.findings}
+        issued = max([state.issued, *(int(id[1:]) for id in findings)])
+        in_order = sorted(findings.values(), key=lambda finding: int(finding.case.id[1:]))
+        return replace(state, findings=tuple(in_order), issued=issued)
