@@ -22,7 +22,7 @@ def without_reasoning(text: str) -> str:
 
 @dataclass(frozen=True, slots=True)
 class Usage:
-    """`input_tokens` includes the cached ones. `usd` is None where no price is known."""
+    """What a call used. `input_tokens` includes the cached ones; `usd` is None with no price."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -57,7 +57,7 @@ class ToolCall:
 
 @dataclass(frozen=True, slots=True)
 class Answer:
-    """With `tool_calls`, the model wants their results before it goes on."""
+    """A model's answer. With `tool_calls`, it wants their results before it goes on."""
 
     text: str
     usage: Usage = Usage()
@@ -76,7 +76,7 @@ class Turn:
 
 @dataclass(frozen=True, slots=True)
 class Request:
-    """Ordered from the most stable text to the least, since providers cache by prefix."""
+    """What a model is sent, the most stable text first, since providers cache by prefix."""
 
     phase: Phase
     system: str
@@ -92,7 +92,7 @@ class Request:
 
     @property
     def needs_words(self) -> bool:
-        """A fixer's work is its tool calls, so after one it may end in any way."""
+        """Whether the answer must hold text. A fixer's need not, as its work is its tool calls."""
         return self.phase is not Phase.FIX
 
 

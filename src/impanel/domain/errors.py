@@ -30,6 +30,6 @@ class ConfigError(ImpanelError):
 
 
 class IncompleteError(ImpanelError):
-    """The work cannot be done on terms that could be trusted, so it must not count as a pass."""
+    """The work cannot be done in a way that can be trusted, so it must not count as a pass."""
 
     exit_code = ExitCode.INCOMPLETE

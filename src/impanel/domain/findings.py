@@ -14,7 +14,7 @@ class Severity(StrEnum):
 
     @property
     def rank(self) -> int:
-        """0 is the worst, so that sorting puts it first."""
+        """The place in the order of severities, where 0 is the worst."""
         return list(Severity).index(self)
 
     @classmethod

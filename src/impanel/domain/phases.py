@@ -6,7 +6,7 @@ from enum import StrEnum
 
 
 class Phase(StrEnum):
-    """The value also names the phase's prompt, in `jury/prompts/`."""
+    """A step in which a model is asked. The value names its prompt, in `jury/prompts/`."""
 
     REVIEW = "review"
     DEBATE = "debate"

@@ -114,7 +114,7 @@ def objects_in(value: object) -> Iterator[tuple[JsonObject, str]]:
 
 
 def _split(text: str, keys: tuple[str, ...]) -> Parsed:
-    """Broken JSON that looks like the answer is a fault, unless a whole, full answer follows it."""
+    """Split a text. Broken JSON with one of `keys` is a fault, unless a full answer follows it."""
     values: list[object] = []
     rest: list[str] = []
     position = taken = broken = 0
@@ -176,7 +176,7 @@ def one_of(words: Iterable[str]) -> dict[str, Any]:
 
 
 def record(**fields: Mapping[str, Any]) -> dict[str, Any]:
-    """Every field is required and no other allowed, as providers' strict modes demand."""
+    """An object's schema. All fields are required and no other allowed, as strict modes demand."""
     return dict(object_schema(*fields, **fields))
 
 

@@ -208,7 +208,7 @@ class Code:
 
 
 def _order(line: DiffLine) -> tuple[int, bool, int]:
-    """Removed lines stand before the line that takes their place."""
+    """A sort key that puts removed lines before the line that takes their place."""
     return line.new, line.mark != "-", line.old
 
 

@@ -97,7 +97,7 @@ async def _ask(
 
 
 def _nearby(batch: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    """The likeliest duplicates. Listing all the others would make the bill quadratic."""
+    """The other cases nearest to a batch. Listing them all would make the cost quadratic."""
     ids = {case.id for case in batch}
 
     def distance(case: Case) -> float:

@@ -27,7 +27,7 @@ class Extent:
 
 
 def measure(files: Sequence[FileChange], intent_risk: str, high_risk: bool = False) -> Extent:
-    """`high_risk` says that the maintainers have marked one of the paths so."""
+    """A change's size and risk. `high_risk` says that the maintainers marked one of its paths."""
     bodies = (f"\n{hunk.body}" for file in files for hunk in file.hunks)
     lines = sum(body.count("\n+") + body.count("\n-") for body in bodies)
     sensitive = high_risk or any(_SENSITIVE.search(file.path) for file in files)
@@ -41,10 +41,10 @@ def measure(files: Sequence[FileChange], intent_risk: str, high_risk: bool = Fal
 
 
 def auto_depth(config: JuryConfig, risk: str) -> JuryConfig:
-    """Each choice leaves at least as much blocking as the configured depth would.
+    """The settings with the rounds and the verification that a change of this risk gets.
 
-    With one round and no verification, every finding at a failing severity blocks. With
-    verification, votes reject nothing, so the number of rounds cannot open the gate.
+    No choice lets more pass: with one round and no verification, every finding at a failing
+    severity blocks, and with verification, votes reject nothing.
     """
     if risk == "low":
         return replace(config, rounds=1, early_stop=False, verify=False)

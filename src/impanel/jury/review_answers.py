@@ -80,7 +80,7 @@ class ReviewReader:
         return listed, words
 
     def _require_reading(self, words: str, listed: Sequence[Finding]) -> None:
-        """Words beside a clean answer must show that the change was read; none at all will do."""
+        """Raise if a clean answer has words beside it that do not show that the change was read."""
         refused = remarks.is_refusal("\n".join([words, *(finding.claim for finding in listed)]))
         # Asked for the JSON alone, a juror that refused would just leave its refusal out.
         terse = remarks.says_little(words) and not self._doubted

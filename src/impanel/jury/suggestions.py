@@ -20,6 +20,7 @@ _SENTENCE = re.compile(r"\s*[A-Z][a-z]+ [\w`'\"]+(?: [a-z`]|\.?$)")
 
 
 def annotate(cases: Sequence[Case], code: Code) -> Iterator[Case]:
+    """Give each case its excerpt, its replacement and its fingerprint."""
     seen: Counter[str] = Counter()
     for case in cases:
         finding = case.representative
@@ -35,7 +36,7 @@ def annotate(cases: Sequence[Case], code: Code) -> Iterator[Case]:
 
 
 def _frame(finding: Finding, code: Code) -> Excerpt | None:
-    """An analyser's finding never repeats a secret, even where redaction is off."""
+    """The lines to show with a finding; redacted for an analyser's, even where that is off."""
     frame = code.file(finding.file).frame(finding)
     if frame is None or not finding.rule:
         return frame
@@ -43,7 +44,7 @@ def _frame(finding: Finding, code: Code) -> Excerpt | None:
 
 
 def _identity(finding: Finding, code: Code) -> str:
-    """The code itself rather than the juror's words for it, where the quote was found."""
+    """What the fingerprint hashes: the file and the cited line, or else the juror's words."""
     found = finding.end_line and not finding.old_line
     line = code.file(finding.file).numbered.get(finding.line or 0, "") if found else ""
     return f"{finding.file}\0{''.join((line or finding.quote or finding.claim).split())}"
@@ -105,7 +106,7 @@ def _in_place(old: str, quote: str, fix: str) -> str | None:
 
 
 def _lost_first_indent(fix: str, indent: str) -> bool:
-    """Models often strip the fix as a whole, so that only its later lines keep their place."""
+    """Whether only the fix's first line lacks its indent, as when a model stripped the whole."""
     head, *rest = [line for line in fix.split("\n") if line.strip()]
     if not rest or head != head.lstrip() or not all(line.startswith(indent) for line in rest):
         return False

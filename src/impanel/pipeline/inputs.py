@@ -117,7 +117,7 @@ class ReviewInput:
 
     @property
     def seed(self) -> int:
-        """By default from the content, so that the same change makes the same requests."""
+        """The run's seed: by default from the content, so one change makes the same requests."""
         return int(self.content_hash[:8], 16) if self._config.seed is None else self._config.seed
 
     @property

@@ -15,7 +15,7 @@ _STANDARD_STREAMS = (1, 2)
 
 
 class SettingsSource(Protocol):
-    """The library, the command and the fleet each find settings and jurors in their own way."""
+    """Finds the settings and the jurors. The library, the command and the fleet each have one."""
 
     def load(self, base: MergeBase | None) -> Settings:
         """Read the settings; with `base`, as they were before the change."""

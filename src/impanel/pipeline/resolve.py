@@ -71,7 +71,7 @@ class ResolvedConfig:
 
     @property
     def hash(self) -> str:
-        """The same on any machine. A verdict is repeated or built on only while it matches."""
+        """A hash of all that shapes a verdict, which is reused only while it matches."""
         config, tools = self.config, [tool.spec for tool in self.options.tools]
         return digest(
             (config_hash(config), config.seed, config.decision, self.benched),
@@ -212,7 +212,7 @@ def _refuse_edited_jurors(config: JuryConfig, change: Change) -> None:
             ):
                 raise IncompleteError(
                     f"the change edits {edited[file]}, which the juror {agent.name} runs, and a "
-                    "change may not set the terms of its own review. Merge that edit first, or "
+                    "change may not choose how it is reviewed. Merge that edit first, or "
                     "name a copy outside the repository."
                 )
 

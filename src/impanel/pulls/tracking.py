@@ -7,12 +7,12 @@ from dataclasses import replace
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.findings import Case, Finding
 from impanel.domain.review import Review, Statement
+from impanel.jury.merging.words import overlap
 from impanel.jury.verdict import is_conclusive, is_scripted
 from impanel.pulls.anchors import Location, PullCode
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
 
 _NEAR = 3
-_FILLER = {"the", "and", "that", "this", "with", "for", "not", "are", "can", "when", "from", "into"}
 
 
 def track(
@@ -119,7 +119,7 @@ def _match(
 def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | None:
     new, old = case.representative, earlier.case.representative
     distance = abs((new.line or 0) - (place.line or 0))
-    words = _shared_words(new.claim, old.claim)
+    words = overlap(new.claim, old.claim)
     same_code = bool(case.fingerprint) and case.fingerprint == earlier.case.fingerprint
     same_code = same_code or (place.stands and distance == 0 and new.line is not None)
     # The same line of code can stand twice in a file, with a defect of its own each time.
@@ -130,11 +130,6 @@ def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | N
     if words < 0.5 and (graver or not same_code):
         return None
     return same_code + words - min(distance, 100) / 10
-
-
-def _shared_words(one: str, other: str) -> float:
-    ours, theirs = (set(re.findall(r"\w{3,}", text.lower())) - _FILLER for text in (one, other))
-    return 1.0 if one == other else len(ours & theirs) / max(1, min(len(ours), len(theirs)))
 
 
 def _is_fixed(finding: TrackedFinding, place: Location, review: Review, whole: bool) -> bool:

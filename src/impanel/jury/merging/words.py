@@ -45,6 +45,12 @@ def cosine(one: Vector, other: Vector) -> float:
     return math.fsum([one[stem] * other[stem] for stem in one.keys() & other.keys()])
 
 
+def overlap(one: str, other: str) -> float:
+    """The share of the shorter text's stems that the other has too."""
+    ours, theirs = vector(one).keys(), vector(other).keys()
+    return 1.0 if one == other else len(ours & theirs) / max(1, min(len(ours), len(theirs)))
+
+
 def stems(word: str) -> Iterator[str]:
     """The stems of a word's parts: `parseHeaders` and `parse_header` give the same two."""
     for part in map(str.lower, _PART.findall(word)):
