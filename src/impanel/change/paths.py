@@ -4,6 +4,7 @@ import re
 from itertools import takewhile
 
 from impanel.domain.text import decode_output
+from impanel.git.tree import is_storable
 
 _ESCAPES = {"a": "\a", "b": "\b", "t": "\t", "n": "\n", "v": "\v", "f": "\f", "r": "\r"}
 _ESCAPED = re.compile(r"(?:\\[0-3][0-7]{2})+|\\(.)")
@@ -22,9 +23,8 @@ def quote(path: str) -> str:
 
 def stays_inside(path: str) -> bool:
     """Whether a file of this name would lie within a working tree. A diff can name any path."""
-    parts = path.lower().split("/")
-    plain = {"", ".", "..", ".git"}.isdisjoint(parts)
-    return plain and "\0" not in path and len(path) < 4096 and max(map(len, parts)) < 256
+    is_short = len(path) < 4096 and max(map(len, path.lower().split("/"))) < 256
+    return is_storable(path) and is_short and "\0" not in path
 
 
 def unquote(name: str) -> str:

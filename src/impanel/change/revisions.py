@@ -9,7 +9,7 @@ from impanel.change.paths import stays_inside
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.text import decode, encoding_of, is_utf_8
 from impanel.git import Tree
-from impanel.git.snapshots import Blob, edited_tree, working_tree
+from impanel.git.snapshots import Blob, edited_tree, snapshot
 from impanel.git.tree import SUBMODULE, SYMLINK
 
 _OPPOSITE_MARKS = {"+": "-", "-": "+", " ": " "}
@@ -32,7 +32,7 @@ def find_revisions(files: Sequence[FileChange], committed: Tree) -> tuple[Tree, 
         return base, committed
     root = committed.repository.root
     if all(file.kind is ChangeKind.DELETED or (root / file.path).is_file() for file in files):
-        head = working_tree(committed.repository)
+        head = snapshot(committed.repository).tree
         if base := _apply(undoing, head):
             return base, head
     return None

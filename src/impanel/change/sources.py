@@ -16,7 +16,7 @@ from impanel.domain.errors import IncompleteError, InputError, ShallowError
 from impanel.domain.review import GIVEN_DIFF, Subject
 from impanel.domain.text import decode_output
 from impanel.git import GitError, Repository, Tree
-from impanel.git.diffs import commit_messages, count_changed, read_commit
+from impanel.git.diffs import changed_paths, commit_messages, read_commit
 from impanel.git.refs import current_branch
 from impanel.git.snapshots import (
     automatic_merge,
@@ -230,7 +230,7 @@ def _left_out(reasons: Mapping[str, str]) -> Iterator[str]:
 
 def _is_edited(committed: Tree, tree: Tree) -> bool:
     """Whether a committed file has changed. A CI job leaves only new ones, such as logs."""
-    return count_changed(committed, tree, new=False) > 0
+    return bool(changed_paths(committed, tree, new=False))
 
 
 def _is_ci_checkout(repository: Repository) -> bool:
@@ -256,7 +256,7 @@ def _between(
 def _files(base: Tree, head: Tree) -> tuple[FileChange, ...]:
     """The patch's files, checked against git's own count, so that none is lost in parsing."""
     files = compare(base, head)
-    if len(_names(files)) < count_changed(base, head):
+    if len(_names(files)) < len(changed_paths(base, head)):
         raise IncompleteError(
             "the patch accounts for fewer files than git says have changed, as when two names "
             "differ only in their encoding: rename one of them"

@@ -11,8 +11,8 @@ from impanel.domain.text import decode
 from impanel.fix.evidence import Evidence, Outcome, Patch
 from impanel.fix.plan import reviewed_tree
 from impanel.git import GitError, Repository, Tree
-from impanel.git.diffs import diff_trees
-from impanel.git.patches import changed_paths, find_tree, patched_tree
+from impanel.git.diffs import changed_paths, diff_trees
+from impanel.git.patches import find_tree, patched_tree
 from impanel.journal import Journal, RunRow
 from impanel.journal.journal import FIX_LABEL
 

@@ -8,8 +8,8 @@ from impanel.context import find_symbol_tool
 from impanel.fix.plan import Plan
 from impanel.gate import ALLOW, decide
 from impanel.git import Tree
+from impanel.git.diffs import changed_paths
 from impanel.git.exporting import link_targets
-from impanel.git.patches import changed_paths
 from impanel.governance import Governance, Role
 from impanel.journal import Run, digest
 from impanel.tools import Refusal, Tool, read_tools

@@ -11,9 +11,8 @@ _SECONDS = 120
 
 def commit_tree(tree: Tree, parent: str | None, message: str, date: str) -> str:
     """Commit a tree. The same arguments give the same commit, so a cut-off run can repeat it."""
-    env = author_environment(date)
     arguments = ("commit-tree", "--no-gpg-sign", *(["-p", parent] if parent else []), tree.id)
-    return tree.repository.run(*arguments, stdin=message.encode(), env=env).decode().strip()
+    return tree.repository.line(*arguments, stdin=message.encode(), env=author_environment(date))
 
 
 def check_branch_name(repository: Repository, name: str) -> None:

@@ -29,12 +29,9 @@ def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> 
     with tempfile.TemporaryDirectory() as empty, tempfile.TemporaryFile() as errors:
         where = {"GIT_DIR": git_dir, "GIT_WORK_TREE": empty, "GIT_INDEX_FILE": f"{empty}/index"}
         form = (f"{_FORM} --text" if as_text else _FORM).split()
-        with subprocess.Popen(
-            Repository(Path(empty)).command(*_SETTINGS, "diff-tree", *form, base.id, head.id),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=errors,
-            env=Repository.environment({**where, "GIT_ATTR_NOSYSTEM": "1"}),
+        command = (*_SETTINGS, "diff-tree", *form, base.id, head.id)
+        with Repository(Path(empty)).start(
+            *command, stdin=subprocess.DEVNULL, stderr=errors, GIT_ATTR_NOSYSTEM="1", **where
         ) as git:
             assert git.stdout is not None
             patch = git.stdout.read(limit + 1)
@@ -46,11 +43,12 @@ def diff_trees(base: Tree, head: Tree, limit: int, *, as_text: bool = False) -> 
     return patch
 
 
-def count_changed(base: Tree, head: Tree, *, new: bool = True) -> int:
-    """How many paths differ between the trees. A rename counts as two."""
+def changed_paths(base: Tree, head: Tree, *, new: bool = True) -> tuple[str, ...]:
+    """The paths that differ between the trees. A renamed file has two."""
     form = ("-r", "-z", "--name-only", "--no-renames", "--ignore-submodules=none")
     kinds = () if new else ("--diff-filter=a",)
-    return head.repository.run("diff-tree", *form, *kinds, base.id, head.id).count(b"\0")
+    rows = head.repository.rows("diff-tree", *form, *kinds, base.id, head.id)
+    return tuple(map(decode_output, rows))
 
 
 def read_commit(repository: Repository, commit: str) -> Commit:

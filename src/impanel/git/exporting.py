@@ -3,41 +3,34 @@
 import os
 import subprocess
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 from impanel.domain.text import decode_output
-from impanel.git.repository import GitError, Repository
-from impanel.git.tree import EXECUTABLE, SUBMODULE, SYMLINK, Tree
-
-
-class _Row(NamedTuple):
-    path: str  # as the file system spells it
-    mode: str
-    blob: str
+from impanel.git.repository import GitError
+from impanel.git.tree import EXECUTABLE, SUBMODULE, SYMLINK, Entry, Tree, is_storable
 
 
 def export(tree: Tree, folder: Path) -> None:
     """Write the tree into an empty folder. A submodule becomes an empty folder."""
-    rows = _rows(tree)
+    entries = tree.listed(os.fsdecode)
     try:
         # Every folder exists before any link does, so nothing is written through a link.
-        for row in rows:
-            if not {"", ".", "..", ".git"}.isdisjoint(row.path.lower().split("/")):
-                raise GitError(f"the revision holds a path that git would refuse: {row.path!r}")
-            place = folder / row.path
-            (place if row.mode == SUBMODULE else place.parent).mkdir(parents=True, exist_ok=True)
-        stored = [row for row in rows if row.mode != SUBMODULE]
-        for row, content in _contents(tree.repository, stored):
-            _create(folder / row.path, row.mode, content)
+        for path, entry in entries:
+            if not is_storable(path):
+                raise GitError(f"the revision holds a path that git would refuse: {path!r}")
+            place = folder / path
+            (place if entry.mode == SUBMODULE else place.parent).mkdir(parents=True, exist_ok=True)
+        stored = [(path, entry) for path, entry in entries if entry.mode != SUBMODULE]
+        for (path, entry), content in zip(stored, _contents(tree, stored), strict=True):
+            _create(folder / path, entry.mode, content)
     except OSError as error:
         raise GitError(f"cannot write {error.filename or folder}: {error.strerror}") from None
 
 
 def link_targets(tree: Tree) -> dict[str, str]:
-    links = [_Row(path, *entry) for path, entry in tree.entries.items() if entry.mode == SYMLINK]
-    return {row.path: decode_output(target) for row, target in _contents(tree.repository, links)}
+    links = {path: entry for path, entry in tree.entries.items() if entry.mode == SYMLINK}
+    return dict(zip(links, map(decode_output, _contents(tree, links.items())), strict=True))
 
 
 def _create(file: Path, mode: str, content: bytes) -> None:
@@ -50,27 +43,16 @@ def _create(file: Path, mode: str, content: bytes) -> None:
         file.chmod(0o755)
 
 
-def _rows(tree: Tree) -> list[_Row]:
-    listing = tree.repository.run("ls-tree", "-r", "-z", "--full-tree", tree.id)
-    parts = (os.fsdecode(row).partition("\t") for row in listing.split(b"\0")[:-1])
-    return [_Row(path, *facts.split()[::2]) for facts, _, path in parts]
-
-
-def _contents(repository: Repository, rows: Sequence[_Row]) -> Iterator[tuple[_Row, bytes]]:
-    """Each row with its content, one at a time, so a large tree is never held in memory."""
+def _contents(tree: Tree, entries: Collection[tuple[str, Entry]]) -> Iterator[bytes]:
+    """Each entry's content, one at a time, so a large tree is never held in memory."""
     with tempfile.TemporaryFile() as asked:
-        asked.write("".join(f"{row.blob}\n" for row in rows).encode())
+        asked.write("".join(f"{entry.blob}\n" for _, entry in entries).encode())
         asked.seek(0)
-        with subprocess.Popen(
-            repository.command("cat-file", "--batch", "--buffer"),
-            stdin=asked,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            env=Repository.environment({}),
-        ) as git:
+        command = ("cat-file", "--batch", "--buffer")
+        with tree.repository.start(*command, stdin=asked, stderr=subprocess.DEVNULL) as git:
             assert git.stdout is not None
-            for row in rows:
+            for path, _ in entries:
                 size = git.stdout.readline().rpartition(b" ")[2].strip()
                 if not size.isdigit():
-                    raise GitError(f"the content of {row.path} is not in this clone")
-                yield row, git.stdout.read(int(size) + 1)[:-1]
+                    raise GitError(f"the content of {path} is not in this clone")
+                yield git.stdout.read(int(size) + 1)[:-1]

@@ -1,10 +1,9 @@
 """Applying patches, to a tree or to the files on disk."""
 
 import os
-import tempfile
 
-from impanel.domain.text import decode_output
 from impanel.git.repository import Repository
+from impanel.git.snapshots import temporary_index
 from impanel.git.tree import Tree
 
 # The user's settings would otherwise have git alter the lines, or match others.
@@ -17,28 +16,17 @@ def find_tree(repository: Repository, id: str) -> Tree | None:
     return Tree(repository, found) if found else None
 
 
-def changed_paths(base: Tree, head: Tree) -> tuple[str, ...]:
-    listing = head.repository.run("diff-tree", "-r", "-z", "--name-only", base.id, head.id)
-    return tuple(map(decode_output, listing.split(b"\0")[:-1]))
-
-
 def patched_tree(base: Tree, patch: bytes) -> Tree:
-    repository = base.repository
-    with tempfile.TemporaryDirectory() as folder:
-        env = {"GIT_INDEX_FILE": f"{folder}/index"}
-        repository.run("read-tree", base.id, env=env)
-        repository.run(*_APPLY, "--cached", stdin=patch, env=env)
-        return Tree(repository, repository.run("write-tree", env=env).decode().strip())
+    with temporary_index(base.repository, base) as index:
+        index.run(*_APPLY, "--cached", stdin=patch)
+        return index.tree()
 
 
 def patch_paths(repository: Repository, patch: bytes) -> list[str]:
     """The paths that git reads from a patch. Reversing it adds a renamed file's old name."""
-    rows = b"".join(
-        repository.run(*_APPLY, "--numstat", "-z", *way, stdin=patch) for way in ((), ("-R",))
-    )
-    return list(
-        dict.fromkeys(os.fsdecode(row.split(b"\t", 2)[2]) for row in rows.split(b"\0")[:-1])
-    )
+    command = (*_APPLY, "--numstat", "-z")
+    rows = repository.rows(*command, stdin=patch) + repository.rows(*command, "-R", stdin=patch)
+    return list(dict.fromkeys(os.fsdecode(row.split(b"\t", 2)[2]) for row in rows))
 
 
 def apply_on_disk(repository: Repository, patch: bytes, *, only_check: bool = False) -> None:

@@ -2,9 +2,7 @@
 
 from typing import NamedTuple
 
-from impanel.git.diffs import (
-    read_commit,
-)
+from impanel.git.diffs import read_commit
 from impanel.git.repository import Repository
 
 _USUAL = ("main", "master", "trunk", "develop")

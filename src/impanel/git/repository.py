@@ -3,9 +3,11 @@
 import os
 import re
 import subprocess
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from subprocess import PIPE
+from typing import IO, TypedDict, Unpack
 
 from impanel.domain.errors import InputError
 
@@ -41,6 +43,18 @@ def author_environment(date: str, email: str = "impanel@localhost") -> dict[str,
     return {f"GIT_{role}_{key}": fields[key] for role in ("AUTHOR", "COMMITTER") for key in fields}
 
 
+def _environment(extra: Mapping[str, str]) -> dict[str, str]:
+    inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
+    return {**inherited, **_ENVIRONMENT, **extra}
+
+
+class _RunOptions(TypedDict, total=False):
+    stdin: bytes
+    env: Mapping[str, str]
+    ok: Collection[int]  # the exit codes that are no error
+    timeout: float | None
+
+
 @dataclass(frozen=True)
 class Repository:
     root: Path  # the top of the working tree, or a bare repository's own folder
@@ -66,53 +80,49 @@ class Repository:
                 return None
             raise
 
-    def command(self, *args: str) -> list[str]:
-        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
-        return ["git", "-C", str(self.root), *settings, *args]
-
-    @staticmethod
-    def environment(extra: Mapping[str, str]) -> dict[str, str]:
-        inherited = {name: value for name, value in os.environ.items() if name not in _LOCATING}
-        return {**inherited, **_ENVIRONMENT, **extra}
-
-    def run(
-        self,
-        *args: str,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        ok: Collection[int] = (0,),
-        timeout: float | None = None,
-    ) -> bytes:
+    def run(self, *args: str, **options: Unpack[_RunOptions]) -> bytes:
         """Run git and return its output. Other packages call functions named for their purpose."""
-        return self.complete(*args, stdin=stdin, env=env, ok=ok, timeout=timeout).stdout
+        return self.complete(*args, **options).stdout
+
+    def line(self, *args: str, **options: Unpack[_RunOptions]) -> str:
+        """Run git and return its output as trimmed text."""
+        return self.run(*args, **options).decode(errors="replace").strip()
+
+    def rows(self, *args: str, **options: Unpack[_RunOptions]) -> list[bytes]:
+        """Run a git command that has `-z`, and return the rows of its output."""
+        return self.run(*args, **options).split(b"\0")[:-1]
 
     def complete(
-        self,
-        *args: str,
-        stdin: bytes = b"",
-        env: Mapping[str, str] | None = None,
-        ok: Collection[int] = (0,),
-        timeout: float | None = None,
+        self, *args: str, **options: Unpack[_RunOptions]
     ) -> subprocess.CompletedProcess[bytes]:
         """As `run`, for a caller that needs git's warnings or exit code."""
         try:
             done = subprocess.run(
-                self.command(*args),
-                input=stdin,
+                self._command(args),
+                input=options.get("stdin", b""),
                 capture_output=True,
-                env=self.environment(env or {}),
-                timeout=timeout,
+                env=_environment(options.get("env", {})),
+                timeout=options.get("timeout"),
             )
         except FileNotFoundError:
             raise GitError("git is not installed, or not on PATH") from None
         except subprocess.TimeoutExpired:
-            raise GitError(f"git {args[0]} took longer than {timeout} s") from None
-        if done.returncode not in ok:
+            raise GitError(f"git {args[0]} took longer than {options['timeout']} s") from None
+        if done.returncode not in options.get("ok", (0,)):
             raise GitError(f"git {args[0]}: {done.stderr.decode(errors='replace').strip()}")
         return done
 
-    def line(self, *args: str, ok: Collection[int] = (0,)) -> str:
-        return self.run(*args, ok=ok).decode(errors="replace").strip()
+    def start(
+        self, *args: str, stdin: IO[bytes] | int, stderr: IO[bytes] | int, **env: str
+    ) -> subprocess.Popen[bytes]:
+        """Start git, for a caller that reads its output piece by piece."""
+        return subprocess.Popen(
+            self._command(args), stdin=stdin, stdout=PIPE, stderr=stderr, env=_environment(env)
+        )
+
+    def _command(self, args: Sequence[str]) -> list[str]:
+        settings = [word for setting in _SETTINGS for word in ("-c", setting)]
+        return ["git", "-C", str(self.root), *settings, *args]
 
     def find_commit(self, revision: str) -> str | None:
         """The full hash of a revision, which may be any text that a user typed."""

@@ -24,9 +24,9 @@ class PartOfTree(Tree):
 
     paths: tuple[str, ...]
 
-    def _listing(self) -> bytes:
+    def _rows(self) -> list[bytes]:
         literal = literal_paths(self.paths)
-        return self.repository.run("ls-tree", "-z", "--full-tree", self.id, "--", *literal)
+        return self.repository.rows("ls-tree", "-z", "--full-tree", self.id, "--", *literal)
 
 
 def sizes(tree: Tree, paths: Iterable[str]) -> dict[str, int]:
@@ -44,10 +44,10 @@ def files_holding(tree: Tree, words: Sequence[str]) -> list[str]:
     if not words:
         return []
     command = f"grep -I -l -z -F -w --no-color --no-recurse-submodules -f - {tree.id} --"
-    output = tree.repository.run(
+    rows = tree.repository.rows(
         *command.split(), stdin=literal_patterns(words), env=_OFFLINE, ok=(0, 1), timeout=_SECONDS
     )
-    return [decode_output(row[len(tree.id) + 1 :]) for row in output.split(b"\0")[:-1]]
+    return [decode_output(row[len(tree.id) + 1 :]) for row in rows]
 
 
 class PastCommit(NamedTuple):

@@ -22,6 +22,7 @@ _TURNED_OFF = (
     "core.sparseCheckout",  # would pass over files outside the cone
     "index.sparse",
 )
+_UNTRACKED = ("ls-files", "-z", "--others", "--exclude-standard")
 _DENIED = re.compile(
     rb"""^(?:error: \w+\("(.*)"\)|warning: could not open directory '(.*)'|(?!warning: )(.*))"""
     rb": Permission denied$",
@@ -44,8 +45,32 @@ class Snapshot(NamedTuple):
     left_out: Mapping[str, str]  # untracked paths that the tree lacks, each with the reason
 
 
-def working_tree(repository: Repository) -> Tree:
-    return snapshot(repository).tree
+class Index(NamedTuple):
+    """A temporary index, and the git commands that work on it."""
+
+    repository: Repository
+    env: Mapping[str, str]
+
+    def run(self, *args: str, stdin: bytes = b"") -> list[bytes]:
+        return self.repository.rows(*args, stdin=stdin, env=self.env)
+
+    def tree(self) -> Tree:
+        return Tree(self.repository, self.repository.line("write-tree", env=self.env))
+
+
+@contextmanager
+def temporary_index(repository: Repository, start: Path | Tree | None = None) -> Iterator[Index]:
+    """An index that starts as a copy of an index file, with the files of a tree, or empty."""
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "index")
+        inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
+        settings = " ".join([inherited, *(f"'{name}=false'" for name in _TURNED_OFF)]).strip()
+        index = Index(repository, {"GIT_INDEX_FILE": str(file), "GIT_CONFIG_PARAMETERS": settings})
+        if isinstance(start, Tree):
+            index.run("read-tree", start.id)
+        elif start and start.exists():
+            shutil.copy2(start, file)  # git compares its time with the files' times
+        yield index
 
 
 def snapshot(repository: Repository, outputs: Collection[Path | int] = ()) -> Snapshot:
@@ -53,39 +78,36 @@ def snapshot(repository: Repository, outputs: Collection[Path | int] = ()) -> Sn
 
     `outputs` are the paths or descriptors of files that we write. They count only if tracked.
     """
-    with _temporary_index(repository.git_path("index")) as env:
-        _update_tracked(repository, env)
-        listing = repository.complete("ls-files", "-z", "--others", "--exclude-standard", env=env)
+    with temporary_index(repository, repository.git_path("index")) as index:
+        _update_tracked(index)
+        listing = repository.complete(*_UNTRACKED, env=index.env)
         names = list(map(os.fsdecode, listing.stdout.split(b"\0")[:-1]))
         left_out = dict.fromkeys(_denied_paths(listing.stderr), "a folder that cannot be read")
-        left_out |= dict.fromkeys(
-            _outputs_among(repository, names, outputs), "written by this review"
-        )
+        own = _outputs_among(repository, names, outputs)
+        left_out |= dict.fromkeys(own, "written by this review")
         for name in names:  # git lists a nested repository as a folder, and adds only its commit
             if name.endswith("/") and not Repository(repository.root / name).find_commit("HEAD"):
                 left_out[name] = "a nested git repository with no commit"
         new = (os.fsencode(name.removesuffix("/")) for name in names if name not in left_out)
         adding = ("update-index", "--add", "--remove", "--replace", "-z", "--stdin")
-        _read_files(repository, *adding, stdin=_nul_terminated(new), env=env)
-        return Snapshot(_write_tree(repository, env), left_out)
+        _read_files(index, *adding, stdin=_nul_terminated(new))
+        return Snapshot(index.tree(), left_out)
 
 
 def untracked_outputs(repository: Repository, outputs: Collection[Path | int]) -> list[str]:
     """The paths that `snapshot` leaves out for being among `outputs`."""
-    listing = repository.run("ls-files", "-z", "--others", "--exclude-standard")
-    return _outputs_among(repository, map(os.fsdecode, listing.split(b"\0")[:-1]), outputs)
+    return _outputs_among(repository, map(os.fsdecode, repository.rows(*_UNTRACKED)), outputs)
 
 
 def staged_tree(repository: Repository) -> Tree:
     """What `git commit` would commit, also from inside its hooks."""
     # `git commit -a` and `git commit PATH` stage into another index, and name it to their hooks.
     named = _hook_environment(repository).get("GIT_INDEX_FILE")
-    with _temporary_index(
-        repository.root / named if named else repository.git_path("index")
-    ) as env:
-        if repository.run("ls-files", "--unmerged", env=env):
+    file = repository.root / named if named else repository.git_path("index")
+    with temporary_index(repository, file) as index:
+        if index.run("ls-files", "-z", "--unmerged"):
             raise GitError("the index has unresolved conflicts: resolve them and `git add` them")
-        return _write_tree(repository, env)
+        return index.tree()
 
 
 def _hook_environment(repository: Repository) -> Mapping[str, str]:
@@ -97,7 +119,7 @@ def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
     """`tree` with these files put in, and those that map to None taken out."""
     repository = tree.repository
     blobs = {path: blob for path, blob in edits.items() if blob is not None}
-    with _temporary_index(None) as env, tempfile.TemporaryDirectory() as folder:
+    with temporary_index(repository, tree) as index, tempfile.TemporaryDirectory() as folder:
         for number, blob in enumerate(blobs.values()):
             Path(folder, str(number)).write_bytes(blob.content)
         names = os.fsencode("".join(f"{folder}/{number}\n" for number in range(len(blobs))))
@@ -107,14 +129,11 @@ def edited_tree(tree: Tree, edits: Mapping[str, Blob | None]) -> Tree:
             f"{blob.mode} {stored}\t{path}\0"
             for (path, blob), stored in zip(blobs.items(), ids.decode().split(), strict=True)
         ]
-        repository.run("read-tree", tree.id, env=env)
-        repository.run("update-index", "-z", "--index-info", stdin="".join(rows).encode(), env=env)
-        return _write_tree(repository, env)
+        index.run("update-index", "-z", "--index-info", stdin="".join(rows).encode())
+        return index.tree()
 
 
-def _with_our_side(
-    repository: Repository, unmerged: Sequence[bytes], env: Mapping[str, str]
-) -> Tree:
+def _with_our_side(index: Index, unmerged: Sequence[bytes]) -> Tree:
     """Write the index as a tree, with our version of each row of `git ls-files -u`."""
     removed, ours = [], []
     for row in unmerged:
@@ -123,33 +142,27 @@ def _with_our_side(
         removed.append(b"0 %s\t%s" % (b"0" * len(blob), path))
         if stage == b"2":
             ours.append(b"%s %s\t%s" % (mode, blob, path))
-    repository.run(
-        "update-index", "-z", "--index-info", stdin=_nul_terminated(removed + ours), env=env
-    )
-    return _write_tree(repository, env)
+    index.run("update-index", "-z", "--index-info", stdin=_nul_terminated(removed + ours))
+    return index.tree()
 
 
-def _update_tracked(repository: Repository, env: Mapping[str, str]) -> None:
+def _update_tracked(index: Index) -> None:
     """Stage tracked files, even under assume-unchanged or skip-worktree if they exist."""
-    rows = repository.run("ls-files", "-z", "-v", env=env).split(b"\0")[:-1]
-    root = os.fsencode(repository.root)
+    rows = index.run("ls-files", "-z", "-v")
+    root = os.fsencode(index.repository.root)
     assumed = [row[2:] for row in rows if row[:1].islower()]
     skipped = [row[2:] for row in rows if row[:1] in b"Ss"]
     present = [path for path in skipped if os.path.lexists(root + b"/" + path)]
     for flag, paths in (("--no-assume-unchanged", assumed), ("--no-skip-worktree", present)):
         if paths:
-            repository.run(
-                "update-index", flag, "-z", "--stdin", stdin=_nul_terminated(paths), env=env
-            )
+            index.run("update-index", flag, "-z", "--stdin", stdin=_nul_terminated(paths))
     if rows:
-        _read_files(repository, "add", "--update", env=env)
+        _read_files(index, "add", "--update")
 
 
-def _read_files(
-    repository: Repository, *args: str, stdin: bytes = b"", env: Mapping[str, str]
-) -> None:
+def _read_files(index: Index, *args: str, stdin: bytes = b"") -> None:
     """Run a git command that reads files. It may only warn of one that it cannot reach."""
-    done = repository.complete(*args, stdin=stdin, env=env, ok=(0, 128))
+    done = index.repository.complete(*args, stdin=stdin, env=index.env, ok=(0, 128))
     if denied := _denied_paths(done.stderr):
         raise GitError(
             f"cannot read {denied[0]}: permission denied. Make it readable, list it in "
@@ -183,22 +196,6 @@ def _nul_terminated(rows: Iterable[bytes]) -> bytes:
     return b"".join(row + b"\0" for row in rows)
 
 
-@contextmanager
-def _temporary_index(original: Path | None) -> Iterator[dict[str, str]]:
-    """The environment in which git works on a copy of `original`."""
-    with tempfile.TemporaryDirectory() as folder:
-        index = Path(folder, "index")
-        if original is not None and original.exists():
-            shutil.copy2(original, index)  # git compares its time with the files' times
-        inherited = os.environ.get("GIT_CONFIG_PARAMETERS", "")
-        settings = " ".join([inherited, *(f"'{name}=false'" for name in _TURNED_OFF)]).strip()
-        yield {"GIT_INDEX_FILE": str(index), "GIT_CONFIG_PARAMETERS": settings}
-
-
-def _write_tree(repository: Repository, env: Mapping[str, str]) -> Tree:
-    return Tree(repository, repository.run("write-tree", env=env).decode().strip())
-
-
 class Merge(NamedTuple):
     marked: Tree  # with conflict markers, as git leaves it to a person
     clean: Tree  # with our version of each file that conflicts
@@ -209,9 +206,7 @@ def merge_heads(repository: Repository) -> list[str]:
     try:
         named = repository.git_path("MERGE_HEAD").read_text("ascii", errors="replace").split()
     except FileNotFoundError:  # git runs the pre-merge-commit hook before it writes that file
-        found = (
-            re.fullmatch("GITHEAD_([0-9a-f]+)", name) for name in _hook_environment(repository)
-        )
+        found = map(re.compile("GITHEAD_([0-9a-f]+)").fullmatch, _hook_environment(repository))
         named = sorted(each[1] for each in found if each)
     return [commit for name in named if (commit := repository.find_commit(name))]
 
@@ -222,7 +217,7 @@ def automatic_merge(repository: Repository, head: str, others: Sequence[str]) ->
     if len(others) == 1:
         return merge
     arguments = ("commit-tree", "--no-gpg-sign", "-p", head, "-p", others[0], merge.clean.id)
-    joined = repository.run(*arguments, env=author_environment("@0 +0000")).decode().strip()
+    joined = repository.line(*arguments, env=author_environment("@0 +0000"))
     return automatic_merge(repository, joined, others[1:])
 
 
@@ -233,15 +228,14 @@ def _merge(repository: Repository, ours: str, theirs: str) -> Merge:
         return Merge(own, own)
     arguments = ("merge-tree", "--write-tree", "-z", "--no-messages", ours, theirs)
     output = repository.run(*arguments, ok=(0, 1, 128, 129))
-    with _temporary_index(None) as env:
-        if not output:  # git before 2.38: a file that both sides changed stays as ours
-            repository.run("read-tree", "-i", "-m", "--aggressive", base, ours, theirs, env=env)
-            unmerged = repository.run("ls-files", "-z", "--unmerged", env=env).split(b"\0")[:-1]
-            by_file = _with_our_side(repository, unmerged, env)
-            return Merge(by_file, by_file)
-        tree, *unmerged = filter(None, output.split(b"\0"))
-        marked = Tree(repository, tree.decode())
-        if not unmerged:
-            return Merge(marked, marked)
-        repository.run("read-tree", marked.id, env=env)
-        return Merge(marked, _with_our_side(repository, unmerged, env))
+    if not output:  # git before 2.38: a file that both sides changed stays as ours
+        with temporary_index(repository) as index:
+            index.run("read-tree", "-i", "-m", "--aggressive", base, ours, theirs)
+            by_file = _with_our_side(index, index.run("ls-files", "-z", "--unmerged"))
+        return Merge(by_file, by_file)
+    tree, *unmerged = filter(None, output.split(b"\0"))
+    marked = Tree(repository, tree.decode())
+    if not unmerged:
+        return Merge(marked, marked)
+    with temporary_index(repository, marked) as index:
+        return Merge(marked, _with_our_side(index, unmerged))

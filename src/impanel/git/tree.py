@@ -1,7 +1,7 @@
 """The files of one revision, read from git's objects, so that no path or link leads outside."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
@@ -40,15 +40,15 @@ class Tree:
 
     @cached_property
     def entries(self) -> Mapping[str, Entry]:
-        entries = {}
-        for row in self._listing().split(b"\0")[:-1]:
-            facts, _, path = row.partition(b"\t")
-            mode, _, blob = facts.decode().split()
-            entries[decode_output(path)] = Entry(mode, blob)
-        return entries
+        return dict(self.listed(decode_output))
 
-    def _listing(self) -> bytes:
-        return self.repository.run("ls-tree", "-r", "-z", "--full-tree", self.id)
+    def listed(self, decode: Callable[[bytes], str]) -> list[tuple[str, Entry]]:
+        """Each entry with its path, as `decode` spells that."""
+        rows = (row.partition(b"\t") for row in self._rows())
+        return [(decode(path), Entry(*facts.decode().split()[::2])) for facts, _, path in rows]
+
+    def _rows(self) -> list[bytes]:
+        return self.repository.rows("ls-tree", "-r", "-z", "--full-tree", self.id)
 
     def has_file(self, path: str) -> bool:
         return path in self.entries and self.entries[path].is_file
@@ -78,18 +78,17 @@ class Tree:
         self,
         patterns: Sequence[str],
         *,
-        regex: bool = False,
         words: bool = False,
         under: Sequence[str] = (),
         timeout: float | None = None,
     ) -> list[Match]:
-        """Lines of text files that hold any pattern. `under` lists literal files or folders."""
+        """The lines of text files that hold any of these texts. `under` lists files or folders."""
         if not patterns:
             return []
         command = ["grep", "-I", "-n", "-z", "--no-color", "--no-column", "--no-recurse-submodules"]
-        command += ["-E" if regex else "-F", *(["-w"] if words else [])]
+        command += ["-F", "-w"] if words else ["-F"]
         command += ["-f", "-", self.id, "--", *literal_paths(under)]
-        stdin = "\n".join(patterns).encode() if regex else literal_patterns(patterns)
+        stdin = literal_patterns(patterns)
         output = self.repository.run(*command, stdin=stdin, ok=(0, 1), timeout=timeout)
         rows = (row.split(b"\0", 2) for row in output.split(b"\n"))
         prefix = len(self.id) + 1
@@ -97,6 +96,11 @@ class Tree:
             Match(decode_output(name[prefix:]), int(line), decode_output(text).removesuffix("\r"))
             for name, line, text in (row for row in rows if len(row) == 3)
         ]
+
+
+def is_storable(path: str) -> bool:
+    """Whether git would store a file under this path."""
+    return {"", ".", "..", ".git"}.isdisjoint(path.lower().split("/"))
 
 
 def literal_paths(paths: Iterable[str]) -> list[str]:

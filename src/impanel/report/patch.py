@@ -8,6 +8,7 @@ from impanel.change import PLACEHOLDER
 from impanel.domain.findings import Case, Excerpt, Replacement, Status
 from impanel.domain.review import Review
 from impanel.domain.text import split_lines
+from impanel.git.tree import is_storable
 from impanel.report.escaping import is_inert
 
 CONTEXT = 3
@@ -42,10 +43,7 @@ def _edit(case: Case) -> _PatchEdit | None:
     fix, excerpt, path = case.replacement, case.excerpt, case.representative.file
     if case.status is not Status.VERIFIED or fix is None or excerpt is None:
         return None
-    if {"", ".", "..", ".git"} & set(path.lower().split("/")):
-        return None
-    known = _known(excerpt, fix)
-    if known is None:
+    if not is_storable(path) or (known := _known(excerpt, fix)) is None:
         return None
     new = [line + excerpt.line_end for line in split_lines(fix.text)]
     if new and not known[fix.end_line].endswith("\n"):
