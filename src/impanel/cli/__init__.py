@@ -14,7 +14,7 @@ def main() -> None:
         sys.unraisablehook = _on_unraisable
         _exit_now(_run())
     except BaseException as error:
-        if was_interrupted(error):
+        if _was_interrupted(error):
             _exit_now(_INTERRUPTED)
         if isinstance(error, SystemExit):
             _exit_now(int(error.code or 0))
@@ -40,7 +40,7 @@ def _run() -> int:
     return run()
 
 
-def was_interrupted(error: BaseException | None) -> bool:
+def _was_interrupted(error: BaseException | None) -> bool:
     """Whether Ctrl-C led to this error. Prompts, imports and class definitions wrap it."""
     while error and not isinstance(error, KeyboardInterrupt):
         error = error.__context__
@@ -49,7 +49,7 @@ def was_interrupted(error: BaseException | None) -> bool:
 
 def _on_unraisable(unraisable: "sys.UnraisableHookArgs") -> None:
     """Exit at a Ctrl-C in a finaliser, where Python would print it and go on."""
-    if was_interrupted(unraisable.exc_value):
+    if _was_interrupted(unraisable.exc_value):
         _exit_now(_INTERRUPTED)
     sys.__unraisablehook__(unraisable)
 

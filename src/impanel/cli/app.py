@@ -9,7 +9,6 @@ from typing import Any
 
 import click
 
-from impanel.cli import was_interrupted
 from impanel.domain.errors import ExitCode, ImpanelError
 from impanel.domain.text import printable
 
@@ -128,4 +127,4 @@ def run() -> int:
         return error.exit_code
     except click.Abort as error:  # also a question that was refused, or met the end of the input
         click.echo("Aborted!", err=True)
-        return ExitCode.INTERRUPTED if was_interrupted(error) else 1
+        raise SystemExit(1) from error  # `main` makes it 130 if a Ctrl-C led here
