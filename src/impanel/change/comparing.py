@@ -1,6 +1,6 @@
 """The files that differ between two trees."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from impanel.change.decoding import with_heading
@@ -28,19 +28,16 @@ def decode_whole(files: Sequence[FileChange], base: Tree, head: Tree) -> tuple[F
 
     A hunk is too short to guess an encoding from, and may show none of the bytes in question.
     """
-    return tuple(_decoded(*each) for each in _with_contents(files, base, head))
-
-
-def _with_contents(
-    files: Sequence[FileChange], base: Tree, head: Tree
-) -> Iterator[tuple[FileChange, bytes, bytes]]:
+    decoded = []
     for start in range(0, len(files), _FILES_AT_ONCE):
         batch = files[start : start + _FILES_AT_ONCE]
         texts = [file for file in batch if not (file.binary or file.withheld)]
         old = base.read_many(file.old_path or file.path for file in texts if file.hunks)
         new = head.read_many(file.path for file in texts)
         for file in batch:
-            yield file, old.get(file.old_path or file.path, b""), new.get(file.path, b"")
+            before, after = old.get(file.old_path or file.path, b""), new.get(file.path, b"")
+            decoded.append(_decoded(file, before, after))
+    return tuple(decoded)
 
 
 def _decoded(file: FileChange, old: bytes, new: bytes) -> FileChange:

@@ -51,7 +51,8 @@ def parse_diff(data: bytes | str) -> tuple[FileChange, ...]:
 def parse_patch(data: bytes | str) -> ParsedPatch:
     """A diff's files, and the commit messages around them. Raises `InputError`."""
     check_size(len(data))
-    text = _clean(decode_diff(data.encode(errors="replace") if isinstance(data, str) else data))
+    raw = data.encode(errors="replace") if isinstance(data, str) else data
+    text = _with_line_feeds(without_colour(decode_diff(raw)))
     return ParsedPatch(()) if text.isspace() else _Parser(text).parse()
 
 
@@ -60,9 +61,12 @@ def check_size(size: int) -> None:
         raise InputError("the diff is larger than the limit of 100 MB: review it in parts")
 
 
-def _clean(text: str) -> str:
-    if "\x1b" in text and _COLOURED.search(text):  # else the escapes are the files' own
-        text = _COLOUR.sub("", text)
+def without_colour(diff: str) -> str:
+    """The diff without git's colours. Unless a header has them, the escapes are the files' own."""
+    return _COLOUR.sub("", diff) if "\x1b" in diff and _COLOURED.search(diff) else diff
+
+
+def _with_line_feeds(text: str) -> str:
     if "\r" in text:
         text = text if "\n" in text else text.replace("\r", "\n")
         # Twice: a file with CRLF line ends, in a diff that was saved with them.

@@ -1,6 +1,10 @@
-"""Reading a TOML table into a dataclass whose fields are annotated with `Key`s."""
+"""Reading a TOML table into a dataclass whose fields are annotated with `Key`s.
+
+It does not use pydantic, as `governance` does: that loads slowly, and cannot warn and go on.
+"""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import MISSING, dataclass, field, fields, replace
 from typing import Any, NoReturn, TypeVar
 
@@ -43,6 +47,7 @@ class KeyPath:
         self.problems.errors.append(f"{self.name} {complaint}")
 
     def refuse(self, complaint: str) -> NoReturn:
+        """Record an error that counts even without validation, and keep the key's default."""
         self.error(complaint)
         self.problems.malformed = True
         raise UseDefault
@@ -66,7 +71,7 @@ class Key:
     read: Reader
     name: str = ""  # in the file, where that is not the field's name
     top_level: bool = False  # stands beside [jury], not in it
-    hashed: bool = True  # changes how a run is conducted
+    hashed: bool = True  # part of `config_hash`, since it can change a review
     file_only: bool = False  # an override would come too late, or go unread
 
 
@@ -97,10 +102,8 @@ def read_values(table: Mapping[str, Any], keys: Mapping[str, Key], at: KeyPath) 
     values = {}
     for name, key in keys.items():
         if table.get(key.name) is not None:
-            try:
+            with suppress(UseDefault):
                 values[name] = key.read(table[key.name], at / key.name)
-            except UseDefault:
-                continue
     return values
 
 
@@ -130,10 +133,8 @@ def array_of(read: Reader) -> Reader:
             at.refuse(f"must be an array of tables, each headed [[{at.name}]]")
         items = []
         for index, item in enumerate(value):
-            try:
+            with suppress(UseDefault):
                 items.append(read(item, replace(at, name=f"{at.name}[{index}]")))
-            except UseDefault:
-                continue
         return items
 
     return read_array

@@ -127,9 +127,9 @@ def as_plain(value: Any, *, hashed_only: bool = False) -> Any:
 
 
 def config_hash(config: JuryConfig) -> str:
-    """A hash of exactly those settings that change how a run is conducted."""
-    conduct = as_plain(config, hashed_only=True) | {"required_vendors": config.required_vendors}
-    return hashlib.sha256(json.dumps(conduct, sort_keys=True).encode()).hexdigest()
+    """A hash of exactly those settings that can change a review."""
+    hashed = as_plain(config, hashed_only=True) | {"required_vendors": config.required_vendors}
+    return hashlib.sha256(json.dumps(hashed, sort_keys=True).encode()).hexdigest()
 
 
 def parse(data: object, *, needs_agents: bool = True) -> tuple[JuryConfig, Problems]:
@@ -179,11 +179,9 @@ def _check_agents(agents: list[AgentSpec], problems: Problems) -> None:
             stock = f', such as "{agent.facts.commands[0]}"' if agent.facts.commands else ""
             at.error(f"is missing the 'command' to run{stock}")
         if agent.vendor not in VENDORS:
-            effect = (
-                "it counts as 'cli'" if agent.adapter else "the generic command adapter is used"
-            )
+            used = "it counts as 'cli'" if agent.adapter else "the generic command adapter is used"
             hint = did_you_mean(agent.vendor, VENDORS)
-            at.warn(f"has the unknown vendor '{agent.vendor}': {effect}{hint}")
+            at.warn(f"has the unknown vendor '{agent.vendor}': {used}{hint}")
         if agent.kind is VendorKind.COMPATIBLE and not agent.model:
             at.warn("has no 'model', which most servers require")
 

@@ -3,7 +3,7 @@
 Their annotations are the one table of keys: parsing, validation, suggestions and the hash read it.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from ipaddress import ip_address
@@ -120,10 +120,6 @@ def is_loopback(url: str) -> bool:
         return ip_address(host).is_loopback
     except ValueError:
         return host == "localhost"
-
-
-def _severities(words: Iterable[str]) -> frozenset[Severity]:
-    return frozenset(map(Severity.read, words))
 
 
 @dataclass(frozen=True)
@@ -291,4 +287,5 @@ class JuryConfig:
     def failing(self, path: str) -> frozenset[Severity]:
         """The severities that block in this file. Where `[[path]]` tables overlap, all count."""
         own = [each.fail_on for each in self.path_configs(path) if each.fail_on is not None]
-        return _severities(word for words in own or [self.ci.fail_on] for word in words)
+        words = (word for listed in own or [self.ci.fail_on] for word in listed)
+        return frozenset(map(Severity.read, words))

@@ -11,7 +11,7 @@ PRESETS: Mapping[str, Mapping[str, Any]] = {
     "fast": {"rounds": 1, "verify": False},
     "balanced": {"rounds": 2, "early_stop": True},
     "thorough": {"rounds": 2},
-    "offline": {"rounds": 1, "timeout": 1800},  # a model on a processor is slow
+    "offline": {"rounds": 1, "timeout": 1800},  # a model without a GPU is slow
 }
 UNMEASURED = (
     "The review quality of this open model is unmeasured. It needs `pip install 'impanel[local]'`\n"

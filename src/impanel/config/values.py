@@ -13,7 +13,7 @@ from impanel.domain.text import did_you_mean
 if TYPE_CHECKING:
     from impanel.governance import SafetyProfile
 
-_LARGEST = 2**53  # beyond it, a clock or a JSON reader loses count
+_LARGEST = 2**53  # a float cannot hold every integer above it
 _FAIL_ON_WORDS = (*map(str, Severity), "blocker")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
@@ -228,9 +228,8 @@ def action_profile(value: object, at: KeyPath) -> "SafetyProfile | None":
     if others := [key for key in table if key not in ("safety_profile", "name")]:
         at.refuse(f"sets both 'safety_profile' and {', '.join(others)}: keep one")
     inner = table["safety_profile"]
-    return safety_profile(
-        {"profile": inner} if isinstance(inner, str) else inner, at / "safety_profile"
-    )
+    fields = {"profile": inner} if isinstance(inner, str) else inner
+    return safety_profile(fields, at / "safety_profile")
 
 
 Flag = Annotated[bool, Key(flag)]

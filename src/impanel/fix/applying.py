@@ -8,7 +8,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from impanel.change import PLACEHOLDER
-from impanel.change.parsing import check_size
+from impanel.change.parsing import check_size, without_colour
 from impanel.change.paths import stays_inside
 from impanel.domain.errors import InputError
 from impanel.domain.text import decode_diff
@@ -17,8 +17,6 @@ from impanel.git.exporting import link_targets
 from impanel.git.patches import apply_on_disk, patch_paths
 from impanel.tools.protection import Protection
 
-_COLOURED = re.compile(rb"^\x1b\[[0-9;]*m(?:diff |--- )", re.MULTILINE)
-_COLOUR = re.compile(rb"\x1b\[[0-9;]*[mK]")
 _CRLF_HEADER = re.compile(rb"^\+\+\+ .*\r$", re.MULTILINE)
 _PLACEHOLDER_LINE = re.compile(rf"^([-+]).*{PLACEHOLDER}".encode(), re.MULTILINE)
 _BY_HAND = "read it, and use `git apply` if you mean it"
@@ -48,8 +46,7 @@ def apply_patch(folder: Path, patch: bytes, *, dry_run: bool = False) -> list[st
 
 def _variants(patch: bytes) -> list[bytes]:
     """The patch as it was before a shell or an editor saved it."""
-    patch = decode_diff(patch).encode(errors="surrogateescape")
-    patch = _COLOUR.sub(b"", patch) if _COLOURED.search(patch) else patch
+    patch = without_colour(decode_diff(patch)).encode(errors="surrogateescape")
     if not _CRLF_HEADER.search(patch):
         return [patch.removesuffix(b"\n") + b"\n"]
     # Its carriage returns may be the patch's own, or those of files that have them.

@@ -5,7 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 
 class ToolRiskProfile(NamedTuple):
-    """What a tool arms when it runs, or all that an agent has armed so far."""
+    """The powers that a tool uses, or that an agent has used so far. A used one is "armed"."""
 
     untrusted_input: bool = False
     sensitive_access: bool = False

@@ -71,9 +71,8 @@ def resolve_risk(intent: IntentRecord) -> str:
     domains = folded(intent.domains)
     if intent.risk:
         return intent.risk
-    if "security" in domains and intent.priority.casefold() == "critical":
-        return "high"
-    if "production" in domains:
+    is_critical = intent.priority.casefold() == "critical"
+    if "production" in domains or ("security" in domains and is_critical):
         return "high"
     if "infrastructure" in domains:
         return "medium"

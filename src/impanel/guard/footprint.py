@@ -1,4 +1,4 @@
-"""What one call would arm, gathered from each thing that it touches."""
+"""Which powers one call would use ("arm"), gathered from each thing that it touches."""
 
 # ruff: noqa: PTH112, PTH113, PTH119, PTH207 - paths are text here, as in places.py
 

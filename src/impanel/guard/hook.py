@@ -76,10 +76,9 @@ def _call(cli: AgentCli, data: bytes) -> Call:
         raise ValueError("its input has no object under tool_input")
     cwd = Path(_text(given, "cwd") if "cwd" in given else ".").absolute()
     named = re.match(r"mcp__(.+?)__|mcp_+([^_]+)", tool)
-    server = (given.get("mcp_context") or {}).get("server_name") or (
-        named and (named[1] or named[2])
-    )
-    return Call(cli.name, session, str(cwd), tool, arguments, server or "")
+    in_name = named[1] or named[2] if named else ""
+    server = (given.get("mcp_context") or {}).get("server_name") or in_name
+    return Call(cli.name, session, str(cwd), tool, arguments, server)
 
 
 def _text(given: dict[str, Any], key: str) -> str:

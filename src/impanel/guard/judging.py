@@ -74,12 +74,10 @@ def log_failure(agent: str, error: Exception, env: Environment, *, audit: bool) 
     from impanel.domain.errors import ImpanelError
     from impanel.domain.text import printable
 
-    is_plain = isinstance(error, ImpanelError | ValueError | OSError)
-    reason = printable(str(error) if is_plain else f"{type(error).__name__}: {error}")
+    is_plain, kind = isinstance(error, ImpanelError | ValueError | OSError), type(error).__name__
+    reason = printable(str(error) if is_plain else f"{kind}: {error}")
     try:  # the message may quote what was being read, so the log has only the kind
-        judgement = Judgement(
-            DENY, "error", f"The call could not be judged ({type(error).__name__})."
-        )
+        judgement = Judgement(DENY, "error", f"The call could not be judged ({kind}).")
         record(env, agent=agent, session="", tool="", **judgement._asdict(), audit=audit)
     except OSError:
         reason += " (and the log cannot be written)"

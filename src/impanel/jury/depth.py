@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from impanel.config import AgentSpec, JuryConfig
+from impanel.config.overriding import override
 from impanel.domain.diff import FileChange
 from impanel.domain.findings import Case, Severity, Status
 from impanel.domain.review import Classification
@@ -47,10 +48,10 @@ def auto_depth(config: JuryConfig, risk: str) -> JuryConfig:
     severity blocks, and with verification, votes reject nothing.
     """
     if risk == "low":
-        return replace(config, rounds=1, early_stop=False, verify=False)
+        return override(config, {"rounds": 1, "verify": False})
     if not config.verify:
         return config
-    return replace(config, rounds=max(config.rounds, 2), early_stop=risk == "medium")
+    return override(config, {"rounds": max(config.rounds, 2), "early_stop": risk == "medium"})
 
 
 def bench(config: JuryConfig, risk: str) -> list[str]:

@@ -5,7 +5,6 @@ import time
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from types import TracebackType
 from typing import Self, TextIO
 
 from rich.console import Console, ConsoleOptions, RenderableType
@@ -62,12 +61,7 @@ class LiveBoard:
         self._live.start()
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         self._live.stop()
 
     def __call__(self, event: Event) -> None:
@@ -137,8 +131,8 @@ class LiveBoard:
                 Text.assemble(name, " ", _sign(juror, now), " ", _state(juror), "  ", spending)
             ]
             for item in wording.remarks(juror.said[-1])[:_SPOKEN_LINES] if juror.said else ():
-                lines.append(Text.assemble((plain_line(item.name), "dim"), " " * bool(item.name)))
-                lines[-1].append(plain_line(item.text[:500]))
+                place, gap = (plain_line(item.name), "dim"), " " if item.name else ""
+                lines.append(Text.assemble(place, gap, plain_line(item.text[:500])))
             bar = "\n".join("┃" * len(lines))
             figure = _portrait(juror.seat.name) if self._theater == "pixel" else bar
             table.add_row()

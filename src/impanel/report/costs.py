@@ -32,9 +32,9 @@ def cost(review: Review) -> dict[str, Any]:
     def amounts(calls: Iterable[CallRecord]) -> dict[str, Any]:
         paid = [call for call in calls if not call.reused]
         usage = sum((call.usage for call in paid), Usage())
-        priceless = usage.usd is None and any(call.juror in unknown for call in paid)
+        is_unpriced = usage.usd is None and any(call.juror in unknown for call in paid)
         return {
-            "usd": None if priceless else float(usage.usd or 0),
+            "usd": None if is_unpriced else float(usage.usd or 0),
             "input_tokens": usage.input_tokens,
             "output_tokens": usage.output_tokens,
             "cached_tokens": usage.cached_tokens,

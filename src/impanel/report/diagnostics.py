@@ -191,7 +191,8 @@ def _notifications(review: Review) -> list[tuple[str, str]]:
     level = "warning" if review.outcome.complete else "error"
     notes = [("note", f"{review.outcome.verdict}: {wording.headline(review)}")]
     notes += [("warning", caveat) for caveat in wording.caveats(review)]
-    notes += [] if review.outcome.complete else [("error", _incomplete(review))]
+    if not review.outcome.complete:
+        notes.append(("error", _incomplete(review)))
     notes += [(level, f"{item.name} {item.text}") for item in wording.failures(review)]
     missed = (entry for entry in review.coverage if entry.status is CoverageStatus.UNREVIEWED)
     return notes + [(level, f"Unreviewed: {entry.path}") for entry in missed]

@@ -5,7 +5,6 @@ import threading
 import time
 from collections import Counter, defaultdict
 from pathlib import Path
-from types import TracebackType
 from typing import Any, Self
 
 from impanel.domain.errors import InputError
@@ -37,12 +36,7 @@ class EventsFile:
             raise InputError(f"cannot write {self._path}: {error.strerror}") from None
         return self
 
-    def __exit__(
-        self,
-        kind: type[BaseException] | None,
-        error: BaseException | None,
-        traceback: TracebackType | None,
-    ) -> None:
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         status = "cancelled" if isinstance(error, KeyboardInterrupt) else "error"
         with self._lock, self._file:
             self._write({"event": "end", "status": status, "findings": None, "verdict": None})

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from impanel.change.rendering import count_marked
 from impanel.domain.calls import CallRecord
 from impanel.domain.diff import DiffLine, FileChange
 from impanel.domain.findings import Case
@@ -128,8 +129,9 @@ class DiffRow(NamedTuple):
 class FileRows:
     file: FileChange
     rows: tuple[DiffRow, ...]
-    added: int
-    removed: int
+
+    def count(self, mark: str) -> int:
+        return sum(count_marked(hunk.body, mark) for hunk in self.file.hunks)
 
     @property
     def cases(self) -> list[Case]:
@@ -146,12 +148,8 @@ def _file_rows(review: Review) -> list[FileRows]:
     for file in sorted(review.files, key=lambda f: rank.get(f.path, len(rank)))[:MAX_FILES]:
         rows = tuple(_rows(file, cases.pop(file.path, []), min(room, MAX_ROWS_OF_FILE)))
         room = max(room - len(rows), 0)
-        views.append(FileRows(file, rows, _count(file, "+"), _count(file, "-")))
+        views.append(FileRows(file, rows))
     return views
-
-
-def _count(file: FileChange, mark: str) -> int:
-    return sum(hunk.body.startswith(mark) + hunk.body.count(f"\n{mark}") for hunk in file.hunks)
 
 
 def _span(case: Case) -> list[_Anchor]:

@@ -142,10 +142,8 @@ def replaced(data: bytes, path: str, old: str, new: str) -> bytes:
         raise ToolError(_ABOUT_SECRETS)
     if PLACEHOLDER not in new:
         del hidden[first : first + taken]
-    elif taken > 1 and _text_before_secrets(within) != _text_before_secrets(
-        new
-    ):  # they could have changed places
-        raise ToolError(_ABOUT_SECRETS)
+    elif taken > 1 and _text_before_secrets(within) != _text_before_secrets(new):
+        raise ToolError(_ABOUT_SECRETS)  # they could have changed places
     try:
         return rewrite(data, _with_secrets_restored(before + new + after, hidden, path))
     except UnicodeError:

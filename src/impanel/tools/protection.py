@@ -12,15 +12,19 @@ from impanel.governance import INTENT_POLICY_FILE, OBJECTIVE_MAPPING_FILE
 
 Parts = tuple[str, ...]
 
+_PROTECTED_NAMES = """
+    .git git~1 .gitattributes .gitmodules jury.toml .jury
+    .github/actions .forgejo/workflows .gitlab-ci.yml .gitlab/ci .circleci .buildkite .woodpecker
+    .woodpecker.yml .travis.yml .drone.yml azure-pipelines.yml bitbucket-pipelines.yml Jenkinsfile
+    .claude/settings.json .claude/settings.local.json .codex .gemini/settings.json
+"""
 # Each counts in any folder, with all that lies under it.
 _PROTECTED = (
-    *(".git", "git~1", ".gitattributes", ".gitmodules"),
-    *("jury.toml", ".jury", *GUIDANCE_FILES, INTENT_POLICY_FILE, OBJECTIVE_MAPPING_FILE),
+    *_PROTECTED_NAMES.split(),
+    *GUIDANCE_FILES,
+    INTENT_POLICY_FILE,
+    OBJECTIVE_MAPPING_FILE,
     *(f".{kind.lower()}/workflows" for kind in ForgeKind if kind is not ForgeKind.GITLAB),
-    *(".github/actions", ".forgejo/workflows"),
-    *(".gitlab-ci.yml", ".gitlab/ci", ".circleci", ".buildkite", ".woodpecker", ".woodpecker.yml"),
-    *(".travis.yml", ".drone.yml", "azure-pipelines.yml", "bitbucket-pipelines.yml", "Jenkinsfile"),
-    *(".claude/settings.json", ".claude/settings.local.json", ".codex", ".gemini/settings.json"),
 )
 _MOST_LINKS = 40
 

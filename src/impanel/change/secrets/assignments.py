@@ -161,11 +161,8 @@ def _before_names(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]
             for value in _literal(source, field.start(), field.end()):
                 if found := _LATER_NAME.match(source.lowered, value.end):
                     name = source.text[slice(*found.span(1))]
-                    yield (
-                        name,
-                        _at_most(value, min(suspicion_of(name), Suspicion.STRONG)),
-                        "credential",
-                    )
+                    level = min(suspicion_of(name), Suspicion.STRONG)
+                    yield name, _at_most(value, level), "credential"
 
 
 def _unnamed(source: ScannedText) -> Iterator[tuple[str, LiteralValue, str]]:

@@ -70,9 +70,7 @@ class ScannedText:
 class LiteralValue(NamedTuple):
     start: int
     end: int
-    level: Suspicion = (
-        Suspicion.CERTAIN
-    )  # the most that its spelling allows: a bare word may be a variable
+    level: Suspicion = Suspicion.CERTAIN  # the most it allows: a bare word may be a variable
 
 
 OPENING = r"""(?:[bfru]{1,2}|[@$ln])?\\?["'`]"""
@@ -137,7 +135,7 @@ def bare_value(source: ScannedText, name_start: int, start: int) -> LiteralValue
     if string and string[1] < start:
         string = source.string_at(start - 1)
     rest = _match(_IN_STRING, text, start, string[1]) if string else _match(_LINE, text, start)
-    place = _Setting(source.syntax, source.before(name_start), sign, string is not None)
+    place = _Surroundings(source.syntax, source.before(name_start), sign, string is not None)
     if place.lead.endswith("${"):
         return LiteralValue(start, start + _end_of_default(rest))
     if end := _end_of_parameter(place, rest):
@@ -155,7 +153,7 @@ def bare_value(source: ScannedText, name_start: int, start: int) -> LiteralValue
     return LiteralValue(start, start + len(value), _level(place, value))
 
 
-class _Setting(NamedTuple):
+class _Surroundings(NamedTuple):
     """What is around a value without quotes."""
 
     syntax: Syntax
@@ -165,6 +163,7 @@ class _Setting(NamedTuple):
 
     @property
     def is_tight(self) -> bool:
+        """Whether it reads as `name=value`, with no spaces."""
         return self.sign.endswith("=") and " " not in self.sign
 
     @property
@@ -188,7 +187,7 @@ class _Setting(NamedTuple):
         return self.starts_line and self.syntax is Syntax.SETTINGS
 
 
-def _end_of_parameter(place: _Setting, rest: str) -> int | None:
+def _end_of_parameter(place: _Surroundings, rest: str) -> int | None:
     """Where a value ends in a URL's query or a connection string; None elsewhere."""
     if not place.is_tight:
         return None
@@ -201,7 +200,7 @@ def _end_of_parameter(place: _Setting, rest: str) -> int | None:
     return None
 
 
-def _level(place: _Setting, value: str) -> Suspicion:
+def _level(place: _Surroundings, value: str) -> Suspicion:
     """How sure it is that a value without quotes is a literal, and not code or prose."""
     if place.sets_variable and place.syntax in (Syntax.SETTINGS, Syntax.SHELL):
         return Suspicion.CERTAIN
@@ -213,23 +212,17 @@ def _level(place: _Setting, value: str) -> Suspicion:
     if _reads_as_code(place, value):
         if is_variable and place.starts_line:
             return Suspicion.LIKELY
-        return (
-            Suspicion.FAINT
-            if _KEY_LETTERS.fullmatch(value) and not _NAME.fullmatch(value)
-            else Suspicion.NONE
-        )
+        may_be_key = _KEY_LETTERS.fullmatch(value) and not _NAME.fullmatch(value)
+        return Suspicion.FAINT if may_be_key else Suspicion.NONE
     if is_variable or (place.is_flag and place.is_tight):
         return Suspicion.CERTAIN
     if place.syntax in (Syntax.UNKNOWN, Syntax.CODE):
         return Suspicion.STRONG if place.is_tight and place.in_string else Suspicion.LIKELY
-    return (
-        Suspicion.STRONG
-        if place.is_tight or place.is_flag or place.takes_line
-        else Suspicion.LIKELY
-    )
+    is_setting = place.is_tight or place.is_flag or place.takes_line
+    return Suspicion.STRONG if is_setting else Suspicion.LIKELY
 
 
-def _reads_as_code(place: _Setting, value: str) -> bool:
+def _reads_as_code(place: _Surroundings, value: str) -> bool:
     is_packed = place.sign.endswith(":")  # as in minified code, where quotes are hard to pair
     if place.is_flag or (place.in_string and not is_packed):
         return False

@@ -46,7 +46,7 @@ class Commands:
         self._shell = shell
         self._previous = scope.cwd
         self._searched: list[str] = []
-        # The roles that judge one word alone, in a folder. Any other is text, or is met below.
+        # The roles that judge one word alone, in a folder. Any other is text, or needs more words.
         self._by_role: dict[str, Callable[[str, str], object]] = {
             "read": footprint.read,
             "load": footprint.load,
@@ -95,9 +95,7 @@ class Commands:
         if name not in ("test", "["):
             self.notice_secrets(*words, stdin)
         if name in ("cd", "pushd", "popd"):
-            return self._change_folder(
-                name, [word for word in words[1:] if not re.match("-.", word)]
-            )
+            return self._change_folder(name, [it for it in words[1:] if not re.match("-.", it)])
         if name == "find":
             return self._find(words[1:])
         call = parse(words)
@@ -132,7 +130,7 @@ class Commands:
         role = call.roles[-1]
         for path in call.having("pack"):
             self._footprint.pack(path, cwd, call.having("skip"))
-        # A script could read the file itself, so only code that can be seen is held to account.
+        # A script could read the file itself, so only code that can be seen counts.
         for path in call.having("dotenv") if set(call.having("program")) <= {"-"} else ():
             self._footprint.load(path, cwd)
         if role in ("copy", "move", "link", "transfer"):
@@ -287,7 +285,7 @@ def _trace_code(code: str, footprint: Footprint, cwd: str) -> list[str]:
             footprint.fetch(url, cwd)
     for name in re.findall(_VARIABLE, re.sub(_ASSIGNED, "", bare)):
         if name in ("", "items", "values") or is_secret_variable(name):
-            footprint.mark(SENSITIVE, "secrets in the environment")
+            footprint.mark(SENSITIVE, ENVIRONMENT)
     may_write = bool(re.search(_WRITING, bare))
     for text in literals if may_write or re.search(_OPENING, bare) else ():
         if not re.search(r"\s|://|\x00", text):

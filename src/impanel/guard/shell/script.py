@@ -124,10 +124,7 @@ class Shell:
         return stdin
 
     def _shows_no_secret(self, pipeline: str) -> bool:
-        """Whether this is like `env
-
-        grep PYTHON`, and matches no secret's name or value.
-        """
+        """Whether this is like `env | grep PYTHON`, and matches no secret's name or value."""
         if not (found := _FILTERED_ENV.match(pipeline)):
             return False
         env = self._footprint.places.env
@@ -221,9 +218,7 @@ def _touch(left: Node, right: Node) -> bool:
 def _as_plain_redirects(script: str) -> str:
     """The same script with each here-document and here-string written as `< word`.
 
-    The grammar misreads some lines that open a here-document, such as `a <<E 2>&1
-
-    b`.
+    The grammar misreads some lines that open a here-document, such as `a <<E 2>&1 | b`.
     """
     lines = iter(script.split("\n"))
     ends = {line.lstrip("\t") for line in script.split("\n")}

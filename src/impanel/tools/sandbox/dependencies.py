@@ -20,9 +20,8 @@ def find_installed(checkout: Path, worktree: Path) -> list[Path]:
     for folder, names, _ in os.walk(worktree):
         here = Path(folder).relative_to(worktree)
         for place in (here / name for name in (*_VIRTUAL_ENVIRONMENTS, "node_modules")):
-            tracked = os.path.lexists(worktree / place) and not _is_our_link_folder(
-                worktree / place
-            )
+            copy = worktree / place
+            tracked = os.path.lexists(copy) and not _is_our_link_folder(copy)
             if not tracked and _is_installed(checkout / place):
                 found.append(place)
         names[:] = [name for name in names if name != ".git" and here / name not in found]

@@ -83,10 +83,10 @@ def programs_in(folder: Path) -> Iterator[Path]:
     if not (os.access(folder, os.R_OK | os.X_OK) and folder.is_dir()):
         return
     yield from (folder, *beside(folder))
-    is_systems = cache(lambda place: os.path.realpath(place) in _SYSTEM_PROGRAMS)
-    if not is_systems(folder):
+    is_system = cache(lambda place: os.path.realpath(place) in _SYSTEM_PROGRAMS)
+    if not is_system(folder):
         for link in filter(Path.is_symlink, folder.iterdir()):
-            if not is_systems((folder / link.readlink()).parent):
+            if not is_system((folder / link.readlink()).parent):
                 yield from installation(link)
 
 

@@ -26,7 +26,6 @@ def memory(pids: Iterable[int]) -> int:
     kilobytes = 0
     for pid in pids:
         with suppress(OSError):
-            kilobytes += sum(
-                map(int, _OWN_MEMORY.findall(Path(f"/proc/{pid}/status").read_bytes()))
-            )
+            status = Path(f"/proc/{pid}/status").read_bytes()
+            kilobytes += sum(map(int, _OWN_MEMORY.findall(status)))
     return kilobytes * 1024

@@ -29,9 +29,7 @@ class SandboxFiles:
 class Sandbox:
     name: str
     gaps: tuple[str, ...]  # what it cannot confine, as sentences for the user
-    enter: Callable[
-        [SandboxFiles], AbstractContextManager[list[str]]
-    ]  # the words that go before a command
+    enter: Callable[[SandboxFiles], AbstractContextManager[list[str]]]  # gives a command's prefix
     env: Mapping[str, str] = field(repr=False)  # the user's, in which toolchains are looked for
 
     def run(
@@ -46,21 +44,15 @@ class Sandbox:
     ) -> Result:
         """Run a shell command in `worktree`, and wait for it.
 
-        `checkout` is the user's own copy of the project, whose installed dependencies are lent to
-        the worktree; the rest of it stays hidden. Another thread can end the run with `stop`.
+        `checkout` is the user's own copy of the project, whose installed dependencies are linked
+        into the worktree; the rest of it stays hidden. Another thread can end the run with `stop`.
         """
         worktree = worktree.resolve()
         checkout = (checkout or worktree).resolve()
         places = [] if checkout == worktree else dependencies.find_installed(checkout, worktree)
         installed = [checkout / place for place in places]
-        search_path = [
-            *(
-                dependencies.programs_of(checkout / place)
-                for place in places
-                if len(place.parts) == 1
-            ),
-            *filter(Path.is_absolute, map(Path, os.get_exec_path(self.env))),
-        ]
+        search_path = [dependencies.programs_of(it) for it in installed if it.parent == checkout]
+        search_path += filter(Path.is_absolute, map(Path, os.get_exec_path(self.env)))
         toolchains = paths.home_toolchains(self.env)
         wanted = [*paths.system(), *toolchains.values(), *installed]
         for folder in (*search_path, *map(dependencies.programs_of, installed)):
