@@ -374,7 +374,7 @@ def test_each_default_hosted_model_has_a_price():
     for word, vendor in VENDORS.items():
         if vendor.kind is VendorKind.HOSTED_API:
             target = target_of(AgentSpec("a", word), {vendor.key_variables[0]: "made-up"})
-            assert target.tariff.cost(Tokens(1000, 1000)) > 0
+            assert target.pricing.cost(Tokens(1000, 1000)) > 0
 
 
 def test_loading_and_detecting_import_nothing_heavy():

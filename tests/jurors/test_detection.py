@@ -4,7 +4,7 @@ import pytest
 
 from impanel.config import detected_config
 from impanel.jurors.detection import detect
-from impanel.jurors.servers import Listing, ollama_endpoint
+from impanel.jurors.servers import ModelListing, ollama_endpoint
 from tests.support.model_list import ModelList, put_on_path
 
 
@@ -60,7 +60,7 @@ def test_a_local_server():
     ],
 )
 def test_the_choice_of_a_local_model(models, best):
-    assert Listing(tuple(models)).best_for_review() == best
+    assert ModelListing(tuple(models)).best_for_review() == best
 
 
 @pytest.mark.parametrize(

@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from impanel.config import VENDORS, Price
-from impanel.jurors.prices import Listed, Tokens, ceiling
+from impanel.jurors.prices import ListedPrice, Tokens, max_cost
 from tests.support import scripted_model
 from tests.support.asking import MODELS, REQUEST, ask, seat
 from tests.support.scripted_model import Reply, ScriptedModel
 
 HOSTED = [vendor for vendor in MODELS if vendor != "local"]
-SONNET = Listed("claude-sonnet-4-5", "anthropic")
+SONNET = ListedPrice("claude-sonnet-4-5", "anthropic")
 
 
 def test_cached_input_has_its_own_prices():
@@ -22,12 +22,14 @@ def test_cached_input_has_its_own_prices():
 
 
 @given(
-    st.sampled_from([SONNET, Listed("gemini-2.5-pro", "google"), Listed("gpt-5.5", "openai")]),
+    st.sampled_from(
+        [SONNET, ListedPrice("gemini-2.5-pro", "google"), ListedPrice("gpt-5.5", "openai")]
+    ),
     st.builds(Tokens, *[st.integers(0, 400_000)] * 4),
     st.integers(0, 400_000),
 )
-def test_no_use_of_the_cache_passes_the_ceiling(tariff, tokens, spare):
-    assert tariff.cost(tokens) <= ceiling(tariff, tokens.input + spare, tokens.output)
+def test_no_use_of_the_cache_passes_the_ceiling(pricing, tokens, spare):
+    assert pricing.cost(tokens) <= max_cost(pricing, tokens.input + spare, tokens.output)
 
 
 @pytest.mark.parametrize("vendor", HOSTED)

@@ -35,7 +35,7 @@ def fifo():
 def test_input_and_output_larger_than_a_pipe():
     data = b"x" * 1_000_000
     done = asyncio.run(shell("cat; echo oops >&2; exit 7", stdin=data))
-    assert (done.code, done.stdout, done.complaint) == (7, data, "oops")
+    assert (done.code, done.stdout, done.error_tail) == (7, data, "oops")
 
 
 def test_a_program_need_not_read_its_input():
@@ -54,7 +54,7 @@ def test_endless_output_is_refused():
 def test_only_the_end_of_stderr_is_kept():
     done = asyncio.run(shell("yes | head -c 3000000 >&2; echo the cause >&2"))
     assert len(done.stderr) < 100_000
-    assert done.complaint.endswith("the cause")
+    assert done.error_tail.endswith("the cause")
 
 
 def test_a_missing_program_is_named():

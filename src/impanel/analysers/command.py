@@ -62,7 +62,7 @@ class CommandAnalyser:
         # Linters exit with 1 when they find something, so only a failure with no finding is one.
         if found is None or done.code < 0 or (done.code and not found):
             what = f"exited with {done.code}" if done.code else "printed no SARIF"
-            reason = f"{self.spec.command} {what}: {redact(done.complaint)}"
+            reason = f"{self.spec.command} {what}: {redact(done.error_tail)}"
             raise CallFailure(reason.removesuffix(": "))
         return found
 

@@ -125,7 +125,7 @@ async def _ruff(texts: Mapping[str, str]) -> dict[str, list[Report]]:
         if done.code and b"overflowed its stack" in done.stderr:
             raise TooComplex("it is nested too deeply")
         if done.code:
-            raise CallFailure(f"ruff exited with {done.code}: {done.complaint}")
+            raise CallFailure(f"ruff exited with {done.code}: {done.error_tail}")
         if output.stat().st_size > _MOST_OUTPUT:
             raise TooComplex("ruff finds too many faults in it")
         rows = output.read_bytes().splitlines()

@@ -43,6 +43,12 @@ def table(data: Any, *keys: str) -> dict[str, Any]:
     return found if isinstance(found, dict) else {}
 
 
+def string(data: Any, *keys: str | int) -> str:
+    """The nested string that these keys lead to, or an empty one."""
+    found = dig(data, *keys)
+    return found if isinstance(found, str) else ""
+
+
 def _commented_json(text: str) -> Any:
     return json.loads(without_comments(text))
 

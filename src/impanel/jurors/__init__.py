@@ -1,4 +1,4 @@
-"""Everything that can take a seat: model APIs, agent CLIs, commands and analysers."""
+"""The jurors that answer prompts: model APIs, agent CLIs, commands and embedded models."""
 
 from impanel.jurors.api import warmed_up
 from impanel.jurors.factory import make_juror, warm_up

@@ -1,4 +1,4 @@
-"""Who sits where there is no jury.toml: one juror for each vendor that is ready on this machine."""
+"""Choosing jurors when there is no jury.toml: one for each vendor that is ready on this machine."""
 
 import shutil
 from collections.abc import Callable, Mapping
@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from impanel.config import AgentSpec, VendorKind, is_loopback
 from impanel.config.trust import is_remembered, remember
 from impanel.domain.calls import CallFailure
-from impanel.jurors.servers import NoListing, list_models, ollama_endpoint
+from impanel.jurors.servers import NoModelList, list_models, ollama_endpoint
 
 HERE = "this machine"
 
@@ -72,7 +72,7 @@ class Detected:
 
 
 def detect(env: Mapping[str, str]) -> list[Detected]:
-    """Starts no program, and calls no server but the one at OLLAMA_HOST or Ollama's port."""
+    """Find the jurors that are ready. Starts no program, and calls no server but Ollama's."""
     seated: dict[str, Detected] = {}
     for spec in DETECTABLE:
         if spec.company not in seated and (found := _FINDERS[spec.kind](spec, env)):
@@ -100,7 +100,7 @@ def _hosted_api(spec: AgentSpec, env: Mapping[str, str]) -> Detected | None:
 
     try:
         host = target_of(spec, env).host
-    except CallFailure:  # seated all the same, so that the review says what is wrong with it
+    except CallFailure:  # seated anyway, so that the review says what is wrong with it
         host = spec.facts.host or ""
     return Detected(replace(spec, model=spec.effective_model), host, f"the API key in {variable}")
 
@@ -109,7 +109,7 @@ def _local_server(spec: AgentSpec, env: Mapping[str, str]) -> Detected | None:
     endpoint = ollama_endpoint(env)
     try:
         model = list_models(endpoint).best_for_review()
-    except NoListing:
+    except NoModelList:
         return None
     host = HERE if is_loopback(endpoint) else urlsplit(endpoint).hostname or ""
     payer = "nobody" if host == HERE else "whoever runs that server"

@@ -25,7 +25,7 @@ from impanel.jurors.secrecy import without_forge_tokens
 _SERVER = (sys.executable, "-P", str(Path(__file__).with_name("llama_server.py")))
 _KEY = "EMBEDDED_KEY"
 _OUTPUT_TOKENS = 8_000  # a small model can repeat itself until its context is full
-_ON_THE_HUB = re.compile(r"(\w[\w.-]*/[\w.-]+)[/:](.+\.gguf)")
+_HUB_FILE = re.compile(r"(\w[\w.-]*/[\w.-]+)[/:](.+\.gguf)")
 
 
 class EmbeddedJuror:
@@ -47,7 +47,7 @@ class EmbeddedJuror:
         self._warn = warn
         self._started: asyncio.Task[ApiJuror] | None = None
         self._server: asyncio.Task[process.ProcessResult] | None = None
-        self._held = AsyncExitStack()
+        self._resources = AsyncExitStack()
 
     def worst_case(self, request: Request) -> Decimal:
         return Decimal(0)
@@ -58,22 +58,22 @@ class EmbeddedJuror:
         try:
             return await juror.ask(request, run_tool)
         except CallFailure:
-            self._check_server()  # its death explains more than a broken connection does
+            self._check_server()  # if it stopped, that explains the failure better
             raise
 
     async def close(self) -> None:
         if self._started:
-            await _end(self._started)
-        await self._held.aclose()
+            await _cancel(self._started)
+        await self._resources.aclose()
         self._started = self._server = None
 
     async def _start(self) -> ApiJuror:
-        folder = self._held.enter_context(TemporaryDirectory(prefix="impanel-"))
+        folder = self._resources.enter_context(TemporaryDirectory(prefix="impanel-"))
         key = secrets.token_urlsafe(32)
         settings = json.dumps({"model": str(self._weights), "key": key}).encode()
         running = process.run(_SERVER, env=self._env, cwd=folder, stdin=settings)
         self._server = asyncio.create_task(running)
-        self._held.push_async_callback(_end, self._server)
+        self._resources.push_async_callback(_cancel, self._server)
         address = Path(folder, "address")
         while not address.exists():
             await asyncio.wait([self._server], timeout=0.05)
@@ -88,32 +88,32 @@ class EmbeddedJuror:
             max_tokens=self._spec.max_tokens or _OUTPUT_TOKENS,
         )
         juror = ApiJuror(served, {_KEY: key}, self._warn)
-        self._held.push_async_callback(juror.close)
+        self._resources.push_async_callback(juror.close)
         return juror
 
     def _check_server(self) -> None:
         if self._server and self._server.done():
             done = self._server.result()
-            why = done.complaint or "it may have run out of memory"
+            why = done.error_tail or "it may have run out of memory"
             raise CallFailure(f"llama.cpp stopped with {done.code} on {self._weights.name}: {why}")
 
 
-async def _end(task: asyncio.Task[object]) -> None:
+async def _cancel(task: asyncio.Task[object]) -> None:
     task.cancel()
     await asyncio.gather(task, return_exceptions=True)
 
 
 def find_weights(model: str, confirm: Callable[[str], bool]) -> Path:
-    """Raises `CallFailure` if the file is not to be had."""
+    """Find or download a model's GGUF file, or raise `CallFailure`."""
     path = Path(os.path.expanduser(model)).absolute()  # noqa: PTH111
     if os.path.isfile(path):  # noqa: PTH113
         return path
-    if named := _ON_THE_HUB.fullmatch(model):
-        return _from_the_hub(named[1], named[2], confirm)
+    if named := _HUB_FILE.fullmatch(model):
+        return _download(named[1], named[2], confirm)
     raise CallFailure(f"there is no file {model}; set `model` to a file or OWNER/REPO/FILE.gguf")
 
 
-def _from_the_hub(repo: str, file: str, confirm: Callable[[str], bool]) -> Path:
+def _download(repo: str, file: str, confirm: Callable[[str], bool]) -> Path:
     import httpx2
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 

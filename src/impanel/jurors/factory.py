@@ -1,4 +1,4 @@
-"""From an agent's settings to the juror that takes its seat."""
+"""Making a juror from an agent's settings."""
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
@@ -27,9 +27,9 @@ def make_juror(
     warn: Callable[[str], None] = lambda message: None,
     confirm: Callable[[str], bool] = lambda question: False,
 ) -> Juror:
-    """A juror that cannot work is seated all the same, and fails each call with the reason.
+    """Make the juror for `spec`. One that cannot work fails each call with the reason.
 
-    `confirm` is asked before a model is downloaded, which happens here, before any time is kept.
+    `confirm` is asked before a model is downloaded, which happens before any timeout starts.
     """
     try:
         match spec.kind:
@@ -48,12 +48,13 @@ def make_juror(
             case VendorKind.ANALYSER:
                 raise ValueError(f"{spec.name} is an analyser, which answers no prompts")
     except CallFailure as failure:
-        return Absent(Seat(spec.name, spec.vendor, spec.effective_model or ""), str(failure))
+        seat = Seat(spec.name, spec.vendor, spec.effective_model or "")
+        return UnavailableJuror(seat, str(failure))
 
 
 @dataclass(frozen=True, slots=True)
-class Absent:
-    """Holds a seat, so that its juror counts as failed rather than as never configured."""
+class UnavailableJuror:
+    """A juror that fails every call, so that it counts as failed rather than as not configured."""
 
     seat: Seat
     reason: str

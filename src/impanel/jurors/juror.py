@@ -16,7 +16,7 @@ class Juror(Protocol):
 
     @property
     def provider(self) -> str:
-        """Jurors with the same provider share its limit on calls at once."""
+        """The key under which jurors share one limit on calls at once."""
 
     @property
     def concurrency(self) -> int:
@@ -28,7 +28,7 @@ class Juror(Protocol):
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
         """Make one attempt, or raise `CallFailure`.
 
-        The caller keeps time by cancelling, and owns retries. A model API hands its tool calls
+        The caller does the retries, and cancels on a timeout. A model API hands its tool calls
         back in the answer; a program with a loop of its own passes each to `run_tool`.
         """
 

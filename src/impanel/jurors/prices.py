@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from decimal import Decimal
-from typing import Protocol
 
 from impanel.config import Price
 
@@ -12,7 +11,7 @@ _BYTES_PER_TOKEN = 4
 
 @dataclass(frozen=True, slots=True)
 class Tokens:
-    """`input` includes those read from and written to the cache; `output` includes reasoning."""
+    """Token counts. `input` includes cache reads and writes; `output` includes reasoning."""
 
     input: int = 0
     output: int = 0
@@ -21,29 +20,24 @@ class Tokens:
 
     @classmethod
     def estimated(cls, sent: int, received: int) -> "Tokens":
-        """From sizes in bytes, for a juror that counts none: its calls must not look free."""
+        """Estimate tokens from bytes, so that a juror that reports none does not look free."""
         return cls(sent // _BYTES_PER_TOKEN, received // _BYTES_PER_TOKEN)
 
 
-class Tariff(Protocol):
-    def cost(self, tokens: Tokens) -> Decimal | None:
-        """None where no price is known."""
-
-
 @dataclass(frozen=True, slots=True)
-class Flat:
+class FlatPrice:
     price: Price
 
     def cost(self, tokens: Tokens) -> Decimal:
         return (tokens.input * self.price.input + tokens.output * self.price.output) / _MILLION
 
 
-FREE = Flat(Price(Decimal(0), Decimal(0)))
+FREE = FlatPrice(Price(Decimal(0), Decimal(0)))
 
 
 @dataclass(frozen=True, slots=True)
-class Listed:
-    """A model in the table, found by its provider's id there, or else by its server's URL."""
+class ListedPrice:
+    """A model's price in genai-prices, found by the provider's id or else by the server's URL."""
 
     model: str
     provider: str | None = None
@@ -69,8 +63,11 @@ class Listed:
         return found.total_price
 
 
-def ceiling(tariff: Tariff, input: int, output: int) -> Decimal | None:
+Pricing = FlatPrice | ListedPrice  # `cost` gives None where no price is known
+
+
+def max_cost(pricing: Pricing, input: int, output: int) -> Decimal | None:
     """The most that so many tokens can cost: writing to a cache can be dearer than plain input."""
-    plain = tariff.cost(Tokens(input, output))
-    written = tariff.cost(Tokens(input, output, cache_write=input))
+    plain = pricing.cost(Tokens(input, output))
+    written = pricing.cost(Tokens(input, output, cache_write=input))
     return None if plain is None or written is None else max(plain, written)

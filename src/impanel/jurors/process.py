@@ -1,4 +1,4 @@
-"""The one way in which a juror runs a program: bounded, and with nothing left behind."""
+"""Running a juror's program, with a limit on its output and no process left behind."""
 
 import asyncio
 import errno
@@ -16,8 +16,8 @@ from impanel.domain.text import decode
 
 _STDERR_KEPT = 64_000
 _PIPE_GRACE_SECONDS = 2.0
-# Its input ends when we do, even by SIGKILL. Unlike PR_SET_PDEATHSIG, this reaches the program's
-# own children, and works on macOS.
+# Its input closes when impanel ends, even by SIGKILL. Unlike PR_SET_PDEATHSIG, this reaches the
+# program's own children, and works on macOS.
 _WATCHDOG = 'read group && { read _; kill -s KILL -- "-$group"; }'
 
 
@@ -32,8 +32,8 @@ class ProcessResult:
     stderr: bytes  # only the end of a long one
 
     @property
-    def complaint(self) -> str:
-        """The last words of the program, on one line, for an error message."""
+    def error_tail(self) -> str:
+        """The end of the program's error output, on one line, for a message."""
         return " ".join(decode(self.stderr.strip() or self.stdout).split())[-500:]
 
 
@@ -47,11 +47,11 @@ async def run(
 ) -> ProcessResult:
     """Run a program with only `env`, in a session of its own, which ends when this call does.
 
-    Raises `CallFailure` if it cannot start, or prints more than `limit` bytes. The caller keeps
-    time by cancelling.
+    Raises `CallFailure` if it cannot start, or prints more than `limit` bytes. The caller
+    cancels it on a timeout.
     """
-    with _watchdog() as lifeline:
-        child = _Child(lifeline, limit)
+    with _watchdog() as watchdog:
+        child = _Child(watchdog, limit)
         try:
             transport, _ = await asyncio.get_running_loop().subprocess_exec(
                 lambda: child, *argv, env=dict(env), cwd=cwd, start_new_session=True
@@ -77,18 +77,18 @@ async def run(
 
 
 class _Child(asyncio.SubprocessProtocol):
-    def __init__(self, lifeline: IO[bytes], limit: int) -> None:
+    def __init__(self, watchdog: IO[bytes], limit: int) -> None:
         self.stdout = bytearray()
         self.stderr = bytearray()
         self.exited = asyncio.Event()
         self.drained = asyncio.Event()
-        self._lifeline = lifeline
+        self._watchdog = watchdog
         self._limit = limit
         self._group: int | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._group = cast(asyncio.SubprocessTransport, transport).get_pid()
-        self._lifeline.write(b"%d\n" % self._group)
+        self._watchdog.write(b"%d\n" % self._group)
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         if fd == 2:
@@ -114,7 +114,7 @@ class _Child(asyncio.SubprocessProtocol):
 
 @contextmanager
 def _watchdog() -> Iterator[IO[bytes]]:
-    """A pipe to a shell that ends the process group named on it, should we die first."""
+    """Start a shell that kills the process group written to this pipe if impanel dies first."""
     with subprocess.Popen(
         ["/bin/sh", "-c", _WATCHDOG],
         bufsize=0,

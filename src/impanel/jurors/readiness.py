@@ -1,4 +1,4 @@
-"""Whether each juror could work, and how to mend it. Nothing here pays for a call."""
+"""Checking whether each juror could work, and how to fix it. No check pays for a call."""
 
 import shutil
 from collections.abc import Mapping, Sequence
@@ -12,14 +12,16 @@ from impanel.domain.calls import CallFailure
 from impanel.domain.text import count
 from impanel.jurors.agents import signed_in
 from impanel.jurors.api.target import Target, target_of
-from impanel.jurors.factory import Absent, make_juror
-from impanel.jurors.servers import NoListing, list_models
+from impanel.jurors.factory import UnavailableJuror, make_juror
+from impanel.jurors.servers import NoModelList, list_models
 
 _INSTALL = {
     "claude": "run `npm install -g @anthropic-ai/claude-code`, then `claude auth login`",
     "codex": "run `npm install -g @openai/codex`, then `codex login`",
     "gemini": "run `npm install -g @google/gemini-cli`, then `gemini` to sign in",
 }
+_MORE_JURORS = "fix the jurors above, or set `enabled = false`"
+_MORE_VENDORS = "seat another vendor, or lower `min_vendors` in [jury.ci]"
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,9 +43,9 @@ def check_jurors(
     agents: Sequence[AgentSpec], env: Mapping[str, str], *, required: bool = True
 ) -> list[Diagnosis]:
     def check(agent: AgentSpec) -> Diagnosis:
-        facts = {"vendor": agent.vendor, "adapter": agent.adapter_key}
-        facts |= {"model": agent.effective_model or ""}
-        return Diagnosis(agent.name, *_examine(agent, env), required, facts)
+        model = agent.effective_model or ""
+        facts = {"vendor": agent.vendor, "adapter": agent.adapter_key, "model": model}
+        return Diagnosis(agent.name, *_check_agent(agent, env), required, facts)
 
     with ThreadPoolExecutor(8) as pool:  # a server that is down takes seconds to tell
         return list(pool.map(check, agents))
@@ -65,38 +67,30 @@ def check_panel(
     ready = [agent for agent in models if agent.name in names]
     needed = max(config.ci.quorum_of(len(models)), config.ci.min_reviews)
     vendors = len({agent.company for agent in ready})
+    quorum = f"{len(ready)} of {count(len(models), 'model juror')} ready, {needed} needed"
+    variety = f"{count(vendors, 'vendor')} ready, {config.required_vendors} needed"
     return [
-        Diagnosis(
-            "quorum",
-            f"{len(ready)} of {count(len(models), 'model juror')} ready, {needed} needed",
-            "" if len(ready) >= needed else "mend the jurors above, or set `enabled = false`",
-        ),
-        Diagnosis(
-            "vendors",
-            f"{count(vendors, 'vendor')} ready, {config.required_vendors} needed",
-            ""
-            if vendors >= config.required_vendors
-            else "seat another vendor, or lower `min_vendors` in [jury.ci]",
-        ),
+        Diagnosis("quorum", quorum, _MORE_JURORS if len(ready) < needed else ""),
+        Diagnosis("vendors", variety, _MORE_VENDORS if vendors < config.required_vendors else ""),
     ]
 
 
-def _examine(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
-    """What was found, and what to do about it."""
+def _check_agent(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
+    """Check one agent. Returns what was found, and how to fix it (empty if it is ready)."""
     match agent.kind:
         case VendorKind.HOSTED_API | VendorKind.COMPATIBLE:
-            return _api(agent, env)
+            return _check_api(agent, env)
         case VendorKind.EMBEDDED:
             juror = make_juror(agent, env)
-            if isinstance(juror, Absent):
+            if isinstance(juror, UnavailableJuror):
                 return "its model cannot be run yet", juror.reason
             return f"{agent.effective_model} is on disk", ""
         case VendorKind.ANALYSER if not agent.command:
             return "built in", ""
-    return _program(agent, env)
+    return _check_program(agent, env)
 
 
-def _program(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
+def _check_program(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
     path = shutil.which(expanduser(agent.command), path=env.get("PATH"))  # noqa: PTH111
     if path is None:
         fix = _INSTALL.get(agent.command, "install it, or set `command` to its full path")
@@ -107,26 +101,26 @@ def _program(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
         return f"runs {path}", ""
     sign_in = signed_in(agent, env)
     if not sign_in.ready:
-        return f"{path} is not signed in", sign_in.mend
+        return f"{path} is not signed in", sign_in.fix
     return f"{path}, paid by {sign_in.payer}", ""
 
 
-def _api(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
+def _check_api(agent: AgentSpec, env: Mapping[str, str]) -> tuple[str, str]:
     try:
         target = target_of(agent, env)
     except CallFailure as failure:
         return "it cannot be called", str(failure)
     if agent.kind is VendorKind.COMPATIBLE:
-        return _server(target)
+        return _check_server(target)
     key = f"the key in {target.key_variable}" if target.key_variable else "the key in `headers`"
     return f"{target.model} at {target.host}, with {key} (not tried)", ""
 
 
-def _server(target: Target) -> tuple[str, str]:
+def _check_server(target: Target) -> tuple[str, str]:
     server = f"the server at {target.host}"
     try:
         listing = list_models(target.url, target.headers, query=target.query)
-    except NoListing as failure:
+    except NoModelList as failure:
         if failure.status is None:
             return f"{server} {failure}", "start it (`ollama serve`), or correct `endpoint`"
         if failure.status in (401, 403):

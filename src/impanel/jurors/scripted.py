@@ -17,8 +17,8 @@ PARTS = 3
 
 
 @dataclass(frozen=True)
-class Cue:
-    """What is said of an added line that matches `pattern`, and by which parts."""
+class ScriptedRule:
+    """A finding for added lines that match `pattern`. `parts` are the jurors that report it."""
 
     pattern: str
     parts: tuple[int, ...]
@@ -26,11 +26,11 @@ class Cue:
     claim: str
     evidence: str
     fix: str = ""  # a template over the pattern's groups
-    rebuttal: str = ""  # set for the false alarm that the debate is there to catch
+    rebuttal: str = ""  # set for a false finding, which the debate then rejects
 
 
-CUES = (
-    Cue(
+RULES = (
+    ScriptedRule(
         r"""(.*execute\()f"(.*)'\{(\w+)\}'(.*)"(\).*)""",
         parts=(0, 1, 2),
         severity="critical",
@@ -38,7 +38,7 @@ CUES = (
         evidence="With the value ' OR '1'='1 the query returns every row.",
         fix=r'\1"\2?\4", (\3,)\5',
     ),
-    Cue(
+    ScriptedRule(
         r"(.*\w+\[)(len\(\w+\))(\].*)",
         parts=(0, 2),
         severity="major",
@@ -46,14 +46,14 @@ CUES = (
         evidence="A list of three items has no index 3, so every call raises IndexError.",
         fix=r"\1-1\3",
     ),
-    Cue(
+    ScriptedRule(
         r"except( Exception)?:",
         parts=(1,),
         severity="major",
         claim="Every failure is caught, and the code goes on as if there had been none",
         evidence="When the call in the try block raises, the lines after it still run.",
     ),
-    Cue(
+    ScriptedRule(
         r".* / len\((\w+)\) if \1 else .*",
         parts=(2,),
         severity="major",
@@ -85,38 +85,38 @@ class ScriptedJuror:
     def _answer(self, request: Request) -> dict[str, Any]:
         if request.phase is Phase.REVIEW:
             return {"findings": list(self._findings(request.material))}
-        heard = [
-            (case_id, cue)
+        cases = [
+            (case_id, rule)
             for case_id, line in re.findall(r"^\[(F\d+)\] (.*)", request.material, re.MULTILINE)
-            for cue in CUES
-            if line.endswith(cue.claim)
+            for rule in RULES
+            if line.endswith(rule.claim)
         ]
         if request.phase is Phase.DEBATE:
-            return {"votes": [_opinion(*each, "stance", "agree", "disagree") for each in heard]}
+            return {"votes": [_opinion(*each, "stance", "agree", "disagree") for each in cases]}
         if request.phase is Phase.VERIFY:
             words = ("status", "verified", "unsupported")
-            return {"verdicts": [_opinion(*each, *words) for each in heard]}
-        claims = dict.fromkeys(f"{cue.claim}." for _, cue in heard)
+            return {"verdicts": [_opinion(*each, *words) for each in cases]}
+        claims = dict.fromkeys(f"{rule.claim}." for _, rule in cases)
         verdict = "REQUEST CHANGES" if ", blocking" in request.material else "COMMENT"
         return {"verdict": verdict, "summary": " ".join(claims)}
 
     def _findings(self, diff: str) -> Iterator[dict[str, str]]:
-        cues = [cue for cue in CUES if self.part in cue.parts]
+        rules = [rule for rule in RULES if self.part in rule.parts]
         for section in re.split(r"^\+\+\+ b/", diff, flags=re.MULTILINE)[1:]:
             path, _, hunks = section.partition("\n")
             for line in re.findall(r"^\+\s*(.{1,200})$", hunks, re.MULTILINE):
-                for cue in cues:
-                    if found := re.fullmatch(cue.pattern, line):
+                for rule in rules:
+                    if found := re.fullmatch(rule.pattern, line):
                         yield {
-                            "severity": cue.severity,
+                            "severity": rule.severity,
                             "file": path,
                             "quote": line,
-                            "claim": cue.claim,
-                            "evidence": cue.evidence,
-                            "suggested_fix": found.expand(cue.fix),
+                            "claim": rule.claim,
+                            "evidence": rule.evidence,
+                            "suggested_fix": found.expand(rule.fix),
                         }
 
 
-def _opinion(case_id: str, cue: Cue, field: str, yes: str, no: str) -> dict[str, str]:
-    why = cue.rebuttal or cue.evidence
-    return {"id": case_id, field: no if cue.rebuttal else yes, "reason": why, "reasoning": why}
+def _opinion(case_id: str, rule: ScriptedRule, field: str, yes: str, no: str) -> dict[str, str]:
+    why = rule.rebuttal or rule.evidence
+    return {"id": case_id, field: no if rule.rebuttal else yes, "reason": why, "reasoning": why}

@@ -19,16 +19,16 @@ _BILLIONS = re.compile(r"(?<![a-z\d.])(\d+(?:\.\d+)?)b\b", re.I)
 _USUAL_SIZE, _TOO_SLOW, _TOO_WEAK = 7, 40, 3  # billions of parameters
 
 
-class NoListing(Exception):
-    """The message completes a sentence about the server. `status` is None without an answer."""
+class NoModelList(Exception):
+    """A server gave no list of models. The message completes "the server ..."."""
 
     def __init__(self, reason: str, status: int | None = None) -> None:
         super().__init__(reason)
-        self.status = status
+        self.status = status  # None if the server did not answer
 
 
 @dataclass(frozen=True, slots=True)
-class Listing:
+class ModelListing:
     models: tuple[str, ...]
     takes_any_name: bool = False
 
@@ -36,22 +36,22 @@ class Listing:
         return self.takes_any_name or not {model, f"{model}:latest"}.isdisjoint(self.models)
 
     def best_for_review(self) -> str | None:
-        """By name alone: a coder before others, then the largest that a desktop runs in time.
+        """Choose by name: coding models first, then the largest that a desktop runs in time.
 
         Ollama's cloud models are left out, since they send the code away.
         """
 
-        def merit(model: str) -> tuple[bool, bool, float]:
+        def rank(model: str) -> tuple[bool, bool, float]:
             size = float(found[1]) if (found := _BILLIONS.search(model)) else _USUAL_SIZE
             fit = size if size <= _TOO_SLOW else -size
             return size >= _TOO_WEAK, bool(_FOR_CODE.search(model)), fit
 
         usable = [model for model in self.models if not _NOT_FOR_REVIEW.search(model)]
-        return max(usable, key=merit, default=None)
+        return max(usable, key=rank, default=None)
 
 
 def ollama_endpoint(env: Mapping[str, str]) -> str:
-    """From OLLAMA_HOST, which may be a URL, a host, a port after a colon, or a bind address."""
+    """Ollama's URL, from OLLAMA_HOST: a URL, a host, a port after a colon, or a bind address."""
     given = env.get("OLLAMA_HOST", "").strip().strip("\"'").rstrip("/").removesuffix("/v1")
     if not given:
         return OLLAMA_ENDPOINT
@@ -67,24 +67,24 @@ def ollama_endpoint(env: Mapping[str, str]) -> str:
 
 def list_models(
     endpoint: str, headers: Mapping[str, str] | None = None, *, query: str = "", seconds: float = 3
-) -> Listing:
+) -> ModelListing:
     try:
         data = _get(f"{endpoint.rstrip('/')}/models{query and '?'}{query}", headers or {}, seconds)
         rows = [row for row in data["data"] or [] if isinstance(row["id"], str)]
     except (ValueError, KeyError, TypeError, RecursionError):
-        raise NoListing("answers with no list of models", 200) from None
+        raise NoModelList("answers with no list of models", 200) from None
     models = tuple(row["id"] for row in rows if row["id"].isprintable() and row["id"][:1] != "-")
-    return Listing(models, any(row.get("owned_by") == "llamacpp" for row in rows))
+    return ModelListing(models, any(row.get("owned_by") == "llamacpp" for row in rows))
 
 
 def _get(url: str, headers: Mapping[str, str], seconds: float) -> Any:
     try:
         parts = urlsplit(url)
         port = parts.port or (443 if parts.scheme == "https" else 80)
-        if local := is_loopback(url):  # most machines have no server: spare them the import
+        if local := is_loopback(url):  # most machines have no server: skip the slow import
             socket.create_connection((parts.hostname, port), seconds).close()
     except (OSError, ValueError):
-        raise NoListing("does not answer") from None
+        raise NoModelList("does not answer") from None
     import httpx2
 
     deadline, body = time.monotonic() + seconds, bytearray()
@@ -93,11 +93,11 @@ def _get(url: str, headers: Mapping[str, str], seconds: float) -> Any:
             "GET", url, headers=headers, timeout=seconds, trust_env=not local
         ) as response:
             if response.status_code != 200:
-                raise NoListing(f"answers {response.status_code}", response.status_code)
+                raise NoModelList(f"answers {response.status_code}", response.status_code)
             for chunk in response.iter_bytes():
                 body += chunk
                 if time.monotonic() > deadline or len(body) > MAX_ANSWER_BYTES:
-                    raise NoListing("does not finish its list of models")
+                    raise NoModelList("does not finish its list of models")
     except (httpx2.HTTPError, httpx2.InvalidURL):
-        raise NoListing("does not answer") from None
+        raise NoModelList("does not answer") from None
     return json.loads(body)

@@ -9,11 +9,11 @@ if TYPE_CHECKING:
 
 
 def tls_context() -> "SSLContext":
-    return _trusting(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
+    return _cached_context(os.environ.get("SSL_CERT_FILE"), os.environ.get("SSL_CERT_DIR"))
 
 
 @cache
-def _trusting(*_: str | None) -> "SSLContext":
+def _cached_context(*_: str | None) -> "SSLContext":
     import httpx2
 
     return httpx2.create_ssl_context()

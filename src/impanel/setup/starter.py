@@ -15,7 +15,7 @@ from impanel.domain.errors import ConfigError
 from impanel.domain.text import did_you_mean
 from impanel.jurors.detection import ANALYSERS, BY_NAME_ONLY, DETECTABLE, LOCAL, Detected, detect
 from impanel.jurors.readiness import Diagnosis, check_jurors
-from impanel.jurors.servers import NoListing, list_models, ollama_endpoint
+from impanel.jurors.servers import NoModelList, list_models, ollama_endpoint
 
 KNOWN = {agent.name: agent for agent in (*DETECTABLE, *BY_NAME_ONLY)}
 API_AGENTS = [agent for agent in DETECTABLE if agent.vendor.endswith("-api")]
@@ -94,14 +94,14 @@ def _best_model(local: AgentSpec) -> str | None:
     """The server's best model. None if it is not running, which validation then reports."""
     try:
         return list_models(local.endpoint or "").best_for_review()
-    except NoListing:
+    except NoModelList:
         return None
 
 
 def local_models(local: AgentSpec) -> Sequence[str]:
     try:
         return list_models(local.endpoint or "").models
-    except NoListing as failure:
+    except NoModelList as failure:
         raise ConfigError(
             f"the server at {local.endpoint} {failure}; start it, or pass --local-endpoint"
         ) from None

@@ -34,7 +34,7 @@ def test_a_key_pays_only_without_a_subscription_or_when_chosen(name, plan, varia
     env = {variable: "the-key"}
     nothing = judge(home, name, {}, {})
     assert not nothing.ready
-    assert f"`{name}" in nothing.mend
+    assert f"`{name}" in nothing.fix
 
     alone = judge(home, name, {}, env)
     assert alone.billed
@@ -114,4 +114,4 @@ def test_a_settings_file_is_read_as_editors_save_it(encoding, home):
 def test_a_broken_settings_file_is_named_and_not_passed_over(home):
     found = judge(home, "codex", CODEX_PLAN | {".codex/config.toml": "model_provider ="}, {})
     assert not found.ready
-    assert ".codex/config.toml" in found.mend
+    assert ".codex/config.toml" in found.fix

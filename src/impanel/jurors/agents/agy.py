@@ -5,10 +5,10 @@ from collections.abc import Iterator
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import CallFailure
-from impanel.domain.foreign import table
-from impanel.jurors.agents.output import events, words
+from impanel.domain.foreign import string, table
+from impanel.jurors.agents.output import events
 from impanel.jurors.agents.program import (
-    BASICS,
+    BASE_VARIABLES,
     CliCall,
     CliOutput,
     Environment,
@@ -23,21 +23,20 @@ _EFFORTS = ("-low", "-medium", "-high")
 
 
 def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
-    base = SignIn(mend="run `agy` and sign in", variables=pick(env, *BASICS))
+    base = SignIn(fix="run `agy` and sign in", variables=pick(env, *BASE_VARIABLES))
     if spec.api_key_env:
         return base.with_key(spec.api_key_env, "GEMINI_API_KEY", env)
     return base.paid_by("the account that agy is signed in to, if any", {})
 
 
-def launch(job: CliCall) -> Launch:
-    model = job.spec.model
-    if model and job.spec.effort and not model.endswith(_EFFORTS):
-        model += f"-{job.spec.effort}"  # its models' names include the effort
-    message = {"role": "user", "content": f"{job.system}\n\n{job.prompt}"}
-    return Launch(
-        [*_FLAGS, *(["--model", model] if model else []), *job.spec.extra_args],
-        json.dumps({"event": "user", "message": message}) + "\n",
-    )
+def launch(call: CliCall) -> Launch:
+    model = call.spec.model
+    if model and call.spec.effort and not model.endswith(_EFFORTS):
+        model += f"-{call.spec.effort}"  # its models' names include the effort
+    message = {"role": "user", "content": f"{call.system}\n\n{call.prompt}"}
+    stdin = json.dumps({"event": "user", "message": message}) + "\n"
+    flags = [*_FLAGS, "--model", model] if model else _FLAGS
+    return Launch([*flags, *call.spec.extra_args], stdin)
 
 
 def read(output: str) -> CliOutput | None:
@@ -46,7 +45,7 @@ def read(output: str) -> CliOutput | None:
         return None
     results = [table(frame, "result") for frame in frames if frame["event"] == "result"]
     result = results[-1] if results else {}
-    return CliOutput(words(result.get("response")), str(result.get("error") or ""))
+    return CliOutput(string(result, "response"), str(result.get("error") or ""))
 
 
 def caveats(spec: AgentSpec) -> Iterator[str]:

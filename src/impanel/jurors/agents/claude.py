@@ -9,12 +9,12 @@ from typing import Any
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import Usage
-from impanel.domain.foreign import table, user_file
-from impanel.jurors.agents.output import events, total, words
+from impanel.domain.foreign import string, table, user_file
+from impanel.jurors.agents.output import events, total
 from impanel.jurors.agents.program import (
-    BASICS,
+    BASE_VARIABLES,
     GATE,
-    GATE_TOKEN,
+    GATE_HEADERS,
     GOOGLE_CLOUD,
     CliCall,
     CliOutput,
@@ -29,10 +29,10 @@ from impanel.jurors.agents.program import (
 _LONGEST_ANSWER = 32_000
 
 _ROUTING = (
-    *("CLAUDE_CONFIG_DIR", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY*"),
-    *("ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_*MODEL"),
+    "CLAUDE_CONFIG_DIR", "CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY*",
+    "ANTHROPIC_BASE_URL", "ANTHROPIC_CUSTOM_HEADERS", "ANTHROPIC_*MODEL",
     "CLAUDE_CODE_DISABLE_EXPERIMENTAL_BETAS",  # some gateways refuse them
-)
+)  # fmt: skip
 _KEYS = ("ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_API_KEY")
 _HELPERS = ("apiKeyHelper", "awsAuthRefresh", "awsCredentialExport", "gcpAuthRefresh")
 _CLOUDS = {
@@ -42,18 +42,18 @@ _CLOUDS = {
     "FOUNDRY": ("Microsoft Foundry", ("AZURE_CLIENT_*", "AZURE_TENANT_ID", "ANTHROPIC_FOUNDRY_*")),
 }
 _FLAGS = (
-    *("-p", "--output-format", "json", "--tools", "", "--setting-sources", ""),
-    *("--strict-mcp-config", "--permission-mode", "dontAsk", "--disable-slash-commands"),
+    "-p", "--output-format", "json", "--tools", "", "--setting-sources", "",
+    "--strict-mcp-config", "--permission-mode", "dontAsk", "--disable-slash-commands",
     "--no-session-persistence",
-)
+)  # fmt: skip
 _SWITCHES = {
     "CLAUDE_CODE_DISABLE_ATTACHMENTS": "1",  # or "@path" in a diff inlines that file
     "CLAUDE_CODE_DISABLE_AUTO_MEMORY": "1",
     "CLAUDE_CODE_DISABLE_CLAUDE_MDS": "1",
     "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",  # a retry by another name
+    "CLAUDE_CODE_DISABLE_NONSTREAMING_FALLBACK": "1",  # it would be a retry
     "CLAUDE_CODE_MAX_RETRIES": "0",
-    "DISABLE_AUTO_COMPACT": "1",  # a summary of the change is not the change
+    "DISABLE_AUTO_COMPACT": "1",  # it would replace the change with a summary
     "ENABLE_TOOL_SEARCH": "false",
 }
 
@@ -64,8 +64,8 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
     chosen = {name: str(value) for name, value in table(settings, "env").items()}
     given = {**env, **chosen}
     base = SignIn(
-        mend="run `claude auth login`, or set ANTHROPIC_API_KEY",
-        variables=pick(given, *BASICS, *_ROUTING),
+        fix="run `claude auth login`, or set ANTHROPIC_API_KEY",
+        variables=pick(given, *BASE_VARIABLES, *_ROUTING),
         settings=pick(settings, "model", "modelOverrides"),
     )
     if spec.api_key_env:
@@ -76,7 +76,7 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
             needed = pick(given, switch, "CLAUDE_CODE_SKIP_*_AUTH", *patterns)
             return base.paid_by(f"your {cloud} account", needed)
 
-    # A key in the settings file, or a token for a gateway, is a choice. Any other may be a stray.
+    # A key in the settings or a gateway's token comes first. Others may be set for another program.
     for_gateway = pick(env, "ANTHROPIC_AUTH_TOKEN") if given.get("ANTHROPIC_BASE_URL") else {}
     if keys := for_gateway | pick(chosen, *_KEYS):
         return base.paid_by(f"the API key in {min(keys)}", keys)
@@ -95,37 +95,33 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
 
 def _subscribed(folder: Path, state: dict[str, Any]) -> bool:
     # On macOS the token is in the keychain, and only the account's description is in a file.
-    plan = words(table(state, "oauthAccount").get("billingType"))
+    plan = string(state, "oauthAccount", "billingType")
     in_keychain = sys.platform == "darwin" and "subscription" in plan
     return in_keychain or "claudeAiOauth" in user_file(folder / ".credentials.json")
 
 
-def launch(job: CliCall) -> Launch:
-    gate = {
-        "type": "http",
-        "url": job.gate_url,
-        "headers": {"Authorization": f"Bearer ${{{GATE_TOKEN}}}"},
-    }
+def launch(call: CliCall) -> Launch:
+    gate = {"type": "http", "url": call.gate_url, "headers": GATE_HEADERS}
     # The CLI pays for up to five more tries while a required key is missing, then gives nothing.
     # The first key holds the answer, and our own reader judges the rest.
-    schema = job.schema and {**job.schema, "required": job.schema.get("required", [])[:1]}
+    schema = call.schema and {**call.schema, "required": call.schema.get("required", [])[:1]}
     valued = {
-        "--mcp-config": json.dumps({"mcpServers": {GATE: gate} if job.gate_url else {}}),
-        "--allowedTools": job.gate_url and f"mcp__{GATE}",
-        "--settings": job.file("settings.json", json.dumps(job.sign_in.settings)),
-        "--system-prompt-file": job.file("system.md", job.system),
+        "--mcp-config": json.dumps({"mcpServers": {GATE: gate} if call.gate_url else {}}),
+        "--allowedTools": call.gate_url and f"mcp__{GATE}",
+        "--settings": call.file("settings.json", json.dumps(call.sign_in.settings)),
+        "--system-prompt-file": call.file("system.md", call.system),
         "--json-schema": schema and json.dumps(schema),
-        "--max-budget-usd": job.budget,
-        "--model": job.spec.model,
-        "--effort": job.spec.effort,
+        "--max-budget-usd": call.budget,
+        "--model": call.spec.model,
+        "--effort": call.spec.effort,
     }
     args = [word for flag, value in valued.items() if value for word in (flag, str(value))]
     variables = {
-        "ANTHROPIC_BASE_URL": (job.spec.endpoint or "").rstrip("/").removesuffix("/v1"),
-        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": job.budget and str(_LONGEST_ANSWER),
+        "ANTHROPIC_BASE_URL": (call.spec.endpoint or "").rstrip("/").removesuffix("/v1"),
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": call.budget and str(_LONGEST_ANSWER),
     }
     return Launch(
-        [*_FLAGS, *args, *job.spec.extra_args], job.prompt, _SWITCHES | pick(variables, "*")
+        [*_FLAGS, *args, *call.spec.extra_args], call.prompt, _SWITCHES | pick(variables, "*")
     )
 
 
@@ -136,7 +132,7 @@ def read(output: str) -> CliOutput | None:
     if not results:
         return None
     result = results[-1]
-    text, usage = words(result.get("result")), _usage(result)
+    text, usage = string(result, "result"), _usage(result)
     # `is_error` can be true beside the subtype "success".
     if result.get("is_error") or result.get("subtype", "success") != "success":
         status = f"status {code}: " if (code := result.get("api_error_status")) else ""

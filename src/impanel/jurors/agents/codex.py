@@ -10,10 +10,10 @@ from typing import Any
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import Usage
-from impanel.domain.foreign import table, user_file
-from impanel.jurors.agents.output import events, total, words
+from impanel.domain.foreign import string, table, user_file
+from impanel.jurors.agents.output import events, total
 from impanel.jurors.agents.program import (
-    BASICS,
+    BASE_VARIABLES,
     GATE,
     GATE_TOKEN,
     CliCall,
@@ -28,22 +28,22 @@ from impanel.jurors.agents.program import (
 )
 
 # The keys of config.toml that say who signs in, where, and to which model.
-_CARRIED = (
-    *("model", "model_provider", "model_reasoning_effort", "model_reasoning_summary"),
-    *("model_verbosity", "model_context_window", "service_tier", "oss_provider"),
-    *("openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store"),
-    *("forced_login_method", "forced_chatgpt_workspace_id"),
-)
-_OVERRIDE = rf"(?:-c|--config)=((?:{'|'.join(_CARRIED)}|model_providers\.[\w.-]+)) ?= ?(.*)"
+_KEPT_KEYS = (
+    "model", "model_provider", "model_reasoning_effort", "model_reasoning_summary",
+    "model_verbosity", "model_context_window", "service_tier", "oss_provider",
+    "openai_base_url", "chatgpt_base_url", "cli_auth_credentials_store",
+    "forced_login_method", "forced_chatgpt_workspace_id",
+)  # fmt: skip
+_OVERRIDE = rf"(?:-c|--config)=((?:{'|'.join(_KEPT_KEYS)}|model_providers\.[\w.-]+)) ?= ?(.*)"
 # Codex refuses settings for its built-in provider, so retries are turned off in a copy of it.
 _OPENAI = {"name": "OpenAI", "wire_api": "responses", "requires_openai_auth": True}
 _COPY = "impanel"
 _FEATURES_OFF = (
-    *("shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "apps"),
-    *("plugins", "hooks", "memories", "goals", "multi_agent", "multi_agent_v2", "sleep_tool"),
-    *("browser_use", "computer_use", "tool_suggest", "daemon_auto_start"),
-    *("unbounded_connection_retries", "enable_request_compression"),  # gateways may not unpack
-)
+    "shell_tool", "unified_exec", "shell_snapshot", "view_image", "image_generation", "apps",
+    "plugins", "hooks", "memories", "goals", "multi_agent", "multi_agent_v2", "sleep_tool",
+    "browser_use", "computer_use", "tool_suggest", "daemon_auto_start",
+    "unbounded_connection_retries", "enable_request_compression",  # gateways may not unpack
+)  # fmt: skip
 _CONFINEMENT = {
     "approval_policy": "never",
     "web_search": "disabled",
@@ -68,8 +68,8 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
     if name == "openai":
         url = config.get("openai_base_url") or env.get("OPENAI_BASE_URL")
         name, provider = _COPY, _OPENAI | pick({"base_url": url}, "*")
-    variables = pick(env, *BASICS, "CODEX_HOME", "CODEX_CA_CERTIFICATE")
-    settings = pick(config, *_CARRIED) | {"model_provider": name}
+    variables = pick(env, *BASE_VARIABLES, "CODEX_HOME", "CODEX_CA_CERTIFICATE")
+    settings = pick(config, *_KEPT_KEYS) | {"model_provider": name}
     if provider:
         if spec.endpoint:
             provider["base_url"] = spec.endpoint
@@ -78,7 +78,7 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
         no_retries = {"request_max_retries": 0, "stream_max_retries": 0}
         settings[f"model_providers.{name}"] = provider | no_retries
     base = SignIn(
-        mend="run `codex login`, or set OPENAI_API_KEY", variables=variables, settings=settings
+        fix="run `codex login`, or set OPENAI_API_KEY", variables=variables, settings=settings
     )
     if target := provider.get("env_key"):
         return base.with_key(spec.api_key_env or target, target, {**env, **variables})
@@ -107,9 +107,9 @@ def _account(base: SignIn, spec: AgentSpec, env: Environment) -> SignIn:
 
 
 def _config(spec: AgentSpec, env: Environment) -> dict[str, Any]:
-    """The user's config.toml, under its default profile and the `-c` flags of `extra_args`."""
+    """Read the user's config.toml, and apply its default profile and the `-c` of `extra_args`."""
     config = user_file(codex_home(env) / "config.toml", tomllib.loads)
-    config |= table(config, "profiles", words(config.get("profile")))
+    config |= table(config, "profiles", string(config, "profile"))
     for option in options(spec.extra_args):
         if override := re.fullmatch(_OVERRIDE, "=".join(option), re.DOTALL):
             *parents, key = override[1].split(".")
@@ -135,31 +135,28 @@ def _move_secrets(provider: dict[str, Any]) -> dict[str, str]:
     return variables
 
 
-def launch(job: CliCall) -> Launch:
+def launch(call: CliCall) -> Launch:
     settings = {
-        **job.sign_in.settings,
-        "model_instructions_file": job.file("system.md", job.system),
-        **pick({"model": job.spec.model, "model_reasoning_effort": job.spec.effort}, "*"),
+        **call.sign_in.settings,
+        "model_instructions_file": call.file("system.md", call.system),
+        **pick({"model": call.spec.model, "model_reasoning_effort": call.spec.effort}, "*"),
     }
-    if job.gate_url:
+    if call.gate_url:
         settings[f"mcp_servers.{GATE}"] = {
-            "url": job.gate_url,
+            "url": call.gate_url,
             "bearer_token_env_var": GATE_TOKEN,
             "required": True,
-            "omit_tools_from": [
-                "deferred",
-                "code_mode",
-            ],  # listed outright, with nothing to search for
+            "omit_tools_from": ["deferred", "code_mode"],  # so that the model need not search
             "default_tools_approval_mode": "approve",
-            "tool_timeout_sec": job.spec.timeout,
+            "tool_timeout_sec": call.spec.timeout,
         }
     args = ["exec", "--json", "--ephemeral", "--skip-git-repo-check", "--ignore-user-config"]
-    if not any(re.match(r"-s|--sandbox", word) for word in job.spec.extra_args):
+    if not any(re.match(r"-s|--sandbox", word) for word in call.spec.extra_args):
         args += ["-s", "read-only"]
-    if job.schema:
-        args += ["--output-schema", job.file("schema.json", json.dumps(job.schema))]
-    args += [*_overrides(_CONFINEMENT), *job.spec.extra_args, *_overrides(settings), "-"]
-    return Launch(args, job.prompt)
+    if call.schema:
+        args += ["--output-schema", call.file("schema.json", json.dumps(call.schema))]
+    args += [*_overrides(_CONFINEMENT), *call.spec.extra_args, *_overrides(settings), "-"]
+    return Launch(args, call.prompt)
 
 
 def _overrides(settings: Mapping[str, Any]) -> Iterator[str]:
@@ -176,17 +173,17 @@ def _toml(value: Any) -> str:
 def read(output: str) -> CliOutput | None:
     outcome = None
     for event in events(output):
-        kind, item, counts = words(event.get("type")), table(event, "item"), table(event, "usage")
+        kind, item, counts = string(event, "type"), table(event, "item"), table(event, "usage")
         if not kind.startswith(("thread.", "turn.", "item.", "error")):
             continue
         outcome = outcome or CliOutput()
         if kind == "turn.started":
             outcome = replace(outcome, error="it ended in the middle of its turn")
         elif kind == "item.completed" and item.get("type") == "agent_message":
-            outcome = replace(outcome, text=words(item.get("text")))
+            outcome = replace(outcome, text=string(item, "text"))
         elif kind in ("error", "turn.failed"):
-            message = (table(event, "error") or event).get("message")
-            outcome = replace(outcome, error=words(message) or "its turn failed")
+            message = string(table(event, "error") or event, "message")
+            outcome = replace(outcome, error=message or "its turn failed")
         elif kind == "turn.completed":
             names = ("input_tokens", "output_tokens", "cached_input_tokens")
             read, written, cached = (total(counts, name) for name in names)

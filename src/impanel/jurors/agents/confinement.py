@@ -14,7 +14,7 @@ from impanel.tools.sandbox.backends import bwrap_arguments, find_bubblewrap
 
 
 def confine(command: str, sign_in: SignIn) -> Callable[[Path, Path], list[str]]:
-    """Raises `NoSandbox` where confinement is not possible, or would stop Codex signing in."""
+    """Plan Codex's sandbox. Raises `NoSandbox` if there is none, or if it would break sign-in."""
     env, settings = sign_in.variables, sign_in.settings
     program = _find(command, env)
     if not program.exists():
@@ -36,13 +36,13 @@ def confine(command: str, sign_in: SignIn) -> Callable[[Path, Path], list[str]]:
     wanted += (Path(file).absolute() for file in pick(env, "SSL_CERT_*", "*_CA_*").values())
     readable = paths.visible(wanted, private=[paths.home_of(env), Path.cwd()])
 
-    def enclose(folder: Path, cwd: Path) -> list[str]:
+    def sandbox(folder: Path, cwd: Path) -> list[str]:
         state.mkdir(mode=0o700, parents=True, exist_ok=True)
         (tmp := folder / "root-tmp").mkdir()
         mounts = bwrap_arguments({path: path for path in readable}, [state, folder], tmp, cwd)
         return [str(_find("bwrap", env)), *mounts, "--share-net", "--"]
 
-    return enclose
+    return sandbox
 
 
 def _find(command: str, env: Environment) -> Path:
@@ -50,7 +50,7 @@ def _find(command: str, env: Environment) -> Path:
 
 
 def _is_codex_itself(program: Path) -> bool:
-    """The binary, or npm's launcher for it. A version manager's shim has another name."""
+    """Whether this is the Codex binary or npm's launcher, rather than a version manager's shim."""
     real = program.resolve()
     if real.name == "codex.js":
         return True

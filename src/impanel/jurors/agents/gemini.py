@@ -7,12 +7,12 @@ from typing import Any
 
 from impanel.config import AgentSpec
 from impanel.domain.calls import Usage
-from impanel.domain.foreign import table, user_file
-from impanel.jurors.agents.output import events, total, words
+from impanel.domain.foreign import string, table, user_file
+from impanel.jurors.agents.output import events, total
 from impanel.jurors.agents.program import (
-    BASICS,
+    BASE_VARIABLES,
     GATE,
-    GATE_TOKEN,
+    GATE_HEADERS,
     GOOGLE_CLOUD,
     CliCall,
     CliOutput,
@@ -26,10 +26,10 @@ from impanel.jurors.agents.program import (
 
 _LOGIN, _KEY, _VERTEX = "oauth-personal", "gemini-api-key", "vertex-ai"
 _ROUTING = (
-    *("GEMINI_CLI_HOME", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_FORCE_*_STORAGE"),
-    *("GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_*_BASE_URL", "GOOGLE_GENAI_API_VERSION"),
-    *("GOOGLE_CLOUD_PROJECT*", "CODE_ASSIST_*"),
-)
+    "GEMINI_CLI_HOME", "GEMINI_MODEL", "GEMINI_CLI_CUSTOM_HEADERS", "GEMINI_FORCE_*_STORAGE",
+    "GEMINI_API_KEY_AUTH_MECHANISM", "GOOGLE_*_BASE_URL", "GOOGLE_GENAI_API_VERSION",
+    "GOOGLE_CLOUD_PROJECT*", "CODE_ASSIST_*",
+)  # fmt: skip
 _CREDENTIALS = ("oauth_creds.json", "google_accounts.json", "gemini-credentials.json")
 _ASSIGNMENT = re.compile(
     r"""^[ \t]*(?:export +)?(\w+) *= *(?:"([^"]*)"|'([^']*)'|([^#\n]*))""", re.MULTILINE
@@ -89,8 +89,8 @@ def sign_in(spec: AgentSpec, env: Environment) -> SignIn:
     chosen = table(settings, "security", "auth").get("selectedType")
     method = _KEY if spec.api_key_env else chosen or _implied_method(folder, given)
     base = SignIn(
-        mend="run `gemini` and sign in, or set GEMINI_API_KEY",
-        variables=pick(given, *BASICS, *_ROUTING),
+        fix="run `gemini` and sign in, or set GEMINI_API_KEY",
+        variables=pick(given, *BASE_VARIABLES, *_ROUTING),
         settings={
             "security": {"auth": {"selectedType": method}},
             "model": pick(table(settings, "model"), "name"),
@@ -119,40 +119,38 @@ def _implied_method(folder: Path, given: Environment) -> str:
     return _LOGIN if logged_in else _KEY
 
 
-def launch(job: CliCall) -> Launch:
-    settings: dict[str, Any] = {**_SETTINGS, **job.sign_in.settings}
-    if job.gate_url:
-        headers = {"Authorization": f"Bearer ${{{GATE_TOKEN}}}"}
-        settings["mcpServers"] = {GATE: {"httpUrl": job.gate_url, "headers": headers}}
-    if job.spec.effort:
-        budget = _THINKING_TOKENS.get(job.spec.effort, _MOST_THINKING_TOKENS)
+def launch(call: CliCall) -> Launch:
+    settings: dict[str, Any] = {**_SETTINGS, **call.sign_in.settings}
+    if call.gate_url:
+        settings["mcpServers"] = {GATE: {"httpUrl": call.gate_url, "headers": GATE_HEADERS}}
+    if call.spec.effort:
+        budget = _THINKING_TOKENS.get(call.spec.effort, _MOST_THINKING_TOKENS)
         thinking = {"thinkingConfig": {"thinkingBudget": budget, "thinkingLevel": None}}
         override = {
             "match": {"overrideScope": "core"},
             "modelConfig": {"generateContentConfig": thinking},
         }
         settings["modelConfigs"] = {"customOverrides": [override]}
-    job.file(".gemini/settings.json", json.dumps(settings))
-    job.file(".env", "")  # ends its search for one in the folders above
+    call.file(".gemini/settings.json", json.dumps(settings))
+    call.file(".env", "")  # ends its search for one in the folders above
     for name in _CREDENTIALS:
-        if (original := _folder(job.sign_in.variables) / name).exists():
-            (job.folder / ".gemini" / name).symlink_to(original.absolute())
-    args = ["-o", "json", "--skip-trust", "--admin-policy", job.file("policy.toml", _POLICY)]
+        if (original := _folder(call.sign_in.variables) / name).exists():
+            (call.folder / ".gemini" / name).symlink_to(original.absolute())
+    args = ["-o", "json", "--skip-trust", "--admin-policy", call.file("policy.toml", _POLICY)]
     args += ["-e", "none", "--allowed-mcp-server-names", GATE]
-    if job.spec.model and not {"-m", "--model"} & {
-        word.split("=")[0] for word in job.spec.extra_args
-    }:
-        args += ["--model", job.spec.model]
+    flags = {word.split("=")[0] for word in call.spec.extra_args}
+    if call.spec.model and flags.isdisjoint(("-m", "--model")):
+        args += ["--model", call.spec.model]
     variables = {
-        "GEMINI_CLI_HOME": str(job.folder),
+        "GEMINI_CLI_HOME": str(call.folder),
         "GEMINI_CLI_NO_RELAUNCH": "true",
         "GEMINI_CLI_TRUST_WORKSPACE": "true",
-        "GEMINI_SYSTEM_MD": job.file("system.md", job.system),
-        "GOOGLE_GEMINI_BASE_URL": (job.spec.endpoint or "").rstrip("/").removesuffix("/v1beta"),
+        "GEMINI_SYSTEM_MD": call.file("system.md", call.system),
+        "GOOGLE_GEMINI_BASE_URL": (call.spec.endpoint or "").rstrip("/").removesuffix("/v1beta"),
         "NO_BROWSER": "true",
     }
-    prompt = _MENTION_OF_FOLDER.sub(r"\\@", job.prompt)
-    return Launch([*args, *job.spec.extra_args], prompt, pick(variables, "*"))
+    prompt = _MENTION_OF_FOLDER.sub(r"\\@", call.prompt)
+    return Launch([*args, *call.spec.extra_args], prompt, pick(variables, "*"))
 
 
 def read(output: str) -> CliOutput | None:
@@ -167,7 +165,7 @@ def read(output: str) -> CliOutput | None:
     if error := table(result, "error"):
         code = f"code {error['code']}: " if "code" in error else ""
         return CliOutput(error=f"{code}{error.get('message')}", usage=usage)
-    return CliOutput(words(result.get("response")), usage=usage)
+    return CliOutput(string(result, "response"), usage=usage)
 
 
 GEMINI = Program(

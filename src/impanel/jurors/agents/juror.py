@@ -30,17 +30,17 @@ from impanel.jurors.agents.program import (
     Program,
     SignIn,
     direct_to_loopback,
-    screen,
+    filter_args,
 )
 from impanel.jurors.juror import Juror, RunTool
-from impanel.jurors.prices import FREE, Listed
+from impanel.jurors.prices import FREE, ListedPrice
 
-# The words that go before the command, given the call's folder and the empty one in it.
-Enclose = Callable[[Path, Path], list[str]]
+# Gives the sandbox's command line, from the call's folder and the empty working folder in it.
+SandboxPrefix = Callable[[Path, Path], list[str]]
 
 _MAX_PROMPT_BYTES = 8_000_000  # Gemini cuts its input at 8 MiB, and goes on
 _MAX_OUTPUT_BYTES = 32_000_000  # Codex also prints each tool's result
-_SERVING = "impanel.jurors.agents.tool_server"
+_TOOL_SERVER = "impanel.jurors.agents.tool_server"
 
 
 def program_of(spec: AgentSpec) -> Program:
@@ -57,60 +57,55 @@ def signed_in(spec: AgentSpec, env: Environment) -> SignIn:
     try:
         return program_of(spec).sign_in(spec, env)
     except ConfigError as error:
-        return SignIn(mend=str(error))
+        return SignIn(fix=str(error))
 
 
 def make_agent_juror(
     spec: AgentSpec, env: Environment, allow_unsafe: bool, warn: Callable[[str], None]
 ) -> Juror:
-    """Raises `CallFailure` if the CLI could only sign in otherwise than the user chose."""
+    """Make a CLI's juror. Raises `CallFailure` if it cannot sign in the way that the user chose."""
     program = program_of(spec)
     try:
         sign_in = program.sign_in(spec, env)
     except ConfigError as error:
         raise CallFailure(str(error)) from error
-    # Without `api_key_env` it is tried all the same, since we cannot look into a keyring.
+    # Without `api_key_env` it is tried anyway, since we cannot look into a keyring.
     if spec.api_key_env and not sign_in.ready:
-        raise CallFailure(f"{program.name} is not signed in: {sign_in.mend}")
+        raise CallFailure(f"{program.name} is not signed in: {sign_in.fix}")
 
-    def remark(text: str) -> None:
+    def warn_agent(text: str) -> None:
         warn(f"agent '{spec.name}': {text}")
 
-    args = screen(spec.extra_args, program, allow_unsafe)
-    if args.unsafe and not allow_unsafe:
-        remark(
-            f"dropped {', '.join(args.unsafe)} from extra_args: only flags known to give "
+    kept, unsafe = filter_args(spec.extra_args, program, allow_unsafe)
+    if unsafe and not allow_unsafe:
+        warn_agent(
+            f"dropped {', '.join(unsafe)} from extra_args: only flags known to give "
             f"{program.name} no more authority pass, unless the safety profile allows unsafe tools"
         )
     for caveat in program.caveats(spec):
-        remark(caveat)
+        warn_agent(caveat)
     command = os.path.expanduser(spec.command or program.name)  # noqa: PTH111 - never raises
     command = str(Path(command).absolute()) if "/" in command else command
-    enclose = None
+    sandbox = None
     if program.name == "codex":
-        enclose = _confine(command, sign_in, bool(args.unsafe) and allow_unsafe, remark)
-    spec = replace(spec, command=command, extra_args=list(args.kept))
-    return AgentJuror(spec, program, sign_in, enclose)
+        from impanel.jurors.agents.confinement import confine
+        from impanel.tools.sandbox import NoSandbox
 
-
-def _confine(
-    command: str, sign_in: SignIn, unsafe: bool, remark: Callable[[str], None]
-) -> Enclose | None:
-    from impanel.jurors.agents.confinement import confine
-    from impanel.tools.sandbox import NoSandbox
-
-    try:
-        if unsafe:
-            raise NoSandbox("its extra_args ask for more")
-        return confine(command, sign_in)
-    except NoSandbox as reason:
-        remark(f"codex runs unconfined, so the tools that it keeps can read your files: {reason}")
-        return None
+        try:
+            if unsafe and allow_unsafe:
+                raise NoSandbox("its extra_args ask for more")
+            sandbox = confine(command, sign_in)
+        except NoSandbox as why:
+            warn_agent(
+                f"codex runs unconfined, so the tools that it keeps can read your files: {why}"
+            )
+    spec = replace(spec, command=command, extra_args=kept)
+    return AgentJuror(spec, program, sign_in, sandbox)
 
 
 class AgentJuror:
     def __init__(
-        self, spec: AgentSpec, program: Program, sign_in: SignIn, enclose: Enclose | None
+        self, spec: AgentSpec, program: Program, sign_in: SignIn, sandbox: SandboxPrefix | None
     ) -> None:
         self.seat = Seat(spec.name, spec.vendor, spec.model or "")
         self.provider = f"agent CLI {program.name}"
@@ -118,38 +113,41 @@ class AgentJuror:
         self._spec = spec
         self._program = program
         self._sign_in = sign_in
-        self._enclose = enclose
+        self._sandbox = sandbox
 
     def worst_case(self, request: Request) -> Decimal | None:
-        if cost.tariff(self._spec, self._sign_in) == FREE:
+        if cost.pricing(self._spec, self._sign_in) == FREE:
             return Decimal(0)
-        allowance = self._allowance(request)
-        return allowance.ceiling if allowance else None
+        budget = self._budget(request)
+        return budget.max_cost if budget else None
 
-    def _allowance(self, request: Request) -> cost.Allowance | None:
-        """A CLI counts its budget at list prices, and `extra_args` can change model or budget."""
-        prices, longest = cost.tariff(self._spec, self._sign_in), self._program.longest_answer
-        if longest and isinstance(prices, Listed) and prices.model and not self._spec.extra_args:
-            return cost.allowance(request, _prompt(request), prices, longest)
+    def _budget(self, request: Request) -> cost.CallBudget | None:
+        """The call's budget. None without a list price, or if `extra_args` could override it."""
+        prices, longest = cost.pricing(self._spec, self._sign_in), self._program.longest_answer
+        if (
+            longest
+            and isinstance(prices, ListedPrice)
+            and prices.model
+            and not self._spec.extra_args
+        ):
+            return cost.budget(request, _prompt(request), prices, longest)
         return None
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
-        prompt, allowance = _prompt(request), self._allowance(request)
+        prompt, budget = _prompt(request), self._budget(request)
         if len(prompt.encode(errors="replace")) > _MAX_PROMPT_BYTES:
             raise CallFailure("the prompt is over the limit of 8 MB", FailureKind.OVERFLOW)
         async with AsyncExitStack() as stack:
             url, token = None, secrets.token_urlsafe()
             if request.tools and self._program.takes_tools:
-                # In a thread, so that the second that it takes holds up no other juror.
-                server = await asyncio.to_thread(importlib.import_module, _SERVING)
-                run_tool = (
-                    _rationed(run_tool, allowance.tool_result_bytes) if allowance else run_tool
-                )
-                url = await stack.enter_async_context(
-                    server.serving(request.tools, run_tool, token)
-                )
+                # The import takes a second, so a thread keeps it from holding up other jurors.
+                server = await asyncio.to_thread(importlib.import_module, _TOOL_SERVER)
+                if budget:
+                    run_tool = _limit_results(run_tool, budget.tool_result_bytes)
+                serving = server.serving(request.tools, run_tool, token)
+                url = await stack.enter_async_context(serving)
             folder = TemporaryDirectory(prefix="impanel-", ignore_cleanup_errors=True)
-            job = CliCall(
+            call = CliCall(
                 self._spec,
                 self._sign_in,
                 Path(stack.enter_context(folder)).resolve(),
@@ -157,22 +155,22 @@ class AgentJuror:
                 prompt,
                 request.schema,
                 url,
-                allowance.usd if allowance else None,
+                budget.usd if budget else None,
             )
-            done = await self._run(job, token)
+            done = await self._run(call, token)
         return self._answer(done)
 
-    async def _run(self, job: CliCall, token: str) -> process.ProcessResult:
-        empty, tmp = job.folder / "work", job.folder / "tmp"
+    async def _run(self, call: CliCall, token: str) -> process.ProcessResult:
+        empty, tmp = call.folder / "work", call.folder / "tmp"
         try:
             empty.mkdir()
             tmp.mkdir()
-            launch = self._program.launch(job)
-            prefix = self._enclose(job.folder, empty) if self._enclose else []
+            launch = self._program.launch(call)
+            prefix = self._sandbox(call.folder, empty) if self._sandbox else []
         except OSError as error:
             raise CallFailure(f"cannot prepare to start {self._program.name}: {error}") from error
         env = {**self._sign_in.variables, **launch.variables, "TMPDIR": str(tmp), "NO_COLOR": "1"}
-        if job.gate_url:
+        if call.gate_url:
             env |= direct_to_loopback(env) | {GATE_TOKEN: token}
         argv = [*prefix, self._spec.command, *launch.args]
         stdin = launch.stdin.encode(errors="replace")
@@ -185,26 +183,26 @@ class AgentJuror:
         usage = cost.spent(outcome, self._spec, self._sign_in)
         name = self._program.name
         if outcome.error or done.code:
-            reason = outcome.error or f"exit {done.code}: {done.complaint}"
-            raise output.failure(f"{name}: {reason}", usage, self._sign_in.mend)
+            reason = outcome.error or f"exit {done.code}: {done.error_tail}"
+            raise output.failure(f"{name}: {reason}", usage, self._sign_in.fix)
         if not outcome.text.strip():
             raise Silence(f"{name} gave no answer", usage)
         return Answer(outcome.text.strip(), usage)
 
     async def close(self) -> None:
-        """Nothing outlives a call."""
+        """Do nothing, since each call cleans up after itself."""
 
 
 def _prompt(request: Request) -> str:
-    # Our own words come first, since a prompt that starts with "/" is a command.
+    # Our own text comes first, since a prompt that starts with "/" is a command.
     parts = ["The material:", request.material]
     for turn in request.turns:
         parts += [f"You answered before:\n{turn.answer.text}", *turn.results, turn.reply]
     return "\n\n".join(filter(None, [*parts, request.instruction]))
 
 
-def _rationed(run_tool: RunTool, most_bytes: int) -> RunTool:
-    """Keep the conversation within the size that its worst case was reckoned on."""
+def _limit_results(run_tool: RunTool, most_bytes: int) -> RunTool:
+    """Limit the total size of tool results to what the worst-case cost assumes."""
     left = most_bytes
 
     async def run(call: ToolCall) -> str:

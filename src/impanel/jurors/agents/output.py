@@ -52,10 +52,6 @@ def total(counts: Mapping[str, Any], *names: str) -> int:
     return sum(count for name in names if isinstance(count := counts.get(name), int))
 
 
-def words(value: Any) -> str:
-    return value if isinstance(value, str) else ""
-
-
 def failure(reason: str, usage: Usage, how_to_sign_in: str) -> CallFailure:
     kinds = (kind for kind, pattern in _KINDS.items() if re.search(pattern, reason, re.IGNORECASE))
     kind, wait = next(kinds, FailureKind.FINAL), _WAIT.search(reason)

@@ -15,15 +15,16 @@ Environment = Mapping[str, str]
 
 GATE = "gate"  # the name of our MCP server
 GATE_TOKEN = "IMPANEL_GATE_TOKEN"  # a variable, since any user can read a command line
+GATE_HEADERS = {"Authorization": f"Bearer ${{{GATE_TOKEN}}}"}  # the CLI fills in the variable
 # What any program needs to start, to find its files and to reach the network.
-BASICS = (
-    *("PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "LD_LIBRARY_PATH"),
-    *("XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS"),  # the keyring
-    *("NVM_DIR", "VOLTA_HOME", "ASDF_*DIR", "MISE_*_DIR"),  # shims that find node
-    *("HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY"),
-    *("http_proxy", "https_proxy", "all_proxy", "no_proxy"),
-    *("SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "*_CA_BUNDLE"),
-)
+BASE_VARIABLES = (
+    "PATH", "HOME", "USER", "LOGNAME", "LANG", "LC_*", "TZ", "LD_LIBRARY_PATH",
+    "XDG_*_HOME", "XDG_RUNTIME_DIR", "DBUS_SESSION_BUS_ADDRESS",  # the keyring
+    "NVM_DIR", "VOLTA_HOME", "ASDF_*DIR", "MISE_*_DIR",  # shims that find node
+    "HTTP_PROXY", "HTTPS_PROXY", "ALL_PROXY", "NO_PROXY",
+    "http_proxy", "https_proxy", "all_proxy", "no_proxy",
+    "SSL_CERT_*", "NODE_EXTRA_CA_CERTS", "NODE_USE_SYSTEM_CA", "*_CA_BUNDLE",
+)  # fmt: skip
 GOOGLE_CLOUD = ("GOOGLE_APPLICATION_CREDENTIALS", "GOOGLE_CLOUD_*", "GCLOUD_PROJECT", "CLOUDSDK_*")
 
 
@@ -36,7 +37,7 @@ class SignIn:
 
     payer: str = ""  # such as "your Claude subscription"; empty when no sign-in was found
     billed: bool = True  # false where a call costs nothing more
-    mend: str = ""  # how to sign in
+    fix: str = ""  # how to sign in
     variables: Environment = field(default_factory=dict, repr=False)
     settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
 
@@ -49,7 +50,7 @@ class SignIn:
 
     def with_key(self, source: str, target: str, env: Environment) -> "SignIn":
         """Sign in with the key in the variable `source`, which the CLI reads from `target`."""
-        named = replace(self, mend=f"set {source} to a valid API key")
+        named = replace(self, fix=f"set {source} to a valid API key")
         key = env.get(source, "").strip()
         return named.paid_by(f"the API key in {source}", {target: key}) if key else named
 
@@ -99,7 +100,7 @@ class Program:
     read: Callable[[str], CliOutput | None]  # None when the output is not in the CLI's format
     # Patterns for one of `extra_args`, written as "--flag" or "--flag=value".
     harmless: str  # passed on
-    superseded: str  # ours already does the same or more
+    superseded: str  # dropped, since our own flags do the same or more
     takes_tools: bool = True
     longest_answer: int | None = None  # in tokens, for a CLI that can be held to a budget
     caveats: Callable[[AgentSpec], Iterable[str]] = lambda spec: ()
@@ -125,20 +126,17 @@ def direct_to_loopback(variables: Environment) -> dict[str, str]:
     return {"NO_PROXY": hosts, "no_proxy": hosts}
 
 
-@dataclass(frozen=True, slots=True)
-class Screened:
-    kept: tuple[str, ...]
-    unsafe: tuple[str, ...]  # the names alone, since a value may be a secret
-
-
 def options(args: Sequence[str]) -> Iterator[list[str]]:
-    """Each flag with the words that follow it."""
+    """Split arguments into groups: each flag with the words that follow it."""
     starts = [at for at, word in enumerate(args) if at == 0 or word.startswith("-")]
     for start, end in zip(starts, [*starts[1:], len(args)], strict=False):
         yield list(args[start:end])
 
 
-def screen(args: Sequence[str], program: Program, allow_unsafe: bool) -> Screened:
+def filter_args(
+    args: Sequence[str], program: Program, allow_unsafe: bool
+) -> tuple[list[str], list[str]]:
+    """The arguments to pass on, and the names of the unsafe flags (a value may be a secret)."""
     kept: list[str] = []
     unsafe: list[str] = []
     for option in options(args):
@@ -152,4 +150,4 @@ def screen(args: Sequence[str], program: Program, allow_unsafe: bool) -> Screene
             unsafe.append(option[0].partition("=")[0])
         if harmless or allow_unsafe:
             kept += option
-    return Screened(tuple(kept), tuple(unsafe))
+    return kept, unsafe

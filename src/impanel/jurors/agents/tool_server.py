@@ -23,12 +23,12 @@ from impanel.jurors.juror import RunTool
 class _Listener(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        yield  # they belong to the review
+        yield  # the review handles signals itself
 
 
 @asynccontextmanager
 async def serving(tools: Sequence[ToolSpec], run_tool: RunTool, token: str) -> AsyncIterator[str]:
-    """Give the server's URL. Whatever `run_tool` raises ends the block, and is raised from it."""
+    """Serve the tools and yield the URL. An error in `run_tool` ends the block and is raised."""
     broken: asyncio.Future[None] = asyncio.get_running_loop().create_future()
 
     async def list_tools(_: Any, __: Any) -> mcp.types.ListToolsResult:
@@ -53,9 +53,8 @@ async def serving(tools: Sequence[ToolSpec], run_tool: RunTool, token: str) -> A
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
         given = Headers(scope=scope).get("authorization", "")
         known = secrets.compare_digest(given.encode(), f"Bearer {token}".encode())
-        await (sessions.handle_request if known else Response(status_code=401))(
-            scope, receive, send
-        )
+        respond = sessions.handle_request if known else Response(status_code=401)
+        await respond(scope, receive, send)
 
     listener = _Listener(
         uvicorn.Config(

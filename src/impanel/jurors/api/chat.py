@@ -30,7 +30,7 @@ _NO_TAGS = ModelProfile(thinking_tags=("\0think", "think\0"))
 
 
 class _LenientModel(OpenAIChatModel):
-    """Small servers and proxies leave out fields that OpenAI always sends."""
+    """Fills in the response fields that small servers and proxies leave out."""
 
     def validate_completion(self, response: ChatCompletion) -> Any:
         response.id = response.id or ""

@@ -23,29 +23,29 @@ _PIECE = re.compile(r"[^\n\w]?[A-Za-z]+|\d+|[^\s\w]+")
 
 
 def failure(error: Exception, target: Target) -> CallFailure:
-    """Holds no secret, and no reference to `error`, which may."""
+    """Turn an error into a `CallFailure` with no secret, and no reference to the error."""
     causes = list(_causes(error))
     if ours := next((each for each in causes if isinstance(each, CallFailure)), None):
         return CallFailure(target.without_secrets(str(ours)), ours.kind)
     if isinstance(error, errors.ModelHTTPError):
-        return _refusal(error, target)
+        return _http_failure(error, target)
     if isinstance(error, errors.ModelConnectionError):
         why = _quote(str(causes[-1]) or type(causes[-1]).__name__, target)
         reason = f"the connection to {target.host} failed: {why}"
         return CallFailure(f"{reason}; check `endpoint` and the server", FailureKind.TRANSIENT)
     if isinstance(error, errors.UserError | errors.ModelRequestRejectedError):
         return CallFailure(_quote(str(error), target))
-    reason = f"{target.host} sent no usable answer: {_quote(_words(error), target)}"
+    reason = f"{target.host} sent no usable answer: {_quote(_server_message(error), target)}"
     return CallFailure(reason, FailureKind.TRANSIENT)
 
 
 def is_overflow(error: Exception) -> bool:
     known = isinstance(error, errors.ModelContextWindowExceededError)
-    return known or bool(_OVERFLOW.search(_words(error)))
+    return known or bool(_OVERFLOW.search(_server_message(error)))
 
 
-def defect(response: ModelResponse, answer: Answer) -> CallFailure | None:
-    """Why an answer that came, and was paid for, does not count."""
+def unusable_answer(response: ModelResponse, answer: Answer) -> CallFailure | None:
+    """The failure for an answer that was paid for but is cut off, filtered or empty."""
     if response.finish_reason == "length":
         full = "context" in str((response.provider_details or {}).get("finish_reason"))
         kind = FailureKind.OVERFLOW if full else FailureKind.CUT_OFF
@@ -61,8 +61,8 @@ def defect(response: ModelResponse, answer: Answer) -> CallFailure | None:
     return CallFailure(reason, kind, usage=answer.usage, partial=answer.text)
 
 
-def truncation(request: Request, answer: Answer) -> CallFailure | None:
-    """Ollama drops what does not fit, and tells only by counting too few tokens."""
+def truncated_prompt(request: Request, answer: Answer) -> CallFailure | None:
+    """The failure for a prompt that the server cut, which Ollama shows only in its token count."""
     sent = transcript(request)
     read, least = answer.usage.input_tokens, len(sent) // 5
     if not 0 < read < least:
@@ -78,9 +78,9 @@ def truncation(request: Request, answer: Answer) -> CallFailure | None:
     )
 
 
-def _refusal(error: errors.ModelHTTPError, target: Target) -> CallFailure:
+def _http_failure(error: errors.ModelHTTPError, target: Target) -> CallFailure:
     status = error.status_code
-    reason = f"{target.host} answered {status}: {_quote(_words(error), target)}"
+    reason = f"{target.host} answered {status}: {_quote(_server_message(error), target)}"
     if is_overflow(error) or status == 413:
         return CallFailure(reason, FailureKind.OVERFLOW)
     if isinstance(error, errors.ModelQuotaExceededError):
@@ -96,13 +96,13 @@ def _refusal(error: errors.ModelHTTPError, target: Target) -> CallFailure:
 
 
 def _retry_after(error: errors.ModelHTTPError) -> float | None:
-    """The library reads dates and whole seconds, but some servers send a fraction."""
+    """The seconds in Retry-After. The library does not read the fractions that some send."""
     given = (error.headers or {}).get("retry-after", "").strip()
     return float(given) if re.fullmatch(r"[0-9]+\.[0-9]+", given) else error.retry_after
 
 
-def _words(error: Exception) -> str:
-    """The server's own message, out of however many wrappers."""
+def _server_message(error: Exception) -> str:
+    """The server's own message, unwrapped from the error's body."""
     body = getattr(error, "body", None) or getattr(error, "message", None) or error
     while isinstance(body, dict) and (inner := body.get("error") or body.get("message")):
         body = inner

@@ -21,7 +21,7 @@ _LIMITS = httpx2.Limits(max_connections=None)
 class Client(httpx2.AsyncClient):
     def __init__(self, target: Target) -> None:
         try:
-            direct = _direct(target.url)
+            direct = _direct_transport(target.url)
             verify = True if direct else tls_context()  # a transport brings its own
             super().__init__(transport=direct, verify=verify, timeout=_TIMEOUT, limits=_LIMITS)
         except (OSError, ValueError, ImportError, httpx2.InvalidURL) as error:
@@ -63,8 +63,8 @@ class Client(httpx2.AsyncClient):
         return bytes(body)
 
 
-def _direct(url: str) -> httpx2.AsyncHTTPTransport | None:
-    """For loopback, a transport of our own: given one, a client uses no proxy."""
+def _direct_transport(url: str) -> httpx2.AsyncHTTPTransport | None:
+    """A transport that bypasses any proxy, or None if `url` is not on loopback."""
     if not is_loopback(url):
         return None
     # Loading the certificates takes longer than several calls, and plain HTTP needs none.

@@ -22,23 +22,23 @@ from impanel.domain.collector import lasting_objects
 from impanel.domain.review import Seat
 from impanel.jurors.api.target import provider_of, target_of
 from impanel.jurors.juror import RunTool, transcript
-from impanel.jurors.prices import FREE, ceiling
+from impanel.jurors.prices import FREE, max_cost
 
 T = TypeVar("T")
 if TYPE_CHECKING:
     from impanel.jurors.api.connection import ModelConnection
 
 _CONCURRENCY = 16
-_OUTPUT_TOKENS = 16_000
-_OUTPUT_TOKENS_WITH_EFFORT = {"medium": 24_000, "high": 32_000}  # reasoning counts as output
-_FRAMING_TOKENS = 1_000  # what a provider adds: its chat template, and its words on tools
+_DEFAULT_OUTPUT_TOKENS = 16_000
+_OUTPUT_TOKENS = {"medium": 24_000, "high": 32_000}  # by effort: reasoning counts as output
+_FRAMING_TOKENS = 1_000  # what a provider adds: its chat template, and its instructions for tools
 
 
 class _Loader:
-    """One thread: two that import the same packages only contend.
+    """Imports the providers' libraries in one thread, since two would only block each other.
 
     A forked child has none of its parent's threads, so it gets a new one. The fork waits for the
-    job in hand, whose modules would otherwise stay half imported and locked.
+    running job, whose modules would otherwise stay half imported and locked.
     """
 
     def __init__(self) -> None:
@@ -65,8 +65,8 @@ LOADER = _Loader()
 
 
 def start_loading(spec: AgentSpec) -> None:
-    for wire in provider_of(spec).wires:
-        LOADER.submit(load, wire)  # a failure recurs, and is raised, at the call
+    for api in provider_of(spec).apis:
+        LOADER.submit(load, api)  # a failure recurs, and is raised, at the call
 
 
 async def warmed_up() -> None:
@@ -75,9 +75,9 @@ async def warmed_up() -> None:
 
 
 @cache
-def load(wire: str) -> ModuleType:
+def load(api: str) -> ModuleType:
     with lasting_objects():
-        module = import_module(f"impanel.jurors.api.{wire}")
+        module = import_module(f"impanel.jurors.api.{api}")
         import_module("impanel.jurors.api.connection")
     return module
 
@@ -90,50 +90,44 @@ class ApiJuror:
         self.concurrency = spec.concurrency or _CONCURRENCY
         self._spec = spec
         self._warn = warn
-        self._cap = spec.max_tokens or _OUTPUT_TOKENS_WITH_EFFORT.get(
-            spec.effort or "", _OUTPUT_TOKENS
-        )
-        self._session: ModelConnection | None = None
+        self._cap = spec.max_tokens or _OUTPUT_TOKENS.get(spec.effort or "", _DEFAULT_OUTPUT_TOKENS)
+        self._connection: ModelConnection | None = None
 
     def worst_case(self, request: Request) -> Decimal | None:
-        if self._target.tariff == FREE:
+        if self._target.pricing == FREE:
             return Decimal(0)
         output = self._cap + self._target.provider.uncapped_reasoning
-        return ceiling(self._target.tariff, _most_tokens(request), output)
+        return max_cost(self._target.pricing, _max_input_tokens(request), output)
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
-        session = self._session
-        if session is None:
-            session = await asyncio.wrap_future(LOADER.submit(self._open))
-        return await session.ask(request)
+        connection = self._connection
+        if connection is None:
+            connection = await asyncio.wrap_future(LOADER.submit(self._open))
+        return await connection.ask(request)
 
     async def close(self) -> None:
-        session, self._session = self._session, None
-        if session:
-            await session.close()
+        connection, self._connection = self._connection, None
+        if connection:
+            await connection.close()
 
     def _open(self) -> "ModelConnection":
-        """Runs in the loader's one thread, so calls that come together share one session."""
-        wires = [load(wire).connect for wire in self._target.provider.wires]
+        """Open the connection. Runs in the loader's one thread, so concurrent calls share one."""
+        apis = [load(api).connect for api in self._target.provider.apis]
         from impanel.jurors.api.connection import ModelConnection
 
-        if self._session is None:
+        if self._connection is None:
             # A cap takes room from a small context, so none is sent where nothing is to be saved.
-            needless = self._target.tariff == FREE and self._target.provider.id is None
+            needless = self._target.pricing == FREE and self._target.provider.id is None
             cap = self._spec.max_tokens if needless else self._cap
-            self._session = ModelConnection(wires, self._spec, self._target, cap, self._warn)
-        return self._session
+            self._connection = ModelConnection(apis, self._spec, self._target, cap, self._warn)
+        return self._connection
 
 
-def _most_tokens(request: Request) -> int:
-    """No tokenizer makes more than one token of a byte. Earlier reasoning is read again in full."""
+def _max_input_tokens(request: Request) -> int:
+    """An upper bound on input tokens: one for each byte, plus the reasoning that is sent back."""
     turns = request.turns
     calls = [asdict(call) for turn in turns for call in turn.answer.tool_calls]
     structure = json.dumps([request.schema, [asdict(tool) for tool in request.tools], calls])
     reasoning = sum(turn.answer.usage.output_tokens for turn in turns if turn.answer.native)
-    return (
-        len(transcript(request).encode(errors="replace"))
-        + len(structure)
-        + reasoning
-        + _FRAMING_TOKENS
-    )
+    text = transcript(request).encode(errors="replace")
+    return len(text) + len(structure) + reasoning + _FRAMING_TOKENS

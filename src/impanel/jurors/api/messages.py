@@ -1,4 +1,4 @@
-"""Our requests and answers in pydantic-ai's words, and back."""
+"""Converting our requests to pydantic-ai's messages, and its responses to our answers."""
 
 import re
 from dataclasses import replace
@@ -32,13 +32,13 @@ _JOINER = re.compile(r"(?<=[<\[])\u200d")
 
 
 def messages(request: Request, provider: str, *, cache_point: bool) -> list[ModelMessage]:
-    """The same request gives the same bytes, so each turn finds the last one in the cache."""
+    """The request's message history. It is the same each time, so that providers can cache it."""
     opening: list[ModelRequestPart] = [SystemPromptPart(request.system)] if request.system else []
     prompt = request.prompt
     opening.append(UserPromptPart([prompt, CachePoint()] if cache_point else prompt))
     history: list[ModelMessage] = [ModelRequest(opening)]
     for turn in request.turns:
-        history += [ModelResponse(_said(turn.answer), provider_name=provider), _replied(turn)]
+        history += [ModelResponse(_answer_parts(turn.answer), provider_name=provider), _reply(turn)]
     return history
 
 
@@ -73,19 +73,19 @@ def answer(response: ModelResponse, usage: Usage) -> Answer:
     return Answer(text, usage, calls, native)
 
 
-def _said(answer: Answer) -> list[Part]:
+def _answer_parts(answer: Answer) -> list[Part]:
     if answer.native:
         return _parts().validate_json(answer.native)
     words = [TextPart(answer.text)] if answer.text else []
     return [*words, *(ToolCallPart(c.name, dict(c.arguments), c.id) for c in answer.tool_calls)]
 
 
-def _replied(turn: Turn) -> ModelRequest:
-    results = [
+def _reply(turn: Turn) -> ModelRequest:
+    results: list[ModelRequestPart] = [
         ToolReturnPart(call.name, result, call.id)
         for call, result in zip(turn.answer.tool_calls, turn.results, strict=True)
     ]
-    return ModelRequest([*results, *([UserPromptPart(turn.reply)] if turn.reply else [])])
+    return ModelRequest([*results, UserPromptPart(turn.reply)] if turn.reply else results)
 
 
 @cache

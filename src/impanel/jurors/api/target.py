@@ -7,15 +7,15 @@ from urllib.parse import urlsplit
 
 from impanel.config import AgentSpec, VendorKind, is_loopback
 from impanel.domain.calls import CallFailure
-from impanel.jurors.prices import FREE, Flat, Listed, Tariff
-from impanel.jurors.secrecy import hidden
+from impanel.jurors.prices import FREE, FlatPrice, ListedPrice, Pricing
+from impanel.jurors.secrecy import hide_secrets
 
 
 @dataclass(frozen=True, slots=True)
 class Provider:
-    wire: str  # the module of this package that speaks its format
+    api: str  # the module of this package that speaks its format
     id: str | None = None  # in the tables of pydantic-ai and genai-prices
-    tools_wire: str | None = None  # for models that take tools only in another format
+    tools_api: str | None = None  # for models that take tools only in another format
     key_header: tuple[str, str] = ("authorization", "Bearer {}")
     url_variable: str | None = None  # what its own SDK reads for another base URL
     url_tail: str = r"/chat/completions"  # of a configured endpoint, what the SDK adds itself
@@ -27,8 +27,8 @@ class Provider:
     may_truncate: bool = False  # it may drop part of a long prompt and say nothing
 
     @property
-    def wires(self) -> tuple[str, ...]:
-        return (self.wire, self.tools_wire) if self.tools_wire else (self.wire,)
+    def apis(self) -> tuple[str, ...]:
+        return (self.api, self.tools_api) if self.tools_api else (self.api,)
 
 
 COMPATIBLE = Provider("chat", schema_with_tools=False, may_truncate=True)
@@ -46,7 +46,7 @@ _HOSTED = {
     "openai-api": Provider(
         "chat",
         "openai",
-        tools_wire="responses",
+        tools_api="responses",
         url_variable="OPENAI_BASE_URL",
         url_tail=r"/(chat/completions|responses)",
         sdk_headers=("openai-organization", "openai-project"),
@@ -76,21 +76,21 @@ class Target:
     query: str = field(repr=False)
     headers: Mapping[str, str] = field(repr=False)  # the key, and the configured ones
     key_variable: str | None
-    tariff: Tariff
+    pricing: Pricing
 
     @property
     def host(self) -> str:
         return urlsplit(self.url).netloc.rpartition("@")[2]
 
     def without_secrets(self, text: str) -> str:
-        """Servers quote a key that they refuse."""
+        """Hide this target's keys in `text`, since servers quote a key that they refuse."""
         values = [*self.headers.values(), *re.findall("=([^&]+)", self.query)]
         words = {word for value in values for word in value.split()} - {"Bearer", self.model}
-        return hidden(text, [*words, urlsplit(self.url).password or ""])
+        return hide_secrets(text, [*words, urlsplit(self.url).password or ""])
 
 
 def target_of(spec: AgentSpec, env: Mapping[str, str]) -> Target:
-    """Raises `CallFailure` where no call could work."""
+    """Resolve an agent's URL, key and price. Raises `CallFailure` where no call could work."""
     provider = provider_of(spec)
     url, query = _address(spec, provider, env)
     model = spec.effective_model or ""
@@ -102,17 +102,17 @@ def target_of(spec: AgentSpec, env: Mapping[str, str]) -> Target:
     elif spec.key_variables and name not in headers:
         names = " or ".join(spec.key_variables)
         raise CallFailure(f"no API key: set {names}, or name another variable in `api_key_env`")
-    return Target(provider, model, url, query, headers, variable, _tariff(spec, provider, url))
+    return Target(provider, model, url, query, headers, variable, _pricing(spec, provider, url))
 
 
 def _address(spec: AgentSpec, provider: Provider, env: Mapping[str, str]) -> tuple[str, str]:
     given = spec.endpoint or env.get(provider.url_variable or "", "").strip()
     try:
         parts = urlsplit(given or spec.effective_endpoint or "")
-        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
     except ValueError:
-        sound = False
-    if not sound:
+        valid = False
+    if not valid:
         source = "`endpoint`" if spec.endpoint else provider.url_variable
         raise CallFailure(f"{source} is not an http:// or https:// URL")
     path = re.sub(f"{provider.url_tail}$", "", parts.path.rstrip("/") or provider.url_path)
@@ -126,9 +126,9 @@ def _key(variable: str, env: Mapping[str, str]) -> str:
     return key
 
 
-def _tariff(spec: AgentSpec, provider: Provider, url: str) -> Tariff:
+def _pricing(spec: AgentSpec, provider: Provider, url: str) -> Pricing:
     if spec.price:
-        return Flat(spec.price)
+        return FlatPrice(spec.price)
     if spec.kind is not VendorKind.HOSTED_API and is_loopback(url):
         return FREE  # whereas a hosted vendor on loopback is a proxy, and someone pays
-    return Listed(spec.effective_model or "", provider.id, url)
+    return ListedPrice(spec.effective_model or "", provider.id, url)
