@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from impanel.context.document import Document, Matter
+from impanel.context.document import Document, PassageKind
 
 LINES = ["", "  ", "def f():", "    x = 1", "class A:", "# note", "import os", ")", "y" * 600, "\f"]
 
@@ -20,8 +20,8 @@ def test_imports_long_comments_and_functions_stand_apart():
 
     passages = Document("a.ts", f"{imports}\n{comment}{function}").passages
 
-    assert [(each.start_line, each.matter) for each in passages] == [
-        (1, Matter.IMPORTS),
-        (3, Matter.COMMENT),
-        (6, Matter.CODE),
+    assert [(each.start_line, each.kind) for each in passages] == [
+        (1, PassageKind.IMPORTS),
+        (3, PassageKind.COMMENT),
+        (6, PassageKind.CODE),
     ]

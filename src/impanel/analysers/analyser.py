@@ -1,15 +1,14 @@
-"""From an agent's settings to the analyser that takes its seat."""
+"""The built-in analyser, and making an analyser from an agent's settings."""
 
 import os
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 from impanel.analysers.command import CommandAnalyser
 from impanel.analysers.edits import Edit, Skip, read_edits
 from impanel.analysers.leaks import find_leaks
 from impanel.analysers.marks import CONFLICT, find_bidi, find_conflicts
-from impanel.analysers.postprocessing import publish
+from impanel.analysers.postprocessing import postprocess
 from impanel.analysers.python import lint_python
 from impanel.analysers.removed_names import find_forgotten_uses
 from impanel.analysers.syntax_errors import SYNTAX_ERROR, find_syntax_errors
@@ -23,26 +22,8 @@ from impanel.jurors.threads import abandonable
 from impanel.syntax import TOO_LARGE, TooComplex
 
 
-class Analyser(Protocol):
-    @property
-    def seat(self) -> Seat: ...
-
-    async def analyse(self, change: Change) -> list[Finding]:
-        """Report on the change as it is, before redaction, or raise `CallFailure`."""
-
-
-def make_analyser(
-    spec: AgentSpec,
-    env: Mapping[str, str] = os.environ,
-    note: Callable[[str], object] = lambda _: None,
-) -> Analyser:
-    """`note` gets a sentence for each file that the built-in checks could not parse."""
-    seat = Seat(spec.name, spec.vendor, kind=SeatKind.ANALYSER)
-    return CommandAnalyser(seat, spec, env) if spec.command else BuiltIn(seat, note)
-
-
 @dataclass(frozen=True)
-class BuiltIn:
+class BuiltInAnalyser:
     seat: Seat
     note: Callable[[str], object]
 
@@ -52,24 +33,39 @@ class BuiltIn:
             skipped = {edit.path: TOO_LARGE for edit in edits if edit.oversized}
             found = await lint_python(edits, change.base, skipped.setdefault)
             for check in (find_leaks, find_conflicts, find_bidi, find_syntax_errors):
-                found += await abandonable(_run, check, edits, skipped.setdefault)
+                found += await abandonable(_check_each, check, edits, skipped.setdefault)
             found += await abandonable(find_forgotten_uses, change, edits, skipped.setdefault)
             for path, reason in sorted(skipped.items()):
                 self.note(f"The analysers skipped the syntax and names of {path}: {reason}.")
-            return await abandonable(publish, _without_echoes(found), change, edits, self.seat.name)
+            return await abandonable(
+                postprocess, _without_duplicates(found), change, edits, self.seat.name
+            )
         except GitError as error:
             raise CallFailure(str(error)) from error
 
 
-def _without_echoes(found: list[Finding]) -> list[Finding]:
-    """Conflict markers also break the file's syntax, which is no second defect."""
-    broken = {
-        each.file for each in found if (each.rule, each.severity) == (CONFLICT, Severity.MAJOR)
-    }
+# `analyse` reports on the change as it is, before redaction, or raises `CallFailure`.
+Analyser = BuiltInAnalyser | CommandAnalyser
+
+
+def make_analyser(
+    spec: AgentSpec,
+    env: Mapping[str, str] = os.environ,
+    note: Callable[[str], object] = lambda _: None,
+) -> Analyser:
+    """Make the analyser for `spec`. `note` is told of each file that could not be parsed."""
+    seat = Seat(spec.name, spec.vendor, kind=SeatKind.ANALYSER)
+    return CommandAnalyser(seat, spec, env) if spec.command else BuiltInAnalyser(seat, note)
+
+
+def _without_duplicates(found: list[Finding]) -> list[Finding]:
+    """Drop the syntax errors of files with conflict markers, which are their cause."""
+    conflicts = (each for each in found if each.rule == CONFLICT)
+    broken = {each.file for each in conflicts if each.severity is Severity.MAJOR}
     return [each for each in found if each.rule != SYNTAX_ERROR or each.file not in broken]
 
 
-def _run(
+def _check_each(
     check: Callable[[Edit], Iterable[Finding]], edits: Sequence[Edit], skip: Skip
 ) -> list[Finding]:
     found: list[Finding] = []

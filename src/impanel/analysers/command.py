@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 from impanel.analysers.diagnostics import read_diagnostics
 from impanel.analysers.edits import Edit, text_of_added
-from impanel.analysers.postprocessing import publish
+from impanel.analysers.postprocessing import postprocess
 from impanel.change import Change, redact
 from impanel.change.paths import stays_inside
 from impanel.config import AgentSpec
@@ -40,26 +40,25 @@ class CommandAnalyser:
             with TemporaryDirectory(prefix="impanel-", ignore_cleanup_errors=True) as name:
                 folder = Path(name).resolve()
                 await asyncio.to_thread(_export, change, folder)
-                done = await process.run(
-                    self._argv(folder), env=env, cwd=folder, limit=_MOST_OUTPUT
-                )
+                argv = self._argv(folder)
+                done = await process.run(argv, env=env, cwd=folder, limit=_MOST_OUTPUT)
             found = _on_changed_lines(self._read(done, folder), edits)
-            return await asyncio.to_thread(publish, found, change, edits, self.seat.name)
+            return await asyncio.to_thread(postprocess, found, change, edits, self.seat.name)
         except (InputError, OSError) as error:
             raise CallFailure(f"{self.spec.command}: {error}") from error
 
     def _argv(self, folder: Path) -> list[str]:
-        """The program's path, and a script that the copy lacks, are meant from where we started."""
+        """The command line. Paths that the copy lacks are resolved from impanel's own folder."""
         command = self.spec.command
         program = str(Path(command).expanduser().absolute()) if "/" in command else command
-        return [program, *(_located(word, folder) for word in self.spec.extra_args)]
+        return [program, *(_absolute(word, folder) for word in self.spec.extra_args)]
 
     def _read(self, done: process.ProcessResult, folder: Path) -> list[Finding]:
         try:
             found = read_diagnostics(json.loads(decode(done.stdout)), self.seat.name, str(folder))
         except (ValueError, RecursionError):
             found = None
-        # Linters exit with 1 when they find something, so only a failure with no finding is one.
+        # Linters exit with 1 when they find something, so that is a failure only with no finding.
         if found is None or done.code < 0 or (done.code and not found):
             what = f"exited with {done.code}" if done.code else "printed no SARIF"
             reason = f"{self.spec.command} {what}: {redact(done.error_tail)}"
@@ -67,13 +66,13 @@ class CommandAnalyser:
         return found
 
 
-def _located(word: str, folder: Path) -> str:
+def _absolute(word: str, folder: Path) -> str:
     only_here = os.path.isfile(word) and not (folder / word).exists()  # noqa: PTH113
     return str(Path(word).absolute()) if only_here else word
 
 
 def _export(change: Change, folder: Path) -> None:
-    """Regular files only, so that no link leads the tool outside."""
+    """Copy the reviewed files to `folder`: regular ones only, so that no link leads outside."""
     for path, content in _contents(change):
         if stays_inside(path):
             (folder / path).parent.mkdir(parents=True, exist_ok=True)
@@ -105,5 +104,5 @@ def _on_changed_lines(found: list[Finding], edits: list[Edit]) -> Iterator[Findi
             continue
         first = finding.line or min(edit.added)  # about the whole file
         last = min(max(finding.end_line or first, first), max(edit.added))
-        if not edit.added.isdisjoint(range(first, last + 1)):
+        if edit.adds_within(first, last):
             yield replace(finding, line=first)

@@ -57,7 +57,7 @@ def json_fault(path: str, text: str) -> Fault | None:
 
 
 def _strict_json_fault(text: str) -> Fault | None:
-    """Values may follow each other on new lines, as in JSON Lines and in what `jq` prints."""
+    """The first JSON error. Several values are allowed, on separate lines, as in JSON Lines."""
     decoder, end = json.JSONDecoder(parse_int=str), 0
     try:
         while start := _VALUE.search(text, end):
@@ -95,7 +95,7 @@ def toml_fault(path: str, text: str) -> Fault | None:
 
 
 def yaml_fault(path: str, text: str) -> Fault | None:
-    """Only parses: tags are the reader's own, and aliases are never expanded."""
+    """The first YAML error. It only parses: tags are not resolved, nor aliases expanded."""
     import yaml
 
     check_size(text.encode(errors="replace"))

@@ -8,13 +8,15 @@ from urllib.parse import unquote, urljoin, urlsplit
 
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding, Severity
-from impanel.domain.foreign import dig
+from impanel.domain.foreign import dig, string
 
 _T = TypeVar("_T")
 _LEVELS = {"error": Severity.MAJOR, "warning": Severity.MINOR, "note": Severity.NIT}
 _RDJSON_LEVELS = {
-    **dict.fromkeys(("ERROR", 1), Severity.MAJOR),
-    **dict.fromkeys(("INFO", 3), Severity.INFO),
+    "ERROR": Severity.MAJOR,
+    1: Severity.MAJOR,
+    "INFO": Severity.INFO,
+    3: Severity.INFO,
 }
 
 
@@ -35,19 +37,18 @@ def read_diagnostics(document: Any, reviewer: str, root: str = "") -> list[Findi
 
 
 def _sarif_run(run: dict[str, Any], reviewer: str, root: str) -> Iterator[Finding]:
-    tool = _get(str, run, "tool", "driver", "name") or reviewer
+    tool = string(run, "tool", "driver", "name") or reviewer
     if any(each.get("executionSuccessful") is False for each in _items(run, "invocations")):
         raise InputError(f"the SARIF says that {tool} did not finish")
     rules = _get(list, run, "tool", "driver", "rules") or []
     by_id = {_get(str, rule, "id"): rule for rule in rules}
     for result in _items(run, "results"):
-        if not _stands(result):
+        if not _is_active(result):
             continue
-        rule = by_id.get(_get(str, result, "ruleId")) or _get(
-            dict, rules, _index(result, "ruleIndex")
-        )
-        level = _get(str, result, "level") or _get(str, rule, "defaultConfiguration", "level")
-        name = _get(str, result, "ruleId") or _get(str, rule, "id") or tool
+        by_index = _get(dict, rules, _get(int, result, "ruleIndex"))
+        rule = by_id.get(_get(str, result, "ruleId")) or by_index
+        level = string(result, "level") or string(rule, "defaultConfiguration", "level")
+        name = string(result, "ruleId") or string(rule, "id") or tool
         place = _get(dict, result, "locations", 0, "physicalLocation")
         yield Finding(
             _LEVELS.get(level or "warning", Severity.INFO),
@@ -55,36 +56,36 @@ def _sarif_run(run: dict[str, Any], reviewer: str, root: str) -> Iterator[Findin
             _sarif_message(result, rule) or name,
             _get(int, place, "region", "startLine"),
             _get(int, place, "region", "endLine"),
-            quote=_get(str, place, "region", "snippet", "text") or "",
-            evidence=_get(str, rule, "shortDescription", "text") or f"{tool} reports {name}.",
-            suggested_fix=_get(str, result, "fixes", 0, "description", "text") or "",
+            quote=string(place, "region", "snippet", "text"),
+            evidence=string(rule, "shortDescription", "text") or f"{tool} reports {name}.",
+            suggested_fix=string(result, "fixes", 0, "description", "text"),
             reviewer=reviewer,
             rule=name,
         )
 
 
-def _stands(result: dict[str, Any]) -> bool:
+def _is_active(result: dict[str, Any]) -> bool:
     states = [each.get("status", "accepted") for each in _items(result, "suppressions")]
     passes = result.get("kind") in ("pass", "notApplicable")
     return not (passes or "accepted" in states or result.get("baselineState") == "absent")
 
 
 def _sarif_message(result: dict[str, Any], rule: Any) -> str:
-    named = _get(str, result, "message", "id") or ""
-    text = _get(str, result, "message", "text") or _get(str, rule, "messageStrings", named, "text")
+    named = string(result, "message", "id")
+    text = string(result, "message", "text") or string(rule, "messageStrings", named, "text")
     arguments = _get(list, result, "message", "arguments") or []
 
     def argument(found: re.Match[str]) -> str:
-        return _get(str, arguments, int(found[1])) or found[0]
+        return string(arguments, int(found[1])) or found[0]
 
-    return re.sub(r"\{(\d{1,4})\}", argument, text or "")
+    return re.sub(r"\{(\d{1,4})\}", argument, text)
 
 
 def _sarif_path(artifact: Any, run: dict[str, Any]) -> str:
     if _get(str, artifact, "uri") is None:
-        artifact = _get(dict, run, "artifacts", _index(artifact, "index"), "location")
-    uri = _get(str, artifact, "uri") or ""
-    base = _get(str, run, "originalUriBaseIds", _get(str, artifact, "uriBaseId") or "", "uri") or ""
+        artifact = _get(dict, run, "artifacts", _get(int, artifact, "index"), "location")
+    uri = string(artifact, "uri")
+    base = string(run, "originalUriBaseIds", string(artifact, "uriBaseId"), "uri")
     try:
         # An absolute base is the root of the checkout in which the tool ran.
         uri = uri if urlsplit(base).scheme else urljoin(base, uri)
@@ -94,17 +95,17 @@ def _sarif_path(artifact: Any, run: dict[str, Any]) -> str:
 
 
 def _rdjson(found: dict[str, Any], document: dict[str, Any], reviewer: str, root: str) -> Finding:
-    tool = _get(str, found, "source", "name") or _get(str, document, "source", "name") or reviewer
-    name = _get(str, found, "code", "value") or tool
+    tool = string(found, "source", "name") or string(document, "source", "name") or reviewer
+    name = string(found, "code", "value") or tool
     level = found.get("severity") or document.get("severity")
     return Finding(
         _RDJSON_LEVELS.get(level if isinstance(level, str | int) else "", Severity.MINOR),
-        _relative(_get(str, found, "location", "path") or "", root),
-        _get(str, found, "message") or name,
+        _relative(string(found, "location", "path"), root),
+        string(found, "message") or name,
         _get(int, found, "location", "range", "start", "line"),
         _get(int, found, "location", "range", "end", "line"),
         evidence=f"{tool} reports {name}.",
-        suggested_fix=_get(str, found, "suggestions", 0, "text") or "",
+        suggested_fix=string(found, "suggestions", 0, "text"),
         reviewer=reviewer,
         rule=name,
     )
@@ -124,12 +125,7 @@ def _items(holder: dict[str, Any], key: str) -> list[dict[str, Any]]:
     return items
 
 
-def _index(holder: Any, key: str) -> int:
-    index = _get(int, holder, key)
-    return -1 if index is None else index
-
-
-def _get(kind: type[_T], data: Any, *keys: str | int) -> _T | None:
+def _get(kind: type[_T], data: Any, *keys: Any) -> _T | None:
     """A nested field, if it is there and of this type."""
     found = dig(data, *keys)
     return found if type(found) is kind else None

@@ -22,7 +22,7 @@ Skip = Callable[[str, str], object]
 
 @dataclass(frozen=True)
 class Edit:
-    """A text is None where the file does not exist, is too large, or a bare diff hides it."""
+    """A changed file with its old and new text. One is None if absent, too large or unknown."""
 
     file: FileChange
     old: str | None
@@ -35,7 +35,7 @@ class Edit:
 
     @property
     def comparable(self) -> bool:
-        """Whether what the change brings in can be told from what was there."""
+        """Whether both sides are known, so that new faults can be told from old ones."""
         is_new = self.file.kind is ChangeKind.ADDED
         return bool(self.new and self.file.hunks) and (is_new or self.old is not None)
 
@@ -43,12 +43,15 @@ class Edit:
     def added(self) -> frozenset[int]:
         return frozenset(line.new for line in self.file.added())
 
+    def adds_within(self, first: int, last: int) -> bool:
+        return not self.added.isdisjoint(range(first, last + 1))
+
     @cached_property
     def added_text(self) -> str:
         return _joined(self.file.added())
 
     def nearest_change(self, line: int) -> int:
-        """A parser may notice a fault long after its cause, which the change must hold."""
+        """The changed line at or before `line`, since a parser may notice a fault late."""
         last = (self.new or "").removesuffix("\n").count("\n") + 1
         changed = sorted({min(each.new, last) for each in self.file.lines() if each.mark != " "})
         after = bisect_left(changed, line + 1)
@@ -71,7 +74,7 @@ def read_edits(change: Change) -> list[Edit]:
 
 
 def text_of_added(file: FileChange) -> str | None:
-    """A new file is whole in its diff, which also shows its byte order mark."""
+    """The text of a new file, read from its diff. None for any other file."""
     if file.kind is not ChangeKind.ADDED or len(file.hunks) > 1:
         return None
     return _joined(file.added()).removeprefix("\ufeff").replace(VISIBLE_NUL, "\0")
@@ -88,7 +91,7 @@ def _is_read_whole(file: FileChange) -> bool:
 
 
 def _texts(tree: Tree | None, paths: Iterable[str]) -> dict[str, str | None]:
-    """None for a file that is too large."""
+    """Read the text of each file. None for one that is too large."""
     contents = tree.read_many(paths) if tree else {}
     return {
         path: decode(content).replace("\r\n", "\n") if len(content) <= MAX_BYTES else None

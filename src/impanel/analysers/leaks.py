@@ -70,14 +70,14 @@ def find_leaks(edit: Edit) -> Iterator[Finding]:
 
 
 def _added_secrets(hunk: Hunk, path: str) -> Iterator[HunkSecret]:
-    """A private key counts once, at its first added line."""
+    """The secrets on a hunk's added lines. A private key counts once, at its first line."""
     key_end: int | None = None
     for found in find_in_hunk(hunk, path):
         secret = found.secret
         if found.line.mark != "+":
             continue
-        goes_on = key_end is not None and "BEGIN" not in hunk.body[key_end : secret.start]
-        if not (secret.kind == PRIVATE_KEY and goes_on):
+        continues = key_end is not None and "BEGIN" not in hunk.body[key_end : secret.start]
+        if not (secret.kind == PRIVATE_KEY and continues):
             yield found
         key_end = secret.end if secret.kind == PRIVATE_KEY else None
 
@@ -85,18 +85,19 @@ def _added_secrets(hunk: Hunk, path: str) -> Iterator[HunkSecret]:
 def _severity(found: HunkSecret, hunk: Hunk, path: str) -> Severity | None:
     secret, value = found.secret, found.value
     before, after = _around(secret, hunk)
-    illustrates = is_test(path) or suffix(path) in _PROSE or bool(_SAMPLE_PATH.search(path))
+    is_example = is_test(path) or suffix(path) in _PROSE or bool(_SAMPLE_PATH.search(path))
     if secret.kind == KEY_MATERIAL or is_public(value, path, before, after):
         return None
     if not secret.certain:
-        plausible = not is_made_up(value) and (looks_random(value) or _is_mixed(value))
-        return Severity.MINOR if plausible and not illustrates else None
+        mixed = len(value) >= 8 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
+        plausible = not is_placeholder(value) and (looks_random(value) or mixed)
+        return Severity.MINOR if plausible and not is_example else None
     if secret.kind == PRIVATE_KEY:
-        is_fake = is_sketch_of_key(value, after)
+        is_fake = is_fake_private_key(value, after)
     else:
-        is_fake = is_made_up(value) or is_too_regular(value)
+        is_fake = is_placeholder(value) or is_too_regular(value)
     if is_fake:
-        return None if illustrates else Severity.MINOR
+        return None if is_example else Severity.MINOR
     return Severity.MINOR if is_test(path) else Severity.CRITICAL
 
 
@@ -105,10 +106,6 @@ def _around(secret: Secret, hunk: Hunk) -> tuple[str, str]:
     before = hunk.body[max(secret.start - _NEAR, 0) : secret.start]
     after = hunk.body[secret.end : secret.end + _NEAR]
     return _REMOVED_LINE.sub("", before), _REMOVED_LINE.sub("", after)
-
-
-def _is_mixed(value: str) -> bool:
-    return len(value) >= 8 and any(map(str.isdigit, value)) and any(map(str.isalpha, value))
 
 
 def _finding(path: str, line: int, secret: Secret, severity: Severity) -> Finding:
@@ -123,13 +120,13 @@ def _finding(path: str, line: int, secret: Secret, severity: Severity) -> Findin
             if certain
             else "It may be made up. If it is real, whoever can read the repository can use it."
         ),
-        suggested_fix="Revoke it, and read its successor from the environment or a secret store.",
+        suggested_fix="Revoke it, and read the new one from the environment or a secret store.",
         rule="secret",
     )
 
 
-def is_made_up(value: str) -> bool:
-    """Whether it says that it is a placeholder, or is an issuer's own example."""
+def is_placeholder(value: str) -> bool:
+    """Whether a value is a placeholder, or an example that its issuer published."""
     return bool(_FAKE.search(value)) or any(part in value for part in _PUBLISHED)
 
 
@@ -141,13 +138,13 @@ def is_too_regular(key: str) -> bool:
     return counts or not any(looks_random(part) for part in (body, key[-24:]))
 
 
-def is_sketch_of_key(line: str, after: str) -> bool:
-    """Whether a private key is too short to be one. Real ones too have runs of one letter."""
+def is_fake_private_key(line: str, after: str) -> bool:
+    """Whether a private key is too short, too uniform or cut off, and so not real."""
     return len(line) < _SHORTEST_KEY_LINE or len(set(line)) < 8 or bool(_CUT_SHORT.match(after))
 
 
 def is_public(key: str, path: str, before: str, after: str) -> bool:
-    """Whether it stands where it is meant to be handed to every user of an app or a link."""
+    """Whether a key is meant to be public, as in a signed link or an app's Firebase settings."""
     if key.startswith(("AKIA", "ASIA")):
         return bool(_SIGNED_URL.search(before))
     if not key.startswith("AIza"):

@@ -1,4 +1,4 @@
-"""Marks that do not belong in a file: a merge's conflict markers, and bidirectional controls."""
+"""Finding merge conflict markers and bidirectional control characters on added lines."""
 
 import re
 import unicodedata
@@ -16,9 +16,8 @@ _MARKER = re.compile(r"(<{7}|>{7})(?: \S.*)?")
 _FENCE = re.compile(r"^ {0,3}(?:```|~~~)", re.MULTILINE)
 _PROSE = ("md", "markdown", "mdx", "rst", "txt")
 _BIDI = re.compile("[\u202a-\u202e\u2066-\u2069]")
-_CLOSERS = dict.fromkeys("\u202a\u202b\u202d\u202e", "\u202c") | dict.fromkeys(
-    "\u2066\u2067\u2068", "\u2069"
-)
+_CLOSERS = dict.fromkeys("\u202a\u202b\u202d\u202e", "\u202c")
+_CLOSERS |= dict.fromkeys("\u2066\u2067\u2068", "\u2069")
 
 
 def find_conflicts(edit: Edit) -> Iterator[Finding]:
@@ -28,7 +27,7 @@ def find_conflicts(edit: Edit) -> Iterator[Finding]:
     labelled = [line for line in markers if " " in line.text.strip()]
     paired = len({line.text[0] for line in markers}) == 2
     if not (labelled or paired):
-        return  # a rule under a heading
+        return  # a line that underlines a heading
     first = markers[0].new
     quoted = _may_be_quoted(edit, [line.new for line in markers])
     yield Finding(
@@ -45,7 +44,7 @@ def find_conflicts(edit: Edit) -> Iterator[Finding]:
 
 
 def _may_be_quoted(edit: Edit, markers: list[int]) -> bool:
-    """Whether the markers may be the file's subject: in a string, an example or test data."""
+    """Whether the markers may be there on purpose: in a string, an example or test data."""
     line = markers[0]
     if is_sample(edit.path):
         return True
@@ -84,14 +83,14 @@ def find_bidi(edit: Edit) -> Iterator[Finding]:
 
 
 def _closed(controls: list[str]) -> bool:
-    """Whether each control's effect ends within the line, as it does in honest text."""
-    awaited: list[str] = []
+    """Whether each control's effect ends within the line, as it does in ordinary text."""
+    expected: list[str] = []
     for control in controls:
         if control in _CLOSERS:
-            awaited.append(_CLOSERS[control])
-        elif awaited and awaited[-1] == control:
-            awaited.pop()
-    return not awaited
+            expected.append(_CLOSERS[control])
+        elif expected and expected[-1] == control:
+            expected.pop()
+    return not expected
 
 
 def _right_to_left(text: str) -> bool:

@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
@@ -23,7 +23,7 @@ from impanel.syntax import (
     language_of,
 )
 
-# Whoever drops a helper of such a name has begun to use the language's own.
+# If a helper of such a name is removed, its uses now mean Go's built-in one.
 _GO_BUILT_IN = ("any", "clear", "comparable", "copy", "delete", "error", "max", "min", "new")
 _GO_ENTRIES = ("init", "main")
 _MOST_FOR_GREP = 8  # git searches once for each word, so for more it is faster to read every file
@@ -32,7 +32,7 @@ _WORD = re.compile(r"\w+")
 
 
 @dataclass(frozen=True)
-class File:
+class ParsedFile:
     path: str
     text: str
     source: Source
@@ -44,24 +44,27 @@ class File:
 
     @cached_property
     def package(self) -> str:
-        """As Go and Java declare it."""
+        """The package that a Go or Java file declares."""
         declared = re.search(r"^package ([\w.]+)", self.text, re.MULTILINE)
         return declared[1] if declared else ""
+
+    def imports(self, name: str) -> bool:
+        return any(name in each.names for each in self.source.imports)
 
     def statement(self, imported: Import) -> str:
         return "\n".join(self.lines[imported.start_line - 1 : imported.end_line])
 
 
 @dataclass(frozen=True)
-class Gone:
-    """A name that `home` had before the change, and has no longer."""
+class RemovedName:
+    """A name that the file `origin` had before the change, and has no longer."""
 
     name: str
-    home: File
-    definition: Definition | None  # None where it only passed the name on from another module
-    successor: str | None = None  # the name that stands in its place
+    origin: ParsedFile
+    definition: Definition | None  # None where it only re-exported the name from another module
+    new_name: str | None = None  # if it was renamed
     address: str = ""  # the path by which Go imports its package
-    heirs: tuple[str, ...] = ()  # the modules that offer the name after the change
+    providers: tuple[str, ...] = ()  # the modules that offer the name after the change
 
     @property
     def owner(self) -> str | None:
@@ -69,27 +72,27 @@ class Gone:
 
     @property
     def module(self) -> str:
-        return module_of(self.home.path)
+        return module_of(self.origin.path)
 
-    def has_heir(self, ending: str) -> bool:
-        """Whether an import from a root that we do not know may lead elsewhere, as after a move."""
-        return any(ends_with(heir, ending) for heir in self.heirs)
+    def has_provider(self, ending: str) -> bool:
+        """Whether a module whose path ends in `ending` has the name now, as after a move."""
+        return any(ends_with(provider, ending) for provider in self.providers)
 
 
 class Route(NamedTuple):
-    """How a use leads to the file that lost the name. Both are sentences."""
+    """How a use leads to the file that lost the name. Both fields are sentences."""
 
     way: str
     doubt: str = ""  # why it may lead elsewhere
 
     @classmethod
-    def through(cls, imported: Import, gone: Gone, doubt: str = "") -> "Route":
+    def through(cls, imported: Import, gone: RemovedName, doubt: str = "") -> "Route":
         line, module = imported.start_line, imported.module
-        return cls(f"Line {line} imports `{module}`, which leads to {gone.home.path}.", doubt)
+        return cls(f"Line {line} imports `{module}`, which leads to {gone.origin.path}.", doubt)
 
 
 def module_of(path: str) -> str:
-    """The same for `a/b.py` and `a/b/__init__.py`, for `a/b.js` and `a/b/index.ts`."""
+    """A file's module path: `a/b` for `a/b.py`, `a/b/__init__.py` and `a/b/index.ts`."""
     stem = re.sub(r"(?:\.d)?\.(?:pyi?|[cm]?[jt]sx?|rs)$", "", path)
     return re.sub(r"(?:^|/)(?:__init__|index|mod)$", "", stem)
 
@@ -98,8 +101,8 @@ def ends_with(path: str, ending: str) -> bool:
     return f"/{path}".endswith(f"/{ending}")
 
 
-def beside(path: str, relative: str) -> str:
-    """The path that `relative` names from the folder of the file `path`."""
+def resolve_from(path: str, relative: str) -> str:
+    """Resolve `relative` from the folder of the file `path`."""
     joined = posixpath.normpath(posixpath.join(posixpath.dirname(path), relative))
     return "" if joined == "." else joined
 
@@ -113,16 +116,16 @@ class GoModule(NamedTuple):
         return posixpath.normpath(f"{self.address}/{folder.removeprefix(self.folder)}")
 
 
-def read_file(path: str, text: str | None, *, recoded: bool = False) -> File | None:
-    """Raises `TooComplex`."""
+def read_file(path: str, text: str | None, *, recoded: bool = False) -> ParsedFile | None:
+    """Parse a file; None without text or a grammar. Raises `TooComplex`."""
     language = language_of(path)
     if text is None or language is None:
         return None
-    return File(path, text, Source(language, text), recoded)
+    return ParsedFile(path, text, Source(language, text), recoded)
 
 
-def gone_names(edit: Edit, base: Tree) -> Iterator[Gone]:
-    """Raises `TooComplex`."""
+def removed_names(edit: Edit, base: Tree) -> Iterator[RemovedName]:
+    """The names that an edit removes or renames. Raises `TooComplex`."""
     file = edit.file
     old_path = file.old_path or file.path
     left = file.kind is ChangeKind.DELETED or (
@@ -131,20 +134,26 @@ def gone_names(edit: Edit, base: Tree) -> Iterator[Gone]:
     removed = {line.old for line in file.removed()}
     old = read_file(old_path, edit.old, recoded=file.recoded) if left or removed else None
     if old is None or file.kind is ChangeKind.COPIED or old_path.endswith((".d.ts", ".pyi")):
-        return  # a copy removes nothing, and a stub only describes what stands elsewhere
+        return  # a copy removes nothing, and a stub only describes what is defined elsewhere
     new = read_file(old_path, "") if left else read_file(file.path, edit.new)
     if new is None or (new.source.faults and not old.source.faults):
         return  # a broken file hides its definitions
     before, after = _definitions(old), _definitions(new)
     for key, definition in before.items():
-        if key not in after and (left or definition.line in removed) and _is_own(definition, old):
-            successor = _successor(definition, before, after)
-            yield Gone(definition.name, old, definition, successor, _go_address(old_path, base))
-    for name in sorted(_passed_on(old) - _passed_on(new) - before.keys() - after.keys()):
-        yield Gone(name, old, None)
+        if (
+            key not in after
+            and (left or definition.line in removed)
+            and _is_only_definition(definition, old)
+        ):
+            new_name = _new_name(definition, before, after)
+            yield RemovedName(
+                definition.name, old, definition, new_name, _go_address(old_path, base)
+            )
+    for name in sorted(_reexported(old) - _reexported(new) - before.keys() - after.keys()):
+        yield RemovedName(name, old, None)
 
 
-def _definitions(file: File) -> dict[str, Definition]:
+def _definitions(file: ParsedFile) -> dict[str, Definition]:
     return {
         each.qualified_name: each
         for each in file.source.definitions
@@ -152,19 +161,19 @@ def _definitions(file: File) -> dict[str, Definition]:
     }
 
 
-def _is_own(definition: Definition, home: File) -> bool:
-    """False for a name that the language or a parent class goes on providing."""
+def _is_only_definition(definition: Definition, origin: ParsedFile) -> bool:
+    """Whether the name goes with its definition: not if Go or a parent class also has it."""
     name = definition.name
     if name == "_" or name.startswith("__") or not re.fullmatch(r"[\w$]+[?!]?", name):
         return False
-    if family_of(home.path) == "go" and name in (*_GO_BUILT_IN, *_GO_ENTRIES):
+    if family_of(origin.path) == "go" and name in (*_GO_BUILT_IN, *_GO_ENTRIES):
         return False
-    heading = "\n".join(home.lines[definition.start_line - 1 : definition.line])
+    heading = "\n".join(origin.lines[definition.start_line - 1 : definition.line])
     return not re.search(r"@Override|\boverride\b", heading)
 
 
-def _passed_on(file: File) -> set[str]:
-    """The names that a module imports for others to use."""
+def _reexported(file: ParsedFile) -> set[str]:
+    """The names that a module re-exports."""
     return {
         name
         for each in file.source.imports
@@ -174,10 +183,10 @@ def _passed_on(file: File) -> set[str]:
     }
 
 
-def _successor(
+def _new_name(
     gone: Definition, before: dict[str, Definition], after: dict[str, Definition]
 ) -> str | None:
-    """The one new definition that differs from it in name alone."""
+    """The name of the one new definition that differs from `gone` in name alone."""
     alike = [
         each.name
         for key, each in after.items()
@@ -195,30 +204,29 @@ def _go_address(path: str, tree: Tree) -> str:
 
 @lru_cache(maxsize=256)
 def go_module(folder: str, tree: Tree) -> GoModule | None:
-    """From the nearest `go.mod`."""
+    """The Go module of a folder, from the nearest `go.mod`."""
     text = decode(tree.read(posixpath.join(folder, "go.mod")) or b"")
     if declared := re.search(r'^module\s+"?([^\s"]+)', text, re.MULTILINE):
         return GoModule(folder, declared[1])
     return go_module(posixpath.dirname(folder), tree) if folder else None
 
 
-class Mentions:
-    """Files are parsed when first asked for."""
+class NameIndex:
+    """The files of a tree that mention the removed names, each parsed when first asked for."""
 
-    def __init__(self, tree: Tree, gone: Sequence[Gone]) -> None:
+    def __init__(self, tree: Tree, gone: Sequence[RemovedName]) -> None:
         self.tree = tree
-        self._holding: dict[str, list[str]] = defaultdict(list)
+        self._paths_by_word: dict[str, list[str]] = defaultdict(list)
         self.texts: dict[str, str] = {}
         self._recoded: set[str] = set()
         self.file = cache(self._parse)
         self._references = cache(self._read_references)
         self._names = {each.name for each in gone}
         words = {_word(each) for each in gone}
-        families = {family_of(each.home.path) for each in gone}
-        few = len(words) <= _MOST_FOR_GREP
-        found = (
-            {each.path for each in tree.grep(sorted(words), words=True)} if few else tree.entries
-        )
+        families = {family_of(each.origin.path) for each in gone}
+        found: Iterable[str] = tree.entries
+        if len(words) <= _MOST_FOR_GREP:
+            found = {each.path for each in tree.grep(sorted(words), words=True)}
         paths = sorted(path for path in found if family_of(path) in families)
         for start in range(0, len(paths), _FILES_AT_ONCE):
             for path, content in tree.read_many(paths[start : start + _FILES_AT_ONCE]).items():
@@ -226,25 +234,22 @@ class Mentions:
                 if not is_utf_8(content):
                     self._recoded.add(path)
                 for word in words.intersection(_WORD.findall(text)):
-                    self._holding[word].append(path)
+                    self._paths_by_word[word].append(path)
                     self.texts[path] = text
 
-    def paths(self, gone: Gone) -> list[str]:
-        family = family_of(gone.home.path)
-        return [path for path in self._holding[_word(gone)] if family_of(path) == family]
+    def paths(self, gone: RemovedName) -> list[str]:
+        family = family_of(gone.origin.path)
+        return [path for path in self._paths_by_word[_word(gone)] if family_of(path) == family]
 
-    def has(self, path: str) -> bool:
-        return self.tree.has_file(path)
-
-    def has_namesake(self, gone: Gone, ending: str) -> bool:
+    def has_similar_module(self, gone: RemovedName, ending: str) -> bool:
         """Whether the path of another module of the same language ends in the same way."""
-        family = family_of(gone.home.path)
+        family = family_of(gone.origin.path)
         return any(
             module != gone.module and ends_with(module, ending) and family in map(family_of, paths)
             for module, paths in self.modules.items()
         )
 
-    def uses(self, file: File, name: str) -> list[Reference]:
+    def uses(self, file: ParsedFile, name: str) -> list[Reference]:
         return self._references(file).get(name, [])
 
     @cached_property
@@ -255,14 +260,14 @@ class Mentions:
                 modules[module_of(path)].append(path)
         return dict(modules)
 
-    def _read_references(self, file: File) -> dict[str, list[Reference]]:
+    def _read_references(self, file: ParsedFile) -> dict[str, list[Reference]]:
         by_name = defaultdict(list)
         for use in file.source.references(self._names):
             by_name[use.name].append(use)
         return dict(by_name)
 
-    def _parse(self, path: str) -> File | None:
-        """None for a file that is not there, or is too complex to parse."""
+    def _parse(self, path: str) -> ParsedFile | None:
+        """Parse a file. None if it is not there, or is too complex."""
         text = self.texts.get(path)
         if text is None and (content := self.tree.read(path)) is not None:
             text = decode(content)
@@ -272,6 +277,6 @@ class Mentions:
             return None
 
 
-def _word(gone: Gone) -> str:
-    """Less the `$`, `?` or `!` that some languages allow in a name."""
+def _word(gone: RemovedName) -> str:
+    """The word to search for: the name without the `$`, `?` or `!` of some languages."""
     return max(_WORD.findall(gone.name), key=len, default=gone.name)

@@ -1,4 +1,4 @@
-"""What every analyser's findings pass through: dismissal, a redacted quote, and a cap."""
+"""Preparing an analyser's findings for the report: ignore comments, quotes and a cap."""
 
 import re
 from collections import defaultdict
@@ -18,26 +18,24 @@ _MOST_OF_A_KIND = 10
 _LONGEST_QUOTE = 300
 
 
-def publish(
+def postprocess(
     found: Iterable[Finding], change: Change, edits: Sequence[Edit], reviewer: str
 ) -> list[Finding]:
-    """Worst first, and in the same order on every run."""
+    """Drop ignored findings, cap and redact the rest, and sort them worst first."""
     by_file: dict[str, list[Finding]] = defaultdict(list)
     for finding in sorted(dict.fromkeys(found), key=_order):
         by_file[finding.file].append(finding)
     changed = {edit.path: edit.file for edit in edits}
     before, after = _lines(change.base, by_file), _lines(change.head, by_file)
-    published = []
+    results = []
     for path, findings in by_file.items():
         file = changed.get(path, FileChange(path))
         quotes = dict(enumerate(after.get(path, ()), 1))
         ignored = _ignored(quotes, set(before.get(path, ())), file)
         quotes |= {line.new: line.text for line in redact_file(file).lines() if line.mark != "-"}
-        standing = _capped(each for each in findings if each.line not in ignored)
-        published += [
-            _finished(each, quotes.get(each.line or 0, ""), reviewer) for each in standing
-        ]
-    return sorted(published, key=_order)
+        for each in _capped(each for each in findings if each.line not in ignored):
+            results.append(_with_quote(each, quotes.get(each.line or 0, ""), reviewer))
+    return sorted(results, key=_order)
 
 
 def lines_marked_on_base(file: FileChange, mark: re.Pattern[str]) -> set[int]:
@@ -91,7 +89,7 @@ def _capped(findings: Iterable[Finding]) -> list[Finding]:
     return [finding for same in by_rule.values() for finding in same]
 
 
-def _finished(finding: Finding, line: str, reviewer: str) -> Finding:
+def _with_quote(finding: Finding, line: str, reviewer: str) -> Finding:
     by_severity = "high" if finding.severity.rank <= Severity.MAJOR.rank else "medium"
     return replace(
         finding,

@@ -4,9 +4,12 @@ import re
 
 from impanel.change.kinds import is_test
 
+MAY_BE_TEMPLATE = "It may be a template, which is filled in before it is read."
+MAY_BE_TEST_INPUT = "It may be a test's input, which is broken on purpose."
+
 # Pointers of Git LFS and git-annex, encrypted files, a symbolic link that was checked out as a
 # file, a terminal's coloured output, and Qt's translations, which are XML named `.ts`.
-_STAND_IN = re.compile(
+_OTHER_FORMAT = re.compile(
     r"version https://(?:git-lfs|hawser)\.github\.com/spec/|/annex/objects/|\$ANSIBLE_VAULT;"
     r"|-----BEGIN (?:PGP MESSAGE|AGE ENCRYPTED FILE)|(?=[\w.@-]*+/)[\w.@/-]++\n?\Z"
     r"|\s*+\x1b\[|(?:<\?xml[^>]*+>\s*+)?<(?:!DOCTYPE )?TS\b"
@@ -41,17 +44,17 @@ _TEMPLATE_TAG = re.compile(
 )
 
 
-def stands_in(text: str) -> bool:
-    """Whether the text only takes the place of the file's content, or is another format."""
-    return _STAND_IN.match(text) is not None
+def is_other_format(text: str) -> bool:
+    """Whether the text is a pointer, encrypted, or another format than its suffix says."""
+    return _OTHER_FORMAT.match(text) is not None
 
 
 def is_sample(path: str) -> bool:
     """Whether it is a test's input, which may well be broken on purpose."""
     if _SAMPLES.search(path):
         return True
-    telling = _SAYS_BROKEN.search(path) or _TEST_INPUT.search(path)
-    return bool(telling) and is_test(path) and not _TEST_PROGRAM.search(path)
+    hinted = _SAYS_BROKEN.search(path) or _TEST_INPUT.search(path)
+    return bool(hinted) and is_test(path) and not _TEST_PROGRAM.search(path)
 
 
 def is_template(path: str, text: str = "") -> bool:
@@ -66,11 +69,11 @@ def in_template_folder(path: str) -> bool:
 def doubt_from_path(path: str) -> str:
     """Why a new file here may be broken on purpose, as a sentence. Empty if nothing says so."""
     if in_template_folder(path):
-        return "It may be a template, which is filled in before it is read."
+        return MAY_BE_TEMPLATE
     if _TEST_PROGRAM.search(path):
         return ""
     if is_test(path):
-        return "It may be a test's input, which is broken on purpose."
+        return MAY_BE_TEST_INPUT
     if _ILLUSTRATION.search(path):
         return "It may be an illustration or a fragment, which nothing reads on its own."
     return ""

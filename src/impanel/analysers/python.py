@@ -3,19 +3,26 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
+from impanel.analysers import purpose
 from impanel.analysers.data_files import Fault
 from impanel.analysers.edits import Edit, Skip
 from impanel.analysers.postprocessing import lines_marked_on_base
-from impanel.analysers.purpose import doubt_from_path, is_sample, is_template, stands_in
-from impanel.analysers.ruff import CERTAIN, CONSEQUENCES, SYNTAX, UNDEFINED_NAME, Report, run_ruff
-from impanel.analysers.syntax_errors import misreading, syntax_finding
+from impanel.analysers.ruff import (
+    CERTAIN,
+    CONSEQUENCES,
+    SYNTAX,
+    UNDEFINED_NAME,
+    RuffReport,
+    run_ruff,
+)
+from impanel.analysers.syntax_errors import decoding_doubt, syntax_finding
 from impanel.change.kinds import is_test
 from impanel.domain.findings import Finding, Severity
 from impanel.git import Tree
 from impanel.jurors.threads import abandonable
 from impanel.syntax import language_of
 
-_WAIVER = re.compile(r"#\s*(?:noqa|nosec|type: ?ignore|ruff: ?ignore)", re.IGNORECASE)
+_NOQA = re.compile(r"#\s*(?:noqa|nosec|type: ?ignore|ruff: ?ignore)", re.IGNORECASE)
 # A shell command that is a constant, and a debugger that is imported but not called.
 _HARMLESS = re.compile("seems safe|^Import for")
 # Put into a module by gettext, notebooks, Sphinx, Jupyter's settings, profilers, or Python 2.
@@ -30,7 +37,7 @@ _PYTHON_2 = re.compile(
 )
 _PYTHON_2_NAMES = "execfile|reload|raw_input|unichr|intern|StandardError|cmp|buffer|apply"
 _IPYTHON = re.compile(r"\s*+(?:\w+ *= *)?(?:%%?[a-z]|![\w./])")
-_BLANK = re.compile(r"\{\{ ?[\w.]+ ?(?:\}\}|\|)|\$\{\w+\}|@\w+@")
+_PLACEHOLDER = re.compile(r"\{\{ ?[\w.]+ ?(?:\}\}|\|)|\$\{\w+\}|@\w+@")
 _MAKES_NAMES = re.compile(
     r"\b(?:globals|locals|vars)\(\)(?:\[|\.update)|\bexec(?:file)?\(|setattr\(sys\.modules"
     r"|^\s*+# *(?:MAGIC )?%run |^Import\(",  # notebooks, and SCons
@@ -40,7 +47,7 @@ _ADDS_BUILT_IN = re.compile(r"builtins?_*(?:\.\w+ *=|\.__dict__|\[| *=)|setattr\
 
 
 async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> list[Finding]:
-    """Runs ruff on the new texts, and on the old texts of those files that have findings."""
+    """Find what ruff reports in the new texts and not in the old."""
     python = {
         edit.path: edit for edit in edits if edit.comparable and language_of(edit.path) == "python"
     }
@@ -48,7 +55,7 @@ async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> l
     before = await run_ruff({path: python[path].old or "" for path in now if now[path]}, skip)
     moved = {line.text.strip() for edit in python.values() for line in edit.file.removed()}
     undefined = any(report.code == UNDEFINED_NAME for path in before for report in now[path])
-    built_in = await abandonable(_made_built_in, python.values(), base) if undefined else set()
+    built_in = await abandonable(_added_built_ins, python.values(), base) if undefined else set()
     return [
         finding
         for path in sorted(before)
@@ -56,8 +63,8 @@ async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> l
     ]
 
 
-def _made_built_in(edits: Iterable[Edit], base: Tree | None) -> set[str]:
-    """The words of each line that adds to Python's built-in names, or tells a linter of some."""
+def _added_built_ins(edits: Iterable[Edit], base: Tree | None) -> set[str]:
+    """The words on lines that add to Python's built-in names, or declare some to a linter."""
     lines = [line.text for edit in edits for line in edit.file.added()]
     lines += [match.text for match in base.grep(["builtin"])] if base else []
     return {
@@ -66,17 +73,17 @@ def _made_built_in(edits: Iterable[Edit], base: Tree | None) -> set[str]:
 
 
 def _introduced(
-    edit: Edit, now: list[Report], before: list[Report], moved: set[str], built_in: set[str]
+    edit: Edit, now: list[RuffReport], before: list[RuffReport], moved: set[str], built_in: set[str]
 ) -> Iterator[Finding]:
     lines = (edit.new or "").split("\n")
+    was_valid = not any(report.code == SYNTAX for report in before)
     if broken := next((report for report in now if report.code == SYNTAX), None):
-        if not any(report.code == SYNTAX for report in before):
+        if was_valid:
             yield from syntax_finding(edit, "Python", _fault(broken, lines))
         return
-    if stands_in(edit.new or ""):
+    if purpose.is_other_format(edit.new or ""):
         return
-    waived = lines_marked_on_base(edit.file, _WAIVER)
-    was_sound = not any(report.code == SYNTAX for report in before)
+    silenced = lines_marked_on_base(edit.file, _NOQA)
     undefined = {report.message for report in before if report.code == UNDEFINED_NAME}
     for report in now:
         text = "".join(lines[report.line - 1 : report.line])
@@ -85,36 +92,36 @@ def _introduced(
             # Removing an import or a definition breaks lines that the change does not touch.
             if report.message in undefined or _INJECTED.search(report.message):
                 continue
-            stands = is_new or was_sound
+            applies = is_new or was_valid
             undefined.add(report.message)
         else:
-            stands = is_new and (
-                report.code in CERTAIN or _is_worth_doubt(edit, report, text, moved)
+            applies = is_new and (
+                report.code in CERTAIN or _is_worth_reporting(edit, report, text, moved)
             )
-        if stands and not (report.line in waived or (not is_new and _WAIVER.search(text))):
+        if applies and not (report.line in silenced or (not is_new and _NOQA.search(text))):
             yield _finding(edit, report, text, _doubt_about_name(edit, report, lines, built_in))
 
 
-def _is_worth_doubt(edit: Edit, report: Report, text: str, moved: set[str]) -> bool:
-    """Tests do odd things on purpose, and an author's waiver answers a mere suspicion."""
+def _is_worth_reporting(edit: Edit, report: RuffReport, text: str, moved: set[str]) -> bool:
+    """Whether to report a likely bug: not if it is harmless, moved, silenced or a test's own."""
     on_purpose = is_test(edit.path) and not report.code.startswith(("F", "B015"))
     harmless = _HARMLESS.search(report.message)
-    return not (on_purpose or harmless or _WAIVER.search(text) or text.strip() in moved)
+    return not (on_purpose or harmless or _NOQA.search(text) or text.strip() in moved)
 
 
-def _fault(report: Report, lines: list[str]) -> Fault:
+def _fault(report: RuffReport, lines: list[str]) -> Fault:
     text = "".join(lines[report.line - 1 : report.line])
     doubt = _MAY_BE_PYTHON_2 if _PYTHON_2.search(text) else ""
-    if _BLANK.search(text):
-        doubt = "It may be a template, which is filled in before it is read."
+    if _PLACEHOLDER.search(text):
+        doubt = purpose.MAY_BE_TEMPLATE
     return Fault(report.line, report.message, _IPYTHON.match(text) is not None, doubt)
 
 
-def _finding(edit: Edit, report: Report, text: str, doubt: str) -> Finding:
+def _finding(edit: Edit, report: RuffReport, text: str, doubt: str) -> Finding:
     path, undefined = edit.path, report.code == UNDEFINED_NAME
     fails = report.code in CERTAIN and (undefined or not is_test(path))
-    excused = bool(misreading(edit)) or is_sample(path) or is_template(path)
-    doubt = misreading(edit) or doubt
+    excused = bool(decoding_doubt(edit)) or purpose.is_sample(path) or purpose.is_template(path)
+    doubt = decoding_doubt(edit) or doubt
     return Finding(
         Severity.MAJOR if fails and not excused else Severity.MINOR,
         path,
@@ -123,12 +130,12 @@ def _finding(edit: Edit, report: Report, text: str, doubt: str) -> Finding:
         evidence=f"{CONSEQUENCES[report.code]} {doubt}".rstrip(),
         confidence="medium" if doubt or excused else "high",
         rule=f"ruff/{report.code}",
-        # A waiver that the change itself writes dismisses nothing, but a verifier may agree.
-        heuristic=bool(doubt or excused or _WAIVER.search(text)),
+        # A `noqa` that the change itself adds does not dismiss it, but a verifier may.
+        heuristic=bool(doubt or excused or _NOQA.search(text)),
     )
 
 
-def _doubt_about_name(edit: Edit, report: Report, lines: list[str], built_in: set[str]) -> str:
+def _doubt_about_name(edit: Edit, report: RuffReport, lines: list[str], built_in: set[str]) -> str:
     """Why a name that the file does not define may be there when it runs, as a sentence."""
     if report.code != UNDEFINED_NAME:
         return ""
@@ -139,11 +146,6 @@ def _doubt_about_name(edit: Edit, report: Report, lines: list[str], built_in: se
         return "The repository may make it a built-in name."
     if _MAKES_NAMES.search(text):
         return "The file may make names while it runs."
-    if _is_expected(lines, report.line):
+    if any("NameError" in line for line in lines[max(report.line - 3, 0) : report.line + 3]):
         return "The code around it seems to expect that."
-    return "" if edit.old or is_test(edit.path) else doubt_from_path(edit.path)
-
-
-def _is_expected(lines: list[str], number: int) -> bool:
-    """Whether a `NameError` is awaited just before or after the line."""
-    return any("NameError" in line for line in lines[max(number - 3, 0) : number + 3])
+    return "" if edit.old or is_test(edit.path) else purpose.doubt_from_path(edit.path)

@@ -1,7 +1,7 @@
-"""A name that was removed or renamed while other code still uses it.
+"""Finding code that still uses a name which the change removed or renamed.
 
-Major where the user's imports or package lead to the file that lost the name. Minor where nothing
-in the repository defines the name any more, and it is too particular to be a library's.
+Major where the using file's imports or package lead to the file that lost the name. Minor where
+nothing in the repository defines the name any more, and it is too specific to be a library's.
 """
 
 import posixpath
@@ -11,9 +11,16 @@ from dataclasses import replace
 from functools import cached_property
 
 from impanel.analysers.edits import Edit, Skip
-from impanel.analysers.name_index import File, Gone, Mentions, Route, gone_names, module_of
+from impanel.analysers.name_index import (
+    NameIndex,
+    ParsedFile,
+    RemovedName,
+    Route,
+    module_of,
+    removed_names,
+)
 from impanel.analysers.purpose import in_template_folder, is_sample, is_template
-from impanel.analysers.routes import ROUTES, asks_for
+from impanel.analysers.routes import ROUTES, requires_name
 from impanel.analysers.syntax_errors import RECODED
 from impanel.change import Change
 from impanel.change.kinds import suffix
@@ -44,44 +51,43 @@ _IMPORTS_BY_NAME = ("python", "ecmascript", "go")
 
 
 class Substitutes:
-    """Another language, generated code, a new dependency, a link or a submodule."""
+    """Finds what may replace a module: other or generated code, a dependency, link or submodule."""
 
-    def __init__(self, edits: Sequence[Edit], head: Mentions) -> None:
+    def __init__(self, edits: Sequence[Edit], head: NameIndex) -> None:
         self._edits = edits
         self._head = head
 
-    def doubt(self, gone: Gone) -> str:
-        """As a sentence, or empty."""
-        if gone.module in self._head.modules and family_of(gone.home.path) not in _BY_PACKAGE:
+    def doubt(self, gone: RemovedName) -> str:
+        """A sentence that names what may still provide the name, or an empty one."""
+        if gone.module in self._head.modules and family_of(gone.origin.path) not in _BY_PACKAGE:
             return ""  # the module is there, and we have read it
-        found = self._in_its_place(gone) or next(
-            (edit.path for edit in self._edits if self._speaks_of(edit, gone)), None
+        found = self._replacement(gone) or next(
+            (edit.path for edit in self._edits if self._mentions(edit, gone)), None
         )
         return f"{found} may provide it in another way." if found else ""
 
-    def _in_its_place(self, gone: Gone) -> str | None:
+    def _replacement(self, gone: RemovedName) -> str | None:
         head, stem = self._head, _stem(gone.module)
-        others = (path for path in self._by_stem.get(stem, ()) if path != gone.home.path)
+        others = (path for path in self._by_stem.get(stem, ()) if path != gone.origin.path)
         if found := next((path for path in others if _may_be_code(path, gone)), None):
             return found
-        path = gone.home.path
-        while path and (path not in head.tree.entries or head.has(path)):
+        path = gone.origin.path
+        while path and (path not in head.tree.entries or head.tree.has_file(path)):
             path = posixpath.dirname(path)
         package = f"{gone.module}/package.json"
-        return path or (package if head.has(package) else None)
+        return path or (package if head.tree.has_file(package) else None)
 
-    def _speaks_of(self, edit: Edit, gone: Gone) -> bool:
-        """Whether the change writes about the name's module where a build would read it."""
-        if family_of(edit.path) == family_of(gone.home.path) and not _BUILD_SCRIPT.search(
-            edit.path
-        ):
+    def _mentions(self, edit: Edit, gone: RemovedName) -> bool:
+        """Whether the edit mentions the name or its module where a build would read it."""
+        same_language = family_of(edit.path) == family_of(gone.origin.path)
+        if same_language and not _BUILD_SCRIPT.search(edit.path):
             return edit.path in self._redirecting
         words = {gone.name, posixpath.basename(_stem(gone.module))}
         if _NAMES_DEPENDENCIES.search(edit.path):
             words |= set(gone.module.split("/")) - _PLAIN_FOLDERS
-        if self._head.has(gone.home.path):
+        if self._head.tree.has_file(gone.origin.path):
             words = {gone.name}
-        return not self._added_words[edit.path].isdisjoint(map(str.lower, words))
+        return not self._added_words.get(edit.path, set()).isdisjoint(map(str.lower, words))
 
     @cached_property
     def _by_stem(self) -> dict[str, list[str]]:
@@ -92,12 +98,8 @@ class Substitutes:
 
     @cached_property
     def _added_words(self) -> dict[str, set[str]]:
-        return {
-            edit.path: set(re.findall(r"\w+", edit.added_text.lower()))
-            if _is_read_by_builds(edit.path)
-            else set()
-            for edit in self._edits
-        }
+        read = (edit for edit in self._edits if _is_read_by_builds(edit.path))
+        return {edit.path: set(re.findall(r"\w+", edit.added_text.lower())) for edit in read}
 
     @cached_property
     def _redirecting(self) -> set[str]:
@@ -114,40 +116,37 @@ def _is_read_by_builds(path: str) -> bool:
     return suffix(path) not in _PROSE and not re.search(r"(?i)change|news|history", path)
 
 
-def _may_be_code(path: str, gone: Gone) -> bool:
+def _may_be_code(path: str, gone: RemovedName) -> bool:
     """Whether an import of the module may find this file, or something that is made from it."""
     name = posixpath.basename(path)
     companion = re.search(r"\.(?:test|spec|stories|module)\.|\.(?:s?css|less|html|snap|txt)$", name)
-    same_language = family_of(path) == family_of(gone.home.path)
-    return (
-        not companion and suffix(path) not in _PROSE and (name.count(".") > 1 or not same_language)
-    )
+    same_language = family_of(path) == family_of(gone.origin.path)
+    if companion or suffix(path) in _PROSE:
+        return False
+    return name.count(".") > 1 or not same_language
 
 
 def find_forgotten_uses(change: Change, edits: Sequence[Edit], skip: Skip) -> list[Finding]:
     if change.base is None or change.head is None:
         return []
-    gone: list[Gone] = []
+    gone: list[RemovedName] = []
     for edit in edits:
         try:
-            gone += gone_names(edit, change.base)
+            gone += removed_names(edit, change.base)
         except TooComplex as reason:
             skip(edit.path, str(reason))
-    head = Mentions(change.head, gone)
+    head = NameIndex(change.head, gone)
     substitutes = Substitutes(edits, head)
     found = [(each.name, use) for each in gone for use in _forgotten(each, head, substitutes)]
-    surest: dict[tuple[str, str], Finding] = {}
-    for name, finding in sorted(found, key=lambda row: _weakness(row[1])):
-        surest.setdefault((finding.file, name), finding)
-    return list(surest.values())
+    best: dict[tuple[str, str], Finding] = {}
+    found.sort(key=lambda row: (row[1].severity.rank, row[1].confidence != "high"))
+    for name, finding in found:
+        best.setdefault((finding.file, name), finding)
+    return list(best.values())
 
 
-def _weakness(finding: Finding) -> tuple[int, bool]:
-    return finding.severity.rank, finding.confidence != "high"
-
-
-def _forgotten(gone: Gone, head: Mentions, substitutes: Substitutes) -> Iterator[Finding]:
-    family = family_of(gone.home.path) or ""
+def _forgotten(gone: RemovedName, head: NameIndex, substitutes: Substitutes) -> Iterator[Finding]:
+    family = family_of(gone.origin.path) or ""
     paths = head.paths(gone)
     common = len(paths) > _MOST_FILES
     if common:
@@ -156,39 +155,39 @@ def _forgotten(gone: Gone, head: Mentions, substitutes: Substitutes) -> Iterator
     definers = [file for file in files if _defines(file, gone)]
     if not files or _is_still_there(gone, family, definers, head):
         return
-    extinct = not common and not definers and len(files) == len(paths)
-    heirs = (file for file in files if file in definers or _imports(file, gone.name))
-    gone = replace(gone, heirs=tuple(module_of(file.path) for file in heirs))
+    undefined = not common and not definers and len(files) == len(paths)
+    providers = (file for file in files if file in definers or file.imports(gone.name))
+    gone = replace(gone, providers=tuple(module_of(file.path) for file in providers))
     route_of = ROUTES.get(family) if gone.owner is None else None
-    for user in files if route_of or extinct else ():
+    for user in files if route_of or undefined else ():
         uses = [] if user in definers else _free_uses(gone, user, head.uses(user, gone.name))
         uses = uses[:_MOST_USES]
         routes = {use: way for use in uses if route_of and (way := route_of(gone, user, use, head))}
         if routes:
             route = min(routes.values(), key=lambda each: bool(each.doubt))
-            doubt = route.doubt or _doubt_about(user) or substitutes.doubt(gone)
+            doubt = route.doubt or _doubt_about(user.path) or substitutes.doubt(gone)
             yield _finding(gone, user, list(routes), route._replace(doubt=doubt))
-        elif likely := [use for use in uses if extinct and _is_likely(gone, family, user, use)]:
+        elif likely := [use for use in uses if undefined and _is_likely(gone, family, user, use)]:
             yield _finding(gone, user, likely, None)
 
 
-def _doubt_about(user: File) -> str:
-    if is_sample(user.path) or is_template(user.path) or in_template_folder(user.path):
+def _doubt_about(path: str) -> str:
+    if is_sample(path) or is_template(path) or in_template_folder(path):
         return "This file may be a test's input or a template, which is never run from here."
     return ""
 
 
-def _is_near(gone: Gone, path: str, text: str) -> bool:
-    module = gone.home.package or posixpath.basename(module_of(gone.home.path))
-    return _are_neighbours(gone.home.path, path) or module in text
+def _is_near(gone: RemovedName, path: str, text: str) -> bool:
+    module = gone.origin.package or posixpath.basename(module_of(gone.origin.path))
+    return _are_neighbours(gone.origin.path, path) or module in text
 
 
 def _are_neighbours(one: str, other: str) -> bool:
     return posixpath.dirname(one) == posixpath.dirname(other)
 
 
-def _defines(file: File, gone: Gone) -> bool:
-    """A method of the same name does not stand in for a function, nor the reverse."""
+def _defines(file: ParsedFile, gone: RemovedName) -> bool:
+    """Whether the file defines the name. A method does not replace a function."""
     return any(
         each.name == gone.name
         and each.kind is not SymbolKind.IMPLEMENTATION
@@ -197,22 +196,20 @@ def _defines(file: File, gone: Gone) -> bool:
     )
 
 
-def _imports(file: File, name: str) -> bool:
-    return any(name in each.names for each in file.source.imports)
-
-
-def _is_still_there(gone: Gone, family: str, definers: list[File], head: Mentions) -> bool:
+def _is_still_there(
+    gone: RemovedName, family: str, definers: list[ParsedFile], head: NameIndex
+) -> bool:
     """Whether its module or package offers the name in another way."""
     if gone.owner is not None:
         return False
-    if family in ("go", "java"):
-        near = (path for path in head.paths(gone) if _are_neighbours(gone.home.path, path))
+    if family in _BY_PACKAGE:
+        near = (path for path in head.paths(gone) if _are_neighbours(gone.origin.path, path))
         if any(file is None or _hides_definition(file, gone) for file in map(head.file, near)):
             return True
     if family == "go":
-        return any(_are_neighbours(gone.home.path, file.path) for file in definers)
+        return any(_are_neighbours(gone.origin.path, file.path) for file in definers)
     if family == "java":
-        return any(file.package == gone.home.package for file in definers)
+        return any(file.package == gone.origin.package for file in definers)
     if f"{gone.module}/{gone.name}" in head.modules:
         return True
     paths = (path for path in head.modules.get(gone.module, ()) if family_of(path) == family)
@@ -222,30 +219,29 @@ def _is_still_there(gone: Gone, family: str, definers: list[File], head: Mention
     )
 
 
-def _may_offer(file: File, gone: Gone, defined_elsewhere: bool) -> bool:
+def _may_offer(file: ParsedFile, gone: RemovedName, defined_elsewhere: bool) -> bool:
     stars = {each.module for each in file.source.imports if "*" in each.names}
-    new_stars = stars - {each.module for each in gone.home.source.imports}
+    new_stars = stars - {each.module for each in gone.origin.source.imports}
     if new_stars or (stars and defined_elsewhere) or _DYNAMIC.search(file.text):
         return True
     name = re.escape(gone.name)
-    if _hides_definition(file, gone) or re.search(
-        rf"exports\.{name} *=|[\"']{name}[\"']:", file.text
-    ):
+    exported = re.search(rf"exports\.{name} *=|[\"']{name}[\"']:", file.text)
+    if exported or _hides_definition(file, gone):
         return True
     uses = file.source.references([gone.name])
     return any(use.imported or not (use.called or use.qualifier) for use in uses)
 
 
-def _hides_definition(file: File, gone: Gone) -> bool:
-    """Whether it defines the name inside a macro, or where the grammar has lost its place."""
+def _hides_definition(file: ParsedFile, gone: RemovedName) -> bool:
+    """Whether it defines the name inside a macro, or in a part that does not parse."""
     keyword = r"class|const|def|enum|fn|func|function\*?|interface|record|struct|type"
     defining = re.compile(rf"\b(?:{keyword}) +{re.escape(gone.name)}\b")
     uses = file.source.references([gone.name])
     return any(defining.search(file.lines[use.line - 1]) for use in uses)
 
 
-def _free_uses(gone: Gone, user: File, uses: list[Reference]) -> list[Reference]:
-    """Less those that may mean a variable, parameter or attribute which this file binds itself."""
+def _free_uses(gone: RemovedName, user: ParsedFile, uses: list[Reference]) -> list[Reference]:
+    """The uses, without those that may mean the file's own variable, parameter or attribute."""
     if not uses:
         return uses
     name = re.escape(gone.name)
@@ -260,27 +256,26 @@ def _free_uses(gone: Gone, user: File, uses: list[Reference]) -> list[Reference]
     return uses
 
 
-def _is_likely(gone: Gone, family: str, user: File, use: Reference) -> bool:
-    imported = {word for each in user.source.imports for word in (*each.names, _last(each.module))}
-    particular = gone.successor is not None or _COMPOUND.search(gone.name) is not None
+def _is_likely(gone: RemovedName, family: str, user: ParsedFile, use: Reference) -> bool:
+    imported = {name for each in user.source.imports for name in each.names}
+    imported |= {re.split(r"[./:]", each.module)[-1] for each in user.source.imports}
+    specific = gone.new_name is not None or _COMPOUND.search(gone.name) is not None
     if gone.owner is not None:
-        return particular and _is_likely_member(gone, family, user, use, imported)
-    if family in _IMPORTS_BY_NAME:  # through a module that passes on all of another's names
-        passed = any(
-            asks_for(user, each, gone.name) and _is_local(each.module, gone)
+        return specific and _is_likely_member(gone, family, user, use, imported)
+    if family in _IMPORTS_BY_NAME:  # through a module that re-exports all of another's names
+        reexported = any(
+            requires_name(user, each, gone.name) and _is_local(each.module, gone)
             for each in user.source.imports
         )
-        at_home = user.path == gone.home.path and use.called and family != "python"
-        return (
-            use.qualifier is None and particular and (passed or at_home) and bool(gone.definition)
-        )
-    is_type = gone.name[0].isupper() and _are_neighbours(gone.home.path, user.path)
+        here = user.path == gone.origin.path and use.called and family != "python"
+        return use.qualifier is None and specific and (reexported or here) and bool(gone.definition)
+    is_type = gone.name[0].isupper() and _are_neighbours(gone.origin.path, user.path)
     reached = use.qualifier is None and gone.name not in imported
-    return (particular or is_type) and reached and not use.imported
+    return (specific or is_type) and reached and not use.imported
 
 
 def _is_likely_member(
-    gone: Gone, family: str, user: File, use: Reference, imported: set[str]
+    gone: RemovedName, family: str, user: ParsedFile, use: Reference, imported: set[str]
 ) -> bool:
     if use.qualifier == gone.owner:
         return True
@@ -288,37 +283,40 @@ def _is_likely_member(
         return use.called and family not in _IMPORTS_BY_NAME and f"{gone.owner}" in user.text
     if use.qualifier in imported or use.qualifier[:1].isupper():
         return False  # a member of another module or class
-    if family == "go" and _are_neighbours(gone.home.path, user.path):
+    if family == "go" and _are_neighbours(gone.origin.path, user.path):
         return True
     is_method = gone.definition is not None and gone.definition.kind is SymbolKind.METHOD
     knows_owner = re.search(rf"\b{gone.owner}\b", user.text) is not None
-    renamed = gone.successor is not None and (is_method or knows_owner)
+    renamed = gone.new_name is not None and (is_method or knows_owner)
     return renamed or (knows_owner and is_method and not _inherits(gone))
 
 
-def _inherits(gone: Gone) -> bool:
-    """A parent class from a library may still have a method that its child no longer overrides."""
+def _inherits(gone: RemovedName) -> bool:
+    """Whether the name's class has a parent, which may still have the method."""
     return any(
         each.name == gone.owner and re.search(r"[(:<]|\b(?:extends|for)\b", each.signature)
-        for each in gone.home.source.definitions
+        for each in gone.origin.source.definitions
     )
 
 
-def _last(module: str) -> str:
-    return re.split(r"[./:]", module)[-1]
+def _is_local(module: str, gone: RemovedName) -> bool:
+    return module.startswith((".", "@/", "~/")) or module.split(".")[0] in gone.origin.path.split(
+        "/"
+    )
 
 
-def _is_local(module: str, gone: Gone) -> bool:
-    return module.startswith((".", "@/", "~/")) or module.split(".")[0] in gone.home.path.split("/")
-
-
-def _finding(gone: Gone, user: File, uses: list[Reference], route: Route | None) -> Finding:
+def _finding(
+    gone: RemovedName, user: ParsedFile, uses: list[Reference], route: Route | None
+) -> Finding:
     first = min(uses, key=lambda use: (use.imported, not use.called, use.line))
     lines = ", ".join(map(str, sorted({use.line for use in uses})))
-    fate = f"renamed it to `{gone.successor}` in" if gone.successor else "removed it from"
+    if gone.new_name:
+        action, fix = f"renamed it to `{gone.new_name}` in", f"Use `{gone.new_name}` here too."
+    else:
+        action, fix = "removed it from", f"Update this use, or keep `{gone.name}`."
     place = f" at line {gone.definition.line}" if gone.definition else ""
-    before = f"Before the change, {gone.home.path} offered `{gone.name}`{place}."
-    recoded = user.recoded or gone.home.recoded
+    before = f"Before the change, {gone.origin.path} offered `{gone.name}`{place}."
+    recoded = user.recoded or gone.origin.recoded
     if route is None:
         now = "Nothing in the repository defines it now, so this fails unless a library does."
     elif doubt := route.doubt or (RECODED if recoded else ""):
@@ -329,14 +327,10 @@ def _finding(gone: Gone, user: File, uses: list[Reference], route: Route | None)
     return Finding(
         Severity.MAJOR if is_major else Severity.MINOR,
         user.path,
-        f"`{gone.name}` is still used here, but the change {fate} {gone.home.path}",
+        f"`{gone.name}` is still used here, but the change {action} {gone.origin.path}",
         first.line,
         evidence=f"{before} {now} Lines that use it: {lines}.",
-        suggested_fix=(
-            f"Use `{gone.successor}` here too."
-            if gone.successor
-            else f"Update this use, or keep `{gone.name}`."
-        ),
+        suggested_fix=fix,
         confidence="high" if route and is_major and not route.doubt else "medium",
         rule="removed-name",
         heuristic=True,

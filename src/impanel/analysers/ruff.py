@@ -68,24 +68,24 @@ CONSEQUENCES = {
 SYNTAX = "invalid-syntax"
 
 _FLAGS = (
-    *("check", "--isolated", "--no-cache", "--no-fix", "--no-respect-gitignore", "--ignore-noqa"),
-    *("--exit-zero", "--output-format=json-lines", "--target-version=py315"),
+    "check", "--isolated", "--no-cache", "--no-fix", "--no-respect-gitignore", "--ignore-noqa",
+    "--exit-zero", "--output-format=json-lines", "--target-version=py315",
     f"--select={','.join(CONSEQUENCES)}",
-)
+)  # fmt: skip
 _MOST_OUTPUT = 10_000_000
 
 
-class Report(NamedTuple):
+class RuffReport(NamedTuple):
     code: str
     line: int
     message: str
 
 
-async def run_ruff(texts: Mapping[str, str], skip: Skip) -> dict[str, list[Report]]:
-    """The reports on each text, less the texts that ruff cannot cope with."""
+async def run_ruff(texts: Mapping[str, str], skip: Skip) -> dict[str, list[RuffReport]]:
+    """Run ruff on each text. Those that are too complex go to `skip` instead."""
     within = await abandonable(_within_bounds, texts, skip)
-    empty: dict[str, list[Report]] = {path: [] for path in texts if not texts[path]}
-    return empty | (await _lint_apart(within, skip) if within else {})
+    empty: dict[str, list[RuffReport]] = {path: [] for path in texts if not texts[path]}
+    return empty | (await _lint_or_split(within, skip) if within else {})
 
 
 def _within_bounds(texts: Mapping[str, str], skip: Skip) -> list[tuple[str, str]]:
@@ -99,8 +99,10 @@ def _within_bounds(texts: Mapping[str, str], skip: Skip) -> list[tuple[str, str]
     return within
 
 
-async def _lint_apart(files: Sequence[tuple[str, str]], skip: Skip) -> dict[str, list[Report]]:
-    """Halves the files until it has the one that is too much for ruff."""
+async def _lint_or_split(
+    files: Sequence[tuple[str, str]], skip: Skip
+) -> dict[str, list[RuffReport]]:
+    """Run ruff. If the files are too much for it, halve them until the cause is found."""
     try:
         return await _ruff(dict(files))
     except TooComplex as reason:
@@ -108,10 +110,10 @@ async def _lint_apart(files: Sequence[tuple[str, str]], skip: Skip) -> dict[str,
             skip(files[0][0], str(reason))
             return {}
     half = len(files) // 2
-    return await _lint_apart(files[:half], skip) | await _lint_apart(files[half:], skip)
+    return await _lint_or_split(files[:half], skip) | await _lint_or_split(files[half:], skip)
 
 
-async def _ruff(texts: Mapping[str, str]) -> dict[str, list[Report]]:
+async def _ruff(texts: Mapping[str, str]) -> dict[str, list[RuffReport]]:
     with TemporaryDirectory(prefix="impanel-") as folder:
         paths = {_copy_name(number, path): path for number, path in enumerate(texts)}
         for name, path in paths.items():
@@ -129,16 +131,16 @@ async def _ruff(texts: Mapping[str, str]) -> dict[str, list[Report]]:
         if output.stat().st_size > _MOST_OUTPUT:
             raise TooComplex("ruff finds too many faults in it")
         rows = output.read_bytes().splitlines()
-    reports: dict[str, list[Report]] = {path: [] for path in texts}
+    reports: dict[str, list[RuffReport]] = {path: [] for path in texts}
     for row in map(json.loads, rows):
         path = paths["/".join(Path(row["filename"]).parts[-2:])]
         code = row["code"] if row["code"] in CONSEQUENCES else SYNTAX
-        reports[path].append(Report(code, row["location"]["row"], row["message"]))
+        reports[path].append(RuffReport(code, row["location"]["row"], row["message"]))
     return {path: sorted(found, key=lambda each: each.line) for path, found in reports.items()}
 
 
 def _copy_name(number: int, path: str) -> str:
-    """Only the names that change ruff's rules are kept, so that no path leads out of the folder."""
+    """A safe name for a file's copy, which keeps only what changes ruff's rules."""
     ending = ".pyi" if path.endswith(".pyi") else ".py"
     return f"{number}/__init__{ending}" if Path(path).stem == "__init__" else f"m/m{number}{ending}"
 

@@ -5,7 +5,14 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from impanel.analysers.name_index import File, Gone, Mentions, Route, beside, module_of
+from impanel.analysers.name_index import (
+    NameIndex,
+    ParsedFile,
+    RemovedName,
+    Route,
+    module_of,
+    resolve_from,
+)
 from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.syntax import Reference, SymbolKind
@@ -17,15 +24,16 @@ _USE = re.compile(r"\buse\s([^;]*);")
 _USE_TOKEN = re.compile(r"//.*|\bas\s+\w+|\w+|[{},*]")
 
 
-def rust_route(gone: Gone, user: File, use: Reference, head: Mentions) -> Route | None:
+def rust_route(
+    gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex
+) -> Route | None:
     crate = _crate_folder(user.path, head)
     for path, line in _paths(user, use):
-        library = _library(path[0], user, head)
-        module = (
-            posixpath.join(library, *path[1:-1])
-            if library
-            else _module(path[:-1], user, line, crate, head)
-        )
+        module: str | None
+        if library := _library(path[0], user, head):
+            module = posixpath.join(library, *path[1:-1])
+        else:
+            module = _module(path[:-1], user, line, crate, head)
         if module != gone.module:
             continue
         doubt = _doubt_from_parents(gone.module, library or crate, head)
@@ -33,12 +41,12 @@ def rust_route(gone: Gone, user: File, use: Reference, head: Mentions) -> Route 
             return None
         if not _is_declared(user.path, crate, head):
             doubt = "No `mod` item declares this file where we expect one, so it may not be built."
-        way = f"Line {line} names `{'::'.join(path)}`, which leads to {gone.home.path}."
+        way = f"Line {line} names `{'::'.join(path)}`, which leads to {gone.origin.path}."
         return Route(way, doubt)
     return None
 
 
-def _crate_folder(path: str, head: Mentions) -> str:
+def _crate_folder(path: str, head: NameIndex) -> str:
     """The folder that `crate::` stands for in this file."""
     folder = posixpath.dirname(path)
     while folder and not (_roots(folder, head) or _CARGO_FOLDER.search(folder)):
@@ -46,13 +54,13 @@ def _crate_folder(path: str, head: Mentions) -> str:
     return folder
 
 
-def _library(name: str, user: File, head: Mentions) -> str | None:
+def _library(name: str, user: ParsedFile, head: NameIndex) -> str | None:
     """The folder of the library in the user's own package, if the library has this name."""
     folder = posixpath.dirname(user.path)
-    while folder and not head.has(f"{folder}/Cargo.toml"):
+    while folder and not head.tree.has_file(f"{folder}/Cargo.toml"):
         folder = posixpath.dirname(folder)
     source = posixpath.join(folder, "src")
-    is_named = head.has(f"{source}/lib.rs") and name == _package_name(folder, head.tree)
+    is_named = head.tree.has_file(f"{source}/lib.rs") and name == _package_name(folder, head.tree)
     return source if is_named else None
 
 
@@ -63,18 +71,20 @@ def _package_name(folder: str, tree: Tree) -> str | None:
     return declared[1].replace("-", "_") if declared else None
 
 
-def _roots(folder: str, head: Mentions) -> list[str]:
-    return [path for name in _ROOT_FILES if head.has(path := posixpath.join(folder, name))]
+def _roots(folder: str, head: NameIndex) -> list[str]:
+    return [
+        path for name in _ROOT_FILES if head.tree.has_file(path := posixpath.join(folder, name))
+    ]
 
 
-def _is_root(path: str, crate: str, head: Mentions) -> bool:
-    """Outside `src` itself, each file of a folder with no `main.rs` is a crate of its own."""
+def _is_root(path: str, crate: str, head: NameIndex) -> bool:
+    """Whether the file is a crate's root, as is each in a folder like `tests` with no `main.rs`."""
     if roots := _roots(crate, head):
         return path in roots
     return posixpath.dirname(path) == crate and posixpath.basename(crate) != "src"
 
 
-def _paths(user: File, use: Reference) -> Iterator[tuple[list[str], int]]:
+def _paths(user: ParsedFile, use: Reference) -> Iterator[tuple[list[str], int]]:
     """Each whole path that the use may stand for, with the line on which that path starts."""
     written = re.search(rf"(?<![\w:>])((?:\w+::)+){use.name}\b", user.lines[use.line - 1])
     path = [*written[1].split("::")[:-1], use.name] if written and use.qualifier else [use.name]
@@ -113,8 +123,10 @@ def _expand(statement: str) -> Iterator[tuple[list[str], str]]:
                 path, alias = (path, renamed[0]) if renamed else ([*path, first], "")
 
 
-def _module(path: list[str], user: File, line: int, crate: str, head: Mentions) -> str | None:
-    """As a file's path without its suffix. None for a path into another crate."""
+def _module(
+    path: list[str], user: ParsedFile, line: int, crate: str, head: NameIndex
+) -> str | None:
+    """The module that a path names, as a file's path without suffix. None for another crate."""
     inline = [each.name for each in user.source.enclosing(line) if each.kind is SymbolKind.MODULE]
     here = crate if _is_root(user.path, crate, head) else module_of(user.path)
     first = path[0] if path else ""
@@ -126,19 +138,19 @@ def _module(path: list[str], user: File, line: int, crate: str, head: Mentions) 
     return posixpath.normpath(posixpath.join(here, *inline, *steps))
 
 
-def _declarers(module: str, crate: str, head: Mentions) -> list[File | None]:
+def _parent_files(module: str, crate: str, head: NameIndex) -> list[ParsedFile | None]:
     """The files that may hold the `mod` item of this module."""
     parent = posixpath.dirname(module)
     paths = _roots(crate, head) if parent == crate else head.modules.get(parent, [])
     return [head.file(path) for path in paths if path.endswith(".rs")]
 
 
-def _doubt_from_parents(module: str, crate: str, head: Mentions) -> str | None:
-    """None where a parent gives a name on the way another meaning, and empty where none can."""
+def _doubt_from_parents(module: str, crate: str, head: NameIndex) -> str | None:
+    """Why parent modules may redirect the path: empty if none can, None if one does."""
     doubt = ""
     while module != crate and module:
         name = re.escape(posixpath.basename(module))
-        for file in _declarers(module, crate, head):
+        for file in _parent_files(module, crate, head):
             text = file.text if file else ""
             if re.search(rf"#\[(?:cfg_attr\(.*)?path\b.*\s*(?:pub\S* )?mod {name};", text):
                 return None
@@ -147,20 +159,20 @@ def _doubt_from_parents(module: str, crate: str, head: Mentions) -> str | None:
             if file is None or file.source.references([posixpath.basename(module)]):
                 return None  # a `use` item, or a macro
             if re.search(rf"\bmod {name}\b", text):
-                return None
+                return None  # an inline module
             if any("*" in each.names for each in file.source.imports) or "include!" in text:
                 doubt = f"{file.path} may bring in a module of that name."
         module = posixpath.dirname(module)
     return doubt
 
 
-def _is_declared(path: str, crate: str, head: Mentions) -> bool:
-    """False for a file that its parent leaves out, or that Cargo.toml or `#[path]` places."""
+def _is_declared(path: str, crate: str, head: NameIndex) -> bool:
+    """Whether a `mod` item declares the file. Not if only Cargo.toml or `#[path]` does."""
     module = module_of(path)
     if _is_root(path, crate, head):
         return True
-    if not _roots(crate, head) and head.has(beside(crate, "Cargo.toml")):
+    if not _roots(crate, head) and head.tree.has_file(resolve_from(crate, "Cargo.toml")):
         return posixpath.basename(crate) != "src"
-    declarers = _declarers(module, crate, head)
+    parents = _parent_files(module, crate, head)
     item = re.compile(rf"\bmod (?:r#)?{re.escape(posixpath.basename(module))};")
-    return not declarers or any(file and item.search(file.text) for file in declarers)
+    return not parents or any(file and item.search(file.text) for file in parents)

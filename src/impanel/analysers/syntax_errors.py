@@ -3,15 +3,9 @@
 import re
 from collections.abc import Iterator
 
+from impanel.analysers import purpose
 from impanel.analysers.data_files import DIALECT, READERS, Fault
 from impanel.analysers.edits import Edit
-from impanel.analysers.purpose import (
-    doubt_from_path,
-    in_template_folder,
-    is_sample,
-    is_template,
-    stands_in,
-)
 from impanel.change.kinds import is_test, suffix
 from impanel.domain.findings import Finding, Severity
 from impanel.syntax import CannotTell, Source, language_of, unpaired
@@ -23,15 +17,15 @@ _BRACKETS = ("{}", "()", "[]")
 # Macros defeat a grammar, and `#if` can open a brace twice.
 _PREPROCESSED = ("c", "cpp")
 _FRONT_MATTER = re.compile(r"(---|\+\+\+)[ \t]*\n(?:.*\n)*?\1[ \t]*(?:\n|\Z)")
-_BLANK = re.compile(r"(?<!\$)\{\{-? *[\w.$(]")
-_BLANK_VALUE = re.compile(
+_PLACEHOLDER = re.compile(r"(?<!\$)\{\{-? *[\w.$(]")
+_PLACEHOLDER_VALUE = re.compile(
     r"(?:^|[:=,\[-]) *+(?:\$[{(]?[A-Za-z_]|#\{\w|@[\w.-]+@|%[\w.()]+%|%(?:\(\w+\))?[sd]\b|__\w+__)"
 )
 _NOT_BUILT = re.compile(r"^//go:build ignore$", re.MULTILINE)
 
 
 def find_syntax_errors(edit: Edit) -> Iterator[Finding]:
-    """Raises `TooComplex`."""
+    """Find a syntax error that the old text did not have. Raises `TooComplex`."""
     if not edit.comparable or edit.new is None:
         return
     language = language_of(edit.path)
@@ -47,10 +41,10 @@ def find_syntax_errors(edit: Edit) -> Iterator[Finding]:
 def syntax_finding(
     edit: Edit, what: str, fault: Fault, *, inferred: bool = False
 ) -> Iterator[Finding]:
-    """None for a file that is not meant to parse. `inferred`: the parser is not the real one."""
+    """The finding, if the file is meant to parse. `inferred`: the parser is not the real one."""
     if _is_not_meant_to_parse(edit, fault):
         return
-    excuse = misreading(edit) or (DIALECT if fault.dialect else "")
+    excuse = decoding_doubt(edit) or (DIALECT if fault.dialect else "")
     doubt = excuse or fault.doubt or _doubt(edit)
     yield Finding(
         Severity.MINOR if excuse else Severity.MAJOR,
@@ -64,7 +58,7 @@ def syntax_finding(
     )
 
 
-def misreading(edit: Edit) -> str:
+def decoding_doubt(edit: Edit) -> str:
     """Why the text that we parse may not be the one that the language sees, as a sentence."""
     if edit.file.recoded:
         return RECODED
@@ -75,46 +69,52 @@ def misreading(edit: Edit) -> str:
 
 def _is_not_meant_to_parse(edit: Edit, fault: Fault) -> bool:
     path, text = edit.path, edit.new or ""
-    if stands_in(text) or (is_sample(path) and not edit.old):
+    if purpose.is_other_format(text) or (purpose.is_sample(path) and not edit.old):
         return True
     if suffix(path) not in ("yaml", "yml") and _FRONT_MATTER.match(text):
         return True  # a site generator renders it
     added = edit.added_text
-    if in_template_folder(path) and (is_template(path, added) or _BLANK.search(added)):
+    if purpose.in_template_folder(path) and (
+        purpose.is_template(path, added) or _PLACEHOLDER.search(added)
+    ):
         return True
     line = "".join(text.split("\n")[fault.line - 1 : fault.line])
     if suffix(path) not in READERS:
-        return is_template(path, line)
-    blank = _BLANK.search(line) or _BLANK_VALUE.search(re.sub(r'"[^"]*"', '""', line))
-    return bool(blank) or is_template(path, added)
+        return purpose.is_template(path, line)
+    placeholder = _PLACEHOLDER.search(line) or _PLACEHOLDER_VALUE.search(
+        re.sub(r'"[^"]*"', '""', line)
+    )
+    return bool(placeholder) or purpose.is_template(path, added)
 
 
 def _doubt(edit: Edit) -> str:
-    """Where a file lies says little once we know that it used to parse."""
+    """Why the file may be broken on purpose. Its path counts for less if it used to parse."""
     path, is_data = edit.path, suffix(edit.path) in READERS
-    if is_template(path, edit.added_text) or (is_data and _BLANK.search(edit.added_text)):
-        return "It may be a template, which is filled in before it is read."
+    if purpose.is_template(path, edit.added_text) or (
+        is_data and _PLACEHOLDER.search(edit.added_text)
+    ):
+        return purpose.MAY_BE_TEMPLATE
     if _NOT_BUILT.search(edit.new or ""):
         return "The build leaves this file out."
-    if is_sample(path) or (is_data and is_test(path)):
-        return "It may be a test's input, which is broken on purpose."
-    return "" if edit.old else doubt_from_path(path)
+    if purpose.is_sample(path) or (is_data and is_test(path)):
+        return purpose.MAY_BE_TEST_INPUT
+    return "" if edit.old else purpose.doubt_from_path(path)
 
 
 def _grammar_fault(edit: Edit, language: str) -> Fault | None:
-    """A grammar may be behind its language, so it is believed only when the brackets agree."""
+    """The fault that the grammar finds. It may be outdated, so the brackets must agree."""
     old, new = edit.old or "", edit.new or ""
     faults = Source(language, new).faults
     if not faults:
         return None
-    first = next((each for each in faults if _touches(edit, each.line, each.end_line)), faults[0])
+    first = next((each for each in faults if edit.adds_within(each.line, each.end_line)), faults[0])
     try:
         if message := unpaired(language, new):
             return None if unpaired(language, old) else Fault(first.line, message)
         if any(each.message.endswith((" }", " )", " ]")) for each in faults):
-            return None  # the grammar misses a bracket that is there, so it has lost its place
+            return None  # the grammar misses a bracket that is there, so it misread the file
     except CannotTell:
-        if pair := next((pair for pair in _BRACKETS if _upsets(pair, old, new)), None):
+        if pair := next((pair for pair in _BRACKETS if _unbalances(pair, old, new)), None):
             return Fault(
                 first.line,
                 f"`{pair[0]}` and `{pair[1]}` do not pair up",
@@ -126,10 +126,6 @@ def _grammar_fault(edit: Edit, language: str) -> Fault | None:
     return Fault(first.line, first.message, dialect=True)
 
 
-def _touches(edit: Edit, first: int, last: int) -> bool:
-    return not edit.added.isdisjoint(range(first, last + 1))
-
-
-def _upsets(pair: str, old: str, new: str) -> bool:
+def _unbalances(pair: str, old: str, new: str) -> bool:
     before, after = (text.count(pair[0]) - text.count(pair[1]) for text in (old, new))
     return after not in (0, before)

@@ -6,15 +6,15 @@ from collections.abc import Iterator
 from itertools import islice
 
 from impanel.change.kinds import is_test
-from impanel.context.clues import edited_lines
-from impanel.context.document import CALLABLES, Document, Matter, Passage, names_of, parts_of
-from impanel.context.files import FileCache
+from impanel.context.document import CALLABLES, Document, Passage, PassageKind, names_of, parts_of
+from impanel.context.facts import edited_lines
+from impanel.context.files import FileReader
 from impanel.context.offers import Background, Pick
 from impanel.context.paths import (
     CONVENTION_FILES,
     folder_of,
     folders_above,
-    is_chronicle,
+    is_changelog,
     module_of,
 )
 from impanel.context.request import ContextRequest
@@ -36,7 +36,7 @@ _CODE = re.compile(r"`([^`\n]+)`|\b(\w+_\w+|[a-z]+[A-Z]\w+)\b")
 def _pick_enclosing(request: ContextRequest) -> Iterator[Pick]:
     for file in request.files:
         document = request.changed.get(file.path)
-        if document and file.kind is not ChangeKind.ADDED and not is_chronicle(file.path):
+        if document and file.kind is not ChangeKind.ADDED and not is_changelog(file.path):
             yield from _around(file, document)
 
 
@@ -63,12 +63,12 @@ def _spans(document: Document, line: int) -> Iterator[tuple[int, int, str]]:
         else:
             yield outer.line, outer.line, reason
             yield line, line, reason
-    elif any(each.matter is Matter.CODE for each in document.passages_within(line, line)):
+    elif any(each.kind is PassageKind.CODE for each in document.passages_within(line, line)):
         yield line, line, "surrounds the change"
 
 
 def _scope(around: tuple[Definition, ...]) -> Definition | None:
-    """The outermost function, since inner ones use its variables; else the innermost type."""
+    """The definition to show: the outermost function, or else the innermost type."""
     functions = [each for each in around if each.kind in CALLABLES]
     others = [each for each in around if each.kind not in (SymbolKind.FIELD, SymbolKind.MODULE)]
     return functions[0] if functions else others[-1] if others else None
@@ -81,7 +81,7 @@ def _distance(passage: Passage, edited: list[int]) -> int:
 
 
 ENCLOSING = Background(
-    "enclosing", lambda request: 0.3 * bool(request.changed), _pick_enclosing, share=0.25
+    "enclosing", lambda request: 0.3 if request.changed else 0, _pick_enclosing, share=0.25
 )
 
 
@@ -89,10 +89,10 @@ def _pick_tests(request: ContextRequest) -> Iterator[Pick]:
     for document in request.documents:
         if not is_test(document.path):
             continue
-        own = module_of(document.path) in request.clues.modules
-        for passage, name in find_uses(request, document, request.clues.altered):
+        own = module_of(document.path) in request.facts.modules
+        for passage, name in find_uses(request, document, request.facts.altered):
             rarity = request.rarity(name)
-            if passage.matter is Matter.CODE and (own or rarity >= _RARE_IN_TESTS):
+            if passage.kind is PassageKind.CODE and (own or rarity >= _RARE_IN_TESTS):
                 relevance = (0.2 if own else 0.1) * rarity
                 for part in filter(request.is_unseen, _whole_test(document, passage)):
                     yield Pick(part, relevance * (1 if part == passage else 0.9), f"tests `{name}`")
@@ -106,32 +106,31 @@ def _whole_test(document: Document, passage: Passage) -> tuple[Passage, ...]:
 
 
 TESTS = Background(
-    "tests", lambda request: 0.15 * bool(request.clues.altered), _pick_tests, share=0.08
+    "tests", lambda request: 0.15 if request.facts.altered else 0, _pick_tests, share=0.08
 )
 
 
 def _pick_conventions(request: ContextRequest) -> Iterator[Pick]:
-    base, clues = request.change.base, request.clues
+    base, facts = request.change.base, request.facts
     if base is None:
         return
-    places = _places(request)
+    places = _convention_paths(request)
     paths = tuple(sorted({path for nearest_first in places for path in nearest_first}))
-    shelf = FileCache(PartOfTree(base.repository, base.id, paths), request.visible)
-    nearest = (path for each in places for path in islice(filter(shelf.offers, each), 1))
-    documents, _ = shelf.read(dict.fromkeys(nearest), _CONVENTION_BYTES)
-    request.skipped.extend(shelf.skipped())
-    names = clues.changed | clues.altered | clues.modules
-    topics = {
-        part for name in clues.altered | clues.modules | clues.folders for part in parts_of(name)
-    }
+    reader = FileReader(PartOfTree(base.repository, base.id, paths), request.visible)
+    nearest = (path for each in places for path in islice(filter(reader.can_read, each), 1))
+    documents, _ = reader.read(dict.fromkeys(nearest), _CONVENTION_BYTES)
+    request.skipped.extend(reader.skipped())
+    names = facts.changed | facts.altered | facts.modules
+    subjects = facts.altered | facts.modules | facts.folders
+    topics = {part for name in subjects for part in parts_of(name)}
     for document in documents:
         for passage in document.passages:
-            if pick := _bearing(passage, names, topics):
+            if pick := _pick_convention(passage, names, topics):
                 yield pick
 
 
-def _places(request: ContextRequest) -> list[list[str]]:
-    """For each changed folder and each kind of file, where it could stand."""
+def _convention_paths(request: ContextRequest) -> list[list[str]]:
+    """The paths at which each convention file may be, nearest first, for each changed folder."""
     chains = dict.fromkeys(tuple(folders_above(file.path)) for file in request.files)
     return [
         [folder + name for folder in (*chain, ".github/", "docs/")]
@@ -140,16 +139,15 @@ def _places(request: ContextRequest) -> list[list[str]]:
     ]
 
 
-def _bearing(passage: Passage, names: frozenset[str], topics: set[str]) -> Pick | None:
-    """A file for agents holds rules for code; one for contributors is mostly about process."""
-    quoted = names_of(" ".join(map("".join, _CODE.findall(passage.text)))) & names
-    if quoted:
+def _pick_convention(passage: Passage, names: frozenset[str], topics: set[str]) -> Pick | None:
+    """Pick a passage of a convention file if it names changed code or states a rule."""
+    if quoted := names_of(" ".join(map("".join, _CODE.findall(passage.text)))) & names:
         return Pick(passage, 0.2, f"a convention that names `{min(quoted)}`")
     if not _RULE.search(passage.text):
         return None
     if shared := topics & {part for word in passage.words for part in parts_of(word)}:
-        return Pick(passage, 0.1, f"a convention that speaks of `{min(shared)}`")
-    if passage.path.endswith("CONTRIBUTING.md"):
+        return Pick(passage, 0.1, f"a convention that mentions `{min(shared)}`")
+    if passage.path.endswith("CONTRIBUTING.md"):  # mostly about process, not code
         return None
     return Pick(passage, 0.05, f"a convention for {folder_of(passage.path) or 'the repository'}")
 

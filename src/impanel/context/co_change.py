@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from impanel.change.kinds import is_test
 from impanel.context.document import Passage
 from impanel.context.offers import Search, Signal
-from impanel.context.paths import is_chronicle, is_convention
+from impanel.context.paths import is_changelog, is_convention
 from impanel.context.request import ContextRequest
 from impanel.domain.text import count
 from impanel.git import GitError
@@ -16,68 +16,72 @@ from impanel.syntax import language_of
 
 _DEPTH = 2000  # commits looked through
 _COMMITS = 100  # of those that touch the changed files
-_PATCHES = 25  # of which so many are read line by line
-_LATELY = 40
-_FRESH = 0.2
+_PATCHES = 25  # of those, how many are read line by line
+_LAST_COMMITS = 40
+_RECENT = 0.2
 _PATHS = 200
-_SWEEPING = 30  # files in a commit that says nothing about any two of them
+_MOST_FILES = 30  # files in a commit that says nothing about any two of them
 _COMPANIONS = 12
 _COMPANION_BYTES = 500_000
 _SHORTEST_LINE = 16
 
 
-def _look(request: ContextRequest) -> Iterator[Signal]:
-    """From the base backwards, so that neither the change nor what came after it is seen."""
-    repository, base = request.shelf.tree.repository, request.change.subject.base_commit
+def _find_co_changes(request: ContextRequest) -> Iterator[Signal]:
+    """Search the history from the base backwards, so that the change itself is not seen."""
+    repository, base = request.reader.tree.repository, request.change.subject.base_commit
     if repository.is_shallow():
         request.skipped.append("history beyond this shallow clone")
     if base is None:
         return
     paths = [file.old_path or file.path for file in request.files]
-    telling = [path for path in paths if language_of(path)] or paths
+    code = [path for path in paths if language_of(path)] or paths
     earlier = recent_commits(repository, base, _DEPTH)
-    yield from _companions(request, _focused(files_changed(repository, earlier, telling[:_PATHS])))
-    yield from _fresh(request, _focused(files_changed(repository, earlier[:_LATELY])))
+    yield from _companions(
+        request, _small_commits(files_changed(repository, earlier, code[:_PATHS]))
+    )
+    yield from _recently_edited(
+        request, _small_commits(files_changed(repository, earlier[:_LAST_COMMITS]))
+    )
 
 
-def _focused(commits: Iterable[PastCommit]) -> list[PastCommit]:
-    return [commit for commit in commits if len(commit.paths) <= _SWEEPING][:_COMMITS]
+def _small_commits(commits: Iterable[PastCommit]) -> list[PastCommit]:
+    return [commit for commit in commits if len(commit.paths) <= _MOST_FILES][:_COMMITS]
 
 
 def _companions(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:
     together = Counter(path for commit in commits for path in commit.paths)
-    ties = _ties(commits)
-    others = [path for path in ties if path not in request.changed and _may_accompany(path)]
-    closest = sorted(others, key=lambda path: (-ties[path], path))[:_COMPANIONS]
-    documents, _ = request.shelf.read(closest, _COMPANION_BYTES)
+    coupling = _coupling(commits)
+    others = [path for path in coupling if path not in request.changed and _may_accompany(path)]
+    closest = sorted(others, key=lambda path: (-coupling[path], path))[:_COMPANIONS]
+    documents, _ = request.reader.read(closest, _COMPANION_BYTES)
     written = _written(request, commits[:_PATCHES], [document.path for document in documents])
     for document in documents:
         path = document.path
         reason = f"changed together with these files in {count(together[path], 'earlier commit')}"
-        habit = 0 if language_of(path) else (together[path] - 1) / (len(commits) + 1)
+        frequency = 0 if language_of(path) else (together[path] - 1) / (len(commits) + 1)
         for passage in request.passages_of(document):
-            yield Signal(passage, "changes together", ties[path], reason)
-            if habit:
-                yield Signal(passage, "habit", habit, reason)
+            yield Signal(passage, "changes together", coupling[path], reason)
+            if frequency:
+                yield Signal(passage, "usually changes too", frequency, reason)
             if recency := _recency(passage, written):
                 yield Signal(passage, "written together", recency, reason)
 
 
-def _fresh(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:
-    """Work comes in runs: what the last few commits edited is often part of the same task."""
-    heat: dict[str, float] = defaultdict(float)
+def _recently_edited(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:
+    """Find what the last few commits edited, which is often part of the same task."""
+    activity: dict[str, float] = defaultdict(float)
     for rank, commit in enumerate(commits):
         for path in commit.paths:
-            heat[path] += 1 / (1 + rank / 5) / math.sqrt(len(commit.paths))
-    documents = [each for each in request.documents if each.path in heat and each.source]
+            activity[path] += 1 / (1 + rank / 5) / math.sqrt(len(commit.paths))
+    documents = [each for each in request.documents if each.path in activity and each.source]
     written = _written(request, commits[:_PATCHES], [document.path for document in documents])
-    reason, names = "written shortly before the change", request.clues.all_names
+    reason, names = "written shortly before the change", request.facts.all_names
     for document in documents:
-        warmth = math.log1p(heat[document.path])
+        strength = math.log1p(activity[document.path])
         for passage in request.passages_of(document):
-            yield Signal(passage, "edited lately", warmth, reason, supporting=True)
+            yield Signal(passage, "edited lately", strength, reason, supporting=True)
             if recency := _recency(passage, written):
-                alone = recency >= _FRESH and not passage.words.isdisjoint(names)
+                alone = recency >= _RECENT and not passage.words.isdisjoint(names)
                 yield Signal(passage, "written lately", recency, reason, supporting=not alone)
 
 
@@ -87,11 +91,11 @@ def _recency(passage: Passage, written: Mapping[str, Mapping[str, float]]) -> fl
 
 
 def _may_accompany(path: str) -> bool:
-    return not (is_test(path) or is_chronicle(path) or is_convention(path))
+    return not (is_test(path) or is_changelog(path) or is_convention(path))
 
 
-def _ties(commits: Sequence[PastCommit]) -> dict[str, float]:
-    """From 0 to 1 for each file. Recent commits count for more, and so do small ones."""
+def _coupling(commits: Sequence[PastCommit]) -> dict[str, float]:
+    """How closely each file goes with the changed ones, 0 to 1. New, small commits count more."""
     weights = [1 / (1 + rank / 10) for rank in range(len(commits))]
     shares: dict[str, float] = defaultdict(float)
     for commit, weight in zip(commits, weights, strict=True):
@@ -106,7 +110,7 @@ def _written(
     """For each file, the lines that these commits wrote, by how recent and how small each was."""
     written: dict[str, dict[str, float]] = defaultdict(dict)
     try:
-        patches = lines_added(request.shelf.tree.repository, [each.id for each in commits], paths)
+        patches = lines_added(request.reader.tree.repository, [each.id for each in commits], paths)
     except GitError as error:  # a partial clone knows which files changed, but not how
         request.skipped.append(f"the lines that earlier commits wrote: {error}")
         return written
@@ -120,4 +124,4 @@ def _written(
     return written
 
 
-CO_CHANGE = Search("co-change", lambda request: 0.8, _look)
+CO_CHANGE = Search("co-change", lambda request: 0.8, _find_co_changes)

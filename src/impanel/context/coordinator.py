@@ -44,7 +44,7 @@ class CoordinationResult(Generic[F]):
 
 
 class StrategyCoordinator:
-    """Remembers failures from one call to the next. Threads may share it."""
+    """Runs strategies, and remembers their failures between calls. Threads may share it."""
 
     def __init__(self, config: CoordinatorConfig | None = None) -> None:
         self.config = config or CoordinatorConfig()
@@ -56,24 +56,19 @@ class StrategyCoordinator:
     ) -> CoordinationResult[F]:
         config = self.config
         named = {strategy.name: strategy for strategy in strategies}
-        broken = [name for name in named if self._is_open(name)]
-        asked = {name: partial(_confidence, named[name], request) for name in named}
-        confidences, unsure = _race(
-            {name: ask for name, ask in asked.items() if name not in broken},
-            config.executor_timeout,
-        )
+        broken = [name for name in named if self._is_suspended(name)]
+        asks = {n: partial(_confidence, named[n], request) for n in named if n not in broken}
+        confidences, unrated = _run_in_threads(asks, config.executor_timeout)
         shares = allocate(
             confidences, budget, config.min_useful_budget, config.per_strategy_max_cap
         )
-        found, failed = _race(
-            {name: partial(_retrieve, named[name], request, shares[name]) for name in shares},
-            config.executor_timeout,
-        )
-        self._record(succeeded=found, failed=unsure | failed)
+        searches = {name: partial(_retrieve, named[name], request, shares[name]) for name in shares}
+        found, failed = _run_in_threads(searches, config.executor_timeout)
+        self._record(succeeded=found, failed=unrated | failed)
         fragments = [fragment for offered in found.values() for fragment in offered]
-        return CoordinationResult(fragments, list(found), shares, broken, unsure | failed)
+        return CoordinationResult(fragments, list(found), shares, broken, unrated | failed)
 
-    def _is_open(self, name: str) -> bool:
+    def _is_suspended(self, name: str) -> bool:
         count, last = self._failures.get(name, (0, -math.inf))
         cooling = time.monotonic() - last < self.config.circuit_breaker_cooldown
         return count >= self.config.circuit_breaker_threshold and cooling
@@ -98,10 +93,10 @@ def _retrieve(strategy: Strategy[F], request: Any, budget: int) -> list[F]:
     return list(strategy.retrieve(request, budget))
 
 
-def _race(
+def _run_in_threads(
     jobs: Mapping[str, Callable[[], T]], timeout: float
 ) -> tuple[dict[str, T], dict[str, str]]:
-    """What each job returned in time, and why the others did not, both in the order given."""
+    """Run the jobs in threads. Returns the results in time, and why each other job gave none."""
     results: dict[str, T] = {}
     errors: dict[str, str] = {}
 
@@ -111,7 +106,7 @@ def _race(
         except Exception as error:  # noqa: BLE001 - reported as this strategy's failure
             errors[name] = f"{type(error).__name__}: {error}"
 
-    # Not an executor: its threads are joined at exit, so a job that hangs would keep us alive.
+    # Not an executor: its threads are joined at exit, so a job that hangs would block the exit.
     threads = [threading.Thread(target=run, args=(name,), daemon=True) for name in jobs]
     deadline = time.monotonic() + timeout
     for thread in threads:
@@ -126,7 +121,7 @@ def _race(
 def allocate(
     confidences: Mapping[str, float], budget: int, minimum: int, cap: int | None
 ) -> dict[str, int]:
-    """Whole shares in proportion to confidence, each between `minimum` and `cap`."""
+    """Share a budget in proportion to confidence, each share between `minimum` and `cap`."""
     weights = {name: Fraction(weight) for name, weight in confidences.items() if weight > 0}
     while weights:
         shares = _whole(_capped(weights, budget, budget if cap is None else cap))

@@ -1,4 +1,4 @@
-"""A text file as passages and words. All strategies rank the same passages, so they can agree."""
+"""A text file cut into passages and words. All strategies rank the same passages."""
 
 import re
 from bisect import bisect_left, bisect_right
@@ -14,17 +14,18 @@ from impanel.syntax import Definition, Source, SymbolKind, parse
 _SEPARATORS = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "_" else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]{3,}(?![a-z])|[A-Z]?[a-z]{2,}")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
-_EMPTY_WORDS = """
+_STOP_WORD_TEXT = """
     and are but can for from has have into its may not should that the then this was when which will
     with you async await bool boolean break case catch class const continue def elif else end export
     extends false False final func function impl import int let mut new nil None null package pass
     private protected pub public raise return self Self static str string String struct throw true
     True try type use using var void while
 """
-_EMPTY = frozenset(_EMPTY_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_WORD_TEXT.split())
 
 Pair = tuple[str, str]
 CALLABLES = (SymbolKind.FUNCTION, SymbolKind.METHOD, SymbolKind.MACRO)
+VALUES = (SymbolKind.FIELD, SymbolKind.VARIABLE)
 
 _LARGEST = 520  # characters in a passage, unless one line has more
 _SMALLEST = 48
@@ -34,27 +35,27 @@ _CLOSING = re.compile(r"\s*([)\]}.]|end\b)")
 
 
 def words_of(text: str) -> frozenset[str]:
-    """Several times faster than a regular expression, and every candidate file passes here."""
+    """The words in a text. This is several times faster than a regular expression."""
     return frozenset(text.encode(errors="replace").translate(_SEPARATORS).decode().split())
 
 
 def names_of(text: str) -> frozenset[str]:
     """The words that are worth looking for elsewhere."""
-    return frozenset(word for word in words_of(text) - _EMPTY if 3 <= len(word) <= 100)
+    return frozenset(word for word in words_of(text) - _STOP_WORDS if 3 <= len(word) <= 100)
 
 
 @lru_cache(maxsize=65536)
 def parts_of(word: str) -> frozenset[str]:
-    """`max` and `header` for `maxHeaders` and for `MAX_HEADER`."""
-    return frozenset(part.lower().removesuffix("s") for part in _PART.findall(word)) - _EMPTY
+    """A name's lower-case parts: `max` and `header` for `maxHeaders` or `MAX_HEADER`."""
+    return frozenset(part.lower().removesuffix("s") for part in _PART.findall(word)) - _STOP_WORDS
 
 
 def pairs_of(text: str) -> set[Pair]:
-    """Neighbouring tokens. Copies of a line share most of them, whatever was renamed."""
+    """The pairs of adjacent tokens. Copies of a line share most, whatever was renamed."""
     return set(pairwise(_TOKEN.findall(text)))
 
 
-class Matter(Enum):
+class PassageKind(Enum):
     CODE = auto()
     COMMENT = auto()
     IMPORTS = auto()
@@ -67,7 +68,7 @@ class Passage:
     document: "Document" = field(repr=False)
     start_line: int
     end_line: int
-    matter: Matter = field(default=Matter.CODE, compare=False)
+    kind: PassageKind = field(default=PassageKind.CODE, compare=False)
 
     @property
     def path(self) -> str:
@@ -108,26 +109,26 @@ class Document:
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
-        """In order, with no gap and no overlap."""
-        matters = self._matters()
+        """The file's passages in order, with no gap and no overlap."""
+        kinds = self._line_kinds()
         end = len(self.lines) + 1
         cuts = {1, end}
-        cuts.update(n for n, (one, other) in enumerate(pairwise(matters), 2) if one is not other)
+        cuts.update(n for n, (one, other) in enumerate(pairwise(kinds), 2) if one is not other)
         for each in self.definitions:
-            if (
-                each.kind not in (SymbolKind.FIELD, SymbolKind.VARIABLE)
-                and each.end_line > each.start_line
-            ):
+            if each.kind not in VALUES and each.end_line > each.start_line:
                 cuts.update((each.start_line, min(each.end_line + 1, end)))
-        stretches = pairwise(sorted({1} | {self._next_written(cut) for cut in cuts}))
+        stretches = pairwise(sorted({1} | {self._next_non_blank(cut) for cut in cuts}))
         pieces = (piece for start, stop in stretches for piece in self._cut(start, stop))
         return tuple(
-            Passage(self, start, stop - 1, matters[self._core(start, stop) - 1])
+            Passage(self, start, stop - 1, kinds[self._longest_line(start, stop) - 1])
             for start, stop in self._joined(pieces)
         )
 
+    def passage_at(self, line: int) -> Passage:
+        return self.passages_within(line, line)[0]
+
     def passages_within(self, start_line: int, end_line: int) -> tuple[Passage, ...]:
-        """Those that hold any of these lines."""
+        """The passages that hold any of these lines."""
         starts = self._starts
         first = max(bisect_right(starts, start_line) - 1, 0)
         return self.passages[first : bisect_left(starts, end_line + 1)]
@@ -136,26 +137,26 @@ class Document:
     def _starts(self) -> list[int]:
         return [passage.start_line for passage in self.passages]
 
-    def _matters(self) -> list[Matter]:
+    def _line_kinds(self) -> list[PassageKind]:
         if not self.source:
-            return [Matter.CODE] * len(self.lines)
-        matters = []
+            return [PassageKind.CODE] * len(self.lines)
+        kinds = []
         for commented, run in groupby(_COMMENT.match(line) is not None for line in self.lines):
             length = len(list(run))
             apart = commented and length >= _LONG_COMMENT
-            matters += [Matter.COMMENT if apart else Matter.CODE] * length
+            kinds += [PassageKind.COMMENT if apart else PassageKind.CODE] * length
         for each in self.source.imports:
-            for number in range(each.start_line, min(each.end_line, len(matters)) + 1):
-                matters[number - 1] = Matter.IMPORTS
-        return matters
+            for number in range(each.start_line, min(each.end_line, len(kinds)) + 1):
+                kinds[number - 1] = PassageKind.IMPORTS
+        return kinds
 
-    def _next_written(self, number: int) -> int:
+    def _next_non_blank(self, number: int) -> int:
         while number <= len(self.lines) and not self.lines[number - 1].strip():
             number += 1
         return number
 
-    def _core(self, start: int, stop: int) -> int:
-        """The line that says what a piece is: its longest."""
+    def _longest_line(self, start: int, stop: int) -> int:
+        """The longest line of a piece, which decides its kind."""
         return max(range(start, stop), key=lambda number: len(self.lines[number - 1]))
 
     def _cut(self, start: int, stop: int) -> Iterator[tuple[int, int]]:
@@ -164,18 +165,18 @@ class Document:
             while reach < stop and (size := size + len(self.lines[reach - 1]) + 1) < _LARGEST:
                 reach += 1
             if reach < stop:
-                reach = min(range(reach, (start + reach) // 2, -1), key=self._cohesion)
-            reach = min(self._next_written(reach), stop)
+                reach = min(range(reach, (start + reach) // 2, -1), key=self._cut_cost)
+            reach = min(self._next_non_blank(reach), stop)
             yield start, reach
             start = reach
 
-    def _cohesion(self, number: int) -> tuple[bool, bool, int]:
-        """How much a line needs the one before: least at a paragraph or a shallow statement."""
+    def _cut_cost(self, number: int) -> tuple[bool, bool, int]:
+        """The cost of a cut before this line: lowest after a blank line, or at a small indent."""
         line, follows_text = self.lines[number - 1], bool(self.lines[number - 2].strip())
         return bool(_CLOSING.match(line)), follows_text, len(line) - len(line.lstrip())
 
     def _joined(self, pieces: Iterator[tuple[int, int]]) -> list[tuple[int, int]]:
-        """A piece too small to stand alone joins the next, or the last if it only ends that."""
+        """Join each small piece to the next, or to the previous if it only closes that one."""
         joined: list[tuple[int, int]] = []
         for start, stop in pieces:
             ends = stop > len(self.lines) or _CLOSING.match(self.lines[start - 1])

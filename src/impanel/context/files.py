@@ -22,8 +22,8 @@ _SAMPLE = 8000
 Visible = Callable[[str], bool]
 
 
-class FileCache:
-    """Threads may share it."""
+class FileReader:
+    """Reads a tree's visible text files as documents. Threads may share it."""
 
     # By path and blob hash, so that shards that are gathered together parse a file once.
     _parsed: ClassVar[WeakValueDictionary[tuple[str, str], Document]] = WeakValueDictionary()
@@ -34,12 +34,12 @@ class FileCache:
         self._visible = visible
         self._unread: dict[str, str] = {}
 
-    def offers(self, path: str) -> bool:
+    def can_read(self, path: str) -> bool:
         return self.tree.has_file(path) and not is_binary_kind(path) and self._visible(path)
 
     def read(self, paths: Iterable[str], max_bytes: int) -> tuple[list[Document], bool]:
         """The first documents among `paths` that fit `max_bytes`, and whether those were all."""
-        waiting = filter(self.offers, paths)  # lazily, since few of a large tree's are reached
+        waiting = filter(self.can_read, paths)  # lazily, since few of a large tree's are reached
         chosen: list[str] = []
         while batch := list(islice(waiting, _BATCH)):
             known = sizes(self.tree, batch)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
 
-BYTES_PER_TOKEN = 4
+from impanel.domain.calls import BYTES_PER_TOKEN
 
 
 class Depth(IntEnum):
@@ -17,7 +17,7 @@ class Depth(IntEnum):
 
 @dataclass(frozen=True)
 class ContextFragment:
-    """`uri` names a file or a symbol in one; a greater `depth` shows more of it."""
+    """A piece of context. `uri` names a file or symbol; a greater `depth` shows more of it."""
 
     uri: str
     content: str
@@ -42,7 +42,7 @@ class Fragment(ContextFragment):
 
 
 def count_tokens(text: str) -> int:
-    """An estimate, since each juror has a tokenizer of its own."""
+    """Estimate a text's tokens from its size in bytes."""
     return len(text.encode(errors="replace")) // BYTES_PER_TOKEN
 
 
@@ -76,7 +76,7 @@ class FusionEngine:
         distinct = _distinct(sizeable)
         deepest = _deepest(distinct)
         packed = pack(sorted(deepest, key=_rank), budget)
-        kept = _guard(packed, budget) if self.config.overage_guard_enabled else packed
+        kept = _trim_to_budget(packed, budget) if self.config.overage_guard_enabled else packed
         return FusionResult(
             fragments=kept,
             total_tokens=sum(map(_size, kept)),
@@ -106,7 +106,7 @@ def _size(fragment: ContextFragment) -> int:
 
 
 def _distinct(ranked: list[F]) -> list[F]:
-    """Of repeats, the deepest stays, and of those the most relevant."""
+    """Drop repeats, keeping the deepest, and of those the most relevant."""
     first: dict[tuple[str, str], F] = {}
     for fragment in sorted(ranked, key=lambda each: -each.depth):
         first.setdefault((fragment.uri, fragment.content), fragment)
@@ -118,7 +118,7 @@ def _deepest(fragments: list[F]) -> list[F]:
     return [each for each in fragments if each.depth == depths[each.uri]]
 
 
-def _guard(packed: list[F], budget: int) -> list[F]:
+def _trim_to_budget(packed: list[F], budget: int) -> list[F]:
     kept, total = list(packed), sum(map(_size, packed))
     while kept and total > budget:
         total -= _size(kept.pop())

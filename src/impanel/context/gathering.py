@@ -66,19 +66,19 @@ def gather(
         *(f"the {name} strategy: {cause}" for name, cause in found.failures.items()),
         *(f"the {name} strategy: it failed repeatedly" for name in found.circuit_broken),
         *sorted(set(request.skipped)),
-        *request.shelf.skipped(),
+        *request.reader.skipped(),
     ]
     fragments = assemble(found.fragments, request, redact or (lambda text, path: text))
     return Context(tuple(fragments), tuple(skipped))
 
 
 def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -> list[Fragment]:
-    likely = [each for each in _pooled(offers, request) if each.relevance >= MIN_RELEVANCE]
+    likely = [each for each in _merged(offers, request) if each.relevance >= MIN_RELEVANCE]
     likely.sort(key=lambda each: (-each.relevance, each.uri, each.passage.start_line))
 
     @cache
     def redacted(document: Document) -> list[str]:
-        """The whole file at once: a slice of a key would not be recognised as one."""
+        """Redact the whole file, since part of a key would not be recognised as one."""
         return split_lines(redact(document.text, document.path))
 
     shown = []
@@ -91,12 +91,12 @@ def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -
     return sorted(fragments, key=lambda each: (-each.relevance, each.path, each.start_line))
 
 
-def _pooled(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
-    """One offer for each passage. Evidence adds up; the plainest reason stands."""
+def _merged(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
+    """Merge the offers of each passage: add up their evidence, and keep the clearest reason."""
     by_passage: dict[tuple[Passage, int], list[Offer]] = defaultdict(list)
     for offer in offers:
         by_passage[offer.passage, offer.depth].append(offer)
-    pooled = []
+    merged = []
     for (passage, _), agreeing in by_passage.items():
         best = min(agreeing, key=lambda each: each.vagueness)
         if not best.reason:
@@ -104,16 +104,15 @@ def _pooled(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
         relevance = max(each.relevance for each in agreeing)
         if evidence := math.fsum(each.evidence for each in agreeing):
             relevance = max(relevance, probability(request.prior(passage) + evidence))
-        pooled.append(replace(best, relevance=relevance))
-    return pooled
+        merged.append(replace(best, relevance=relevance))
+    return merged
 
 
 def _runs(offers: Iterable[Offer]) -> list[list[Offer]]:
-    """Neighbours that one strategy chose become one fragment."""
+    """Group adjacent passages that one strategy chose. Each group becomes one fragment."""
     runs: list[list[Offer]] = []
     for offer in sorted(offers, key=lambda each: (each.passage.path, each.passage.start_line)):
-        last = runs[-1][-1] if runs else None
-        if last and _continues(last, offer):
+        if runs and _continues(runs[-1][-1], offer):
             runs[-1].append(offer)
         else:
             runs.append([offer])

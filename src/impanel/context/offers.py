@@ -1,4 +1,4 @@
-"""The two shapes of our strategies, and what they offer."""
+"""The two kinds of built-in strategy, and the passages that they offer."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
@@ -9,19 +9,19 @@ from impanel.context.fragments import ContextFragment, Depth, count_tokens, pack
 from impanel.context.request import ContextRequest
 from impanel.context.scoring import WEIGHTS, log_odds, probability
 
-_SIGNS = list(WEIGHTS)
-_FAINT = 0.4
+_FEATURES = list(WEIGHTS)
+_WEAK = 0.4
 
 
 class Signal(NamedTuple):
-    """One sign, of those in `odds.WEIGHTS`, that a passage matters."""
+    """Evidence that a passage matters. `feature` is a key of `scoring.WEIGHTS`."""
 
     passage: Passage
-    sign: str
+    feature: str
     strength: float
     reason: str
     depth: Depth = Depth.EXCERPT
-    supporting: bool = False  # strengthens other signs, but is no reason alone to show the passage
+    supporting: bool = False  # adds to other signals, but is no reason alone to show the passage
 
 
 class Pick(NamedTuple):
@@ -32,42 +32,42 @@ class Pick(NamedTuple):
 
 @dataclass(frozen=True, kw_only=True)
 class Offer(ContextFragment):
-    """`evidence` is what it adds to the passage's log-odds. The text is not yet redacted."""
+    """A passage that a strategy proposes, not yet redacted. `evidence` adds to its log-odds."""
 
     passage: Passage
     strategy: str
     reason: str  # empty if it only supports others
     evidence: float
-    vagueness: int  # of the reason
+    vagueness: int  # of the reason: the lowest is the one shown
 
 
 @dataclass(frozen=True)
 class Search:
-    """Looks for code that the change may have forgotten. Searches compete, and corroborate."""
+    """A strategy that looks for code which the change forgot. All searches' evidence adds up."""
 
     name: str
     confidence: Callable[[ContextRequest], float]
-    look: Callable[[ContextRequest], Iterable[Signal]]
+    find: Callable[[ContextRequest], Iterable[Signal]]
 
     def retrieve(self, request: ContextRequest, budget: int) -> list[Offer]:
         seen: dict[tuple[Passage, Depth], list[Signal]] = {}
-        for sighting in self.look(request):
-            if request.is_unseen(sighting.passage):
-                seen.setdefault((sighting.passage, sighting.depth), []).append(sighting)
+        for signal in self.find(request):
+            if request.is_unseen(signal.passage):
+                seen.setdefault((signal.passage, signal.depth), []).append(signal)
         offers = []
-        for (passage, depth), sightings in seen.items():
-            sightings.sort(key=lambda each: each.strength)
-            evidence = log_odds({each.sign: each.strength for each in sightings})
-            plainest = min(sightings, key=_vagueness)
-            reason = "" if plainest.supporting else plainest.reason
+        for (passage, depth), signals in seen.items():
+            signals.sort(key=lambda each: each.strength)
+            evidence = log_odds({each.feature: each.strength for each in signals})
+            clearest = min(signals, key=_vagueness)
+            reason = "" if clearest.supporting else clearest.reason
             pick = Pick(passage, probability(request.prior(passage) + evidence), reason)
-            offers.append(_offer(pick, self.name, depth, evidence, _vagueness(plainest)))
+            offers.append(_offer(pick, self.name, depth, evidence, _vagueness(clearest)))
         return _best(offers, budget)
 
 
 @dataclass(frozen=True)
 class Background:
-    """Picks what helps to understand the change, in a fixed share of the whole budget at most."""
+    """A strategy that picks what helps to understand the change, within a share of the budget."""
 
     name: str
     confidence: Callable[[ContextRequest], float]
@@ -82,22 +82,21 @@ class Background:
 
 
 def tokens_of(text: str) -> int:
-    """Rounded up, with room for the line feed that joins a passage to the next."""
+    """A passage's tokens, rounded up to allow for the line feed that joins it to the next."""
     return count_tokens(text) + 1
 
 
-def _vagueness(sighting: Signal) -> int:
-    tier = 2 if sighting.supporting else sighting.strength < _FAINT
-    return tier * len(_SIGNS) + _SIGNS.index(sighting.sign)
+def _vagueness(signal: Signal) -> int:
+    tier = 2 if signal.supporting else 1 if signal.strength < _WEAK else 0
+    return tier * len(_FEATURES) + _FEATURES.index(signal.feature)
 
 
 def _offer(
     pick: Pick, strategy: str, depth: Depth, evidence: float = 0, vagueness: int = 0
 ) -> Offer:
     passage = pick.passage
-    node = passage.document.passages_within(passage.start_line, passage.start_line)[0]
     return Offer(
-        f"{passage.path}#L{node.start_line}",
+        f"{passage.path}#L{passage.document.passage_at(passage.start_line).start_line}",
         passage.text,
         tokens_of(passage.text),
         pick.relevance,

@@ -8,19 +8,19 @@ from impanel.syntax import family_of
 CONVENTION_FILES = ("AGENTS.md", "CLAUDE.md", "CONTRIBUTING.md")
 
 _TEST_MARK = re.compile(r"^test_|[_-](test|spec)s?$|Tests?$")
-_ASIDE = re.compile(r"(^|/)(_?examples?|samples?|bench\w*|docs?)/")
-_CHRONICLE = re.compile(r"(^|/)(change(s|log)|history|news|releases?)(\.(md|rst|txt))?$", re.I)
+_EXAMPLE_OR_MANUAL = re.compile(r"(^|/)(_?examples?|samples?|bench\w*|docs?)/")
+_CHANGELOG = re.compile(r"(^|/)(change(s|log)|history|news|releases?)(\.(md|rst|txt))?$", re.I)
 _NAMED_BY_FOLDER = ("index", "mod", "lib", "__init__")
 
 
-def is_aside(path: str) -> bool:
-    """Examples, benchmarks and manuals: nothing depends on them."""
-    return _ASIDE.search(path) is not None
+def is_example_or_manual(path: str) -> bool:
+    """Whether it is an example, a benchmark or a manual, on which no code depends."""
+    return _EXAMPLE_OR_MANUAL.search(path) is not None
 
 
-def is_chronicle(path: str) -> bool:
-    """A change log names old things rightly, and changes with everything."""
-    return _CHRONICLE.search(path) is not None
+def is_changelog(path: str) -> bool:
+    """Whether it is a changelog, which rightly keeps old names and changes with everything."""
+    return _CHANGELOG.search(path) is not None
 
 
 def is_convention(path: str) -> bool:
@@ -32,18 +32,18 @@ def folder_of(path: str) -> str:
 
 
 def folders_above(path: str) -> list[str]:
-    """Nearest first, each with its slash; the root is empty."""
+    """The folders that hold a path, nearest first, each with its slash; the root is empty."""
     steps = path.split("/")[:-1]
     return ["".join(f"{step}/" for step in steps[:count]) for count in range(len(steps), -1, -1)]
 
 
-def tongue_of(path: str) -> str:
-    """The same for files whose names can mean the same things."""
+def language_family(path: str) -> str:
+    """The file's family of languages, or its suffix if it has no grammar."""
     return family_of(path) or splitext(path)[1]
 
 
 def module_of(path: str) -> str:
-    """What other code calls the file. A test has the name of what it tests."""
+    """The name by which other code imports the file. A test has the name of what it tests."""
     folder, _, name = path.rpartition("/")
     stem = name.partition(".")[0]
     if stem in _NAMED_BY_FOLDER and folder:

@@ -1,25 +1,25 @@
 """How likely a passage is to need an edit that the change forgot.
 
-Each sign adds its weight, times its strength, to the log-odds. The weights were set by judgement,
-then moved towards a logistic fit on real commits. Those marked * serve reviews in ways that
-`benchmarks/forgotten_edit.py` cannot see.
+Each feature adds its weight, times its strength, to the log-odds. The weights were set by
+judgement, then moved towards a logistic fit on real commits. Those marked * serve reviews in ways
+that `benchmarks/forgotten_edit.py` cannot see.
 """
 
 import math
 from collections.abc import Mapping
 
 from impanel.change.kinds import is_test
-from impanel.context.clues import Clues
-from impanel.context.paths import folder_of, is_aside, module_of, tongue_of
+from impanel.context.facts import ChangeFacts
+from impanel.context.paths import folder_of, is_example_or_manual, language_family, module_of
 
-Signs = Mapping[str, float]
+Features = Mapping[str, float]
 
 BASE = -8.3
 WEIGHTS = {
-    # Where the passage stands, and what it is
+    # Where the passage is, and what it is
     "same folder": 0.6,
     "other language": -3.0,
-    "aside": -1.6,
+    "example or manual": -1.6,
     "test": -2.5,
     "its tests changed": 1.0,
     "named by the change": 0.7,
@@ -48,7 +48,7 @@ WEIGHTS = {
     "in used function": 0.3,
     "in tested class": 1.1,
     "in used class": 0.3,
-    "habit": 6.0,  # *
+    "usually changes too": 6.0,  # *
     "removed phrase": 1.9,
     "like removed": 0.9,
     "mentions": 1.7,
@@ -60,24 +60,20 @@ WEIGHTS = {
 }
 
 
-def log_odds(signs: Signs) -> float:
-    return math.fsum(WEIGHTS[sign] * strength for sign, strength in signs.items())
+def log_odds(features: Features) -> float:
+    return math.fsum(WEIGHTS[feature] * strength for feature, strength in features.items())
 
 
 def probability(odds: float) -> float:
     return 1 / (1 + math.exp(-BASE - odds))
 
 
-def place_signs(path: str, clues: Clues) -> dict[str, float]:
+def path_features(path: str, facts: ChangeFacts) -> dict[str, float]:
     return {
-        "same folder": folder_of(path) in clues.folders,
-        "other language": tongue_of(path) not in clues.tongues,
-        "aside": is_aside(path) and folder_of(path) not in clues.folders,
+        "same folder": folder_of(path) in facts.folders,
+        "other language": language_family(path) not in facts.families,
+        "example or manual": is_example_or_manual(path) and folder_of(path) not in facts.folders,
         "test": is_test(path),
-        "named by the change": module_of(path) in clues.changed,
-        "its tests changed": not is_test(path) and module_of(path) in clues.tested_modules,
+        "named by the change": module_of(path) in facts.changed,
+        "its tests changed": not is_test(path) and module_of(path) in facts.tested_modules,
     }
-
-
-def place_odds(path: str, clues: Clues) -> float:
-    return log_odds(place_signs(path, clues))

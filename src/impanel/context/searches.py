@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from posixpath import basename
 
-from impanel.context.clues import Names
-from impanel.context.document import CALLABLES, Document, Pair, Passage, names_of, pairs_of
+from impanel.context.document import CALLABLES, VALUES, Document, Pair, Passage, names_of, pairs_of
+from impanel.context.facts import Names
 from impanel.context.fragments import Depth
 from impanel.context.offers import Search, Signal
 from impanel.context.request import ContextRequest
@@ -28,26 +28,26 @@ def find_uses(
         yield from ((passage, name) for passage, some in held for name in sorted(some))
     elif names:
         for use in document.source.references(names):
-            yield document.passages_within(use.line, use.line)[0], use.name
+            yield document.passage_at(use.line), use.name
 
 
 def _find_references(request: ContextRequest) -> Iterator[Signal]:
-    clues = request.clues
-    signs = dict.fromkeys(clues.superseded, ("uses superseded", "which has a new variant"))
-    signs |= dict.fromkeys(clues.rewritten, ("uses rewritten", "whose body changed"))
-    signs |= dict.fromkeys(clues.redeclared, ("uses redeclared", "whose declaration changed"))
-    signs |= dict.fromkeys(clues.vanished, ("uses vanished", "which the change removed"))
+    facts = request.facts
+    features = dict.fromkeys(facts.superseded, ("uses superseded", "which has a new variant"))
+    features |= dict.fromkeys(facts.rewritten, ("uses rewritten", "whose body changed"))
+    features |= dict.fromkeys(facts.redeclared, ("uses redeclared", "whose declaration changed"))
+    features |= dict.fromkeys(facts.vanished, ("uses vanished", "which the change removed"))
     for document in request.documents:
-        for passage, name in find_uses(request, document, frozenset(signs)):
-            sign, how = signs[name]
-            yield Signal(passage, sign, request.rarity(name), f"uses `{name}`, {how}")
+        for passage, name in find_uses(request, document, frozenset(features)):
+            feature, how = features[name]
+            yield Signal(passage, feature, request.rarity(name), f"uses `{name}`, {how}")
         yield from _overrides(request, document)
         yield from _mentions(request, document)
     yield from _loaders(request)
 
 
 def _overrides(request: ContextRequest, document: Document) -> Iterator[Signal]:
-    altered = request.clues.altered
+    altered = request.facts.altered
     for each in document.definitions:
         if each.kind in CALLABLES and each.name in altered and not each.local:
             reason = f"another `{each.name}`, which may override or mirror the changed one"
@@ -56,27 +56,25 @@ def _overrides(request: ContextRequest, document: Document) -> Iterator[Signal]:
 
 
 def _mentions(request: ContextRequest, document: Document) -> Iterator[Signal]:
-    """Strings and comments name things too, and not every name has a definition."""
-    clues, passages = request.clues, request.passages_of(document)
-    changed = clues.changed | clues.vanished | clues.in_prose
+    """Find the changed names anywhere in the text, strings and comments included."""
+    facts, passages = request.facts, request.passages_of(document)
+    changed = facts.changed | facts.vanished | facts.in_prose
     for passage in passages:
         if shared := passage.words & changed:
             name = request.rarest(shared)
             rarity, reason = request.rarity(name), f"mentions `{name}`, as the changed lines do"
             yield Signal(passage, "mentions", rarity, reason, supporting=rarity < _RARE_MENTION)
-        if gone := passage.words & clues.vanished:
+        if gone := passage.words & facts.vanished:
             name = request.rarest(gone)
             reason = f"mentions `{name}`, which the change removed"
             yield Signal(passage, "mentions vanished", request.rarity(name), reason)
 
 
 def _loaders(request: ContextRequest) -> Iterator[Signal]:
-    """Code that names a changed template, query or other file that no import leads to."""
+    """Find code that names a changed template, query or other file that no import leads to."""
     paths = [file.old_path or file.path for file in request.files]
-    names = sorted(
-        {basename(path) for path in paths if "." in basename(path) and not language_of(path)}
-    )
-    for name in names[:_FILE_NAMES]:
+    names = {basename(path) for path in paths if "." in basename(path) and not language_of(path)}
+    for name in sorted(names)[:_FILE_NAMES]:
         naming = [each for each in request.passages if name in each.text and each.document.source]
         for passage in naming:
             yield Signal(passage, "names file", len(naming) ** -0.25, f"names the changed `{name}`")
@@ -86,8 +84,8 @@ REFERENCES = Search("references", lambda request: 1.0, _find_references)
 
 
 def _find_definitions(request: ContextRequest) -> Iterator[Signal]:
-    clues, called = request.clues, _called(request)
-    users = (("used", "change", clues.changed), ("tested", "changed tests", clues.in_tests))
+    facts, called = request.facts, _called(request)
+    users = (("used", "change", facts.changed), ("tested", "changed tests", facts.in_tests))
     for document in request.documents:
         for each in document.definitions:
             if each.local or each.kind is SymbolKind.MODULE:
@@ -105,7 +103,7 @@ def _called(request: ContextRequest) -> set[str]:
     for file in request.files:
         document, added = request.changed.get(file.path), {line.new for line in file.added()}
         if document and document.source and added:
-            uses = document.source.references(request.clues.added)
+            uses = document.source.references(request.facts.added)
             called |= {use.name for use in uses if use.called and use.line in added}
     return called
 
@@ -114,21 +112,20 @@ def _definition_signals(
     request: ContextRequest, document: Document, definition: Definition, how: str, reason: str
 ) -> Iterator[Signal]:
     rarity = request.rarity(definition.name)
-    sign = f"in {how} {'function' if definition.kind in CALLABLES else 'class'}"
+    feature = f"in {how} {'function' if definition.kind in CALLABLES else 'class'}"
     passages = document.passages_within(definition.line, definition.end_line)
     yield Signal(passages[0], "declares", rarity, reason)
-    if definition.kind not in (SymbolKind.FIELD, SymbolKind.VARIABLE):
-        yield from (Signal(passage, sign, rarity, reason) for passage in passages)
+    if definition.kind not in VALUES:
+        yield from (Signal(passage, feature, rarity, reason) for passage in passages)
 
 
 def _callee(
     request: ContextRequest, document: Document, definition: Definition
 ) -> Iterator[Signal]:
-    """A call cannot be checked without the signature, which is cheap where the body is not."""
-    head = document.passages_within(definition.line, definition.line)[0]
-    signature = Passage(
-        document, definition.line, min(definition.signature_end_line, head.end_line)
-    )
+    """Offer a called definition, and its signature alone, which costs fewer tokens."""
+    head = document.passage_at(definition.line)
+    last = min(definition.signature_end_line, head.end_line)
+    signature = Passage(document, definition.line, last)
     reason = f"defines `{definition.name}`, which the new lines call"
     rarity = request.rarity(definition.name)
     yield Signal(head, "called", rarity, reason)
@@ -139,18 +136,18 @@ DEFINITIONS = Search("definitions", lambda request: 0.8, _find_definitions)
 
 
 def _find_twins(request: ContextRequest) -> Iterator[Signal]:
-    clues = request.clues
-    removed, added = _pairs(clues.removed_lines), _pairs(clues.added_lines)
-    lost = _whole(clues.removed_lines) - _whole(clues.added_lines)
+    facts = request.facts
+    removed, added = _pairs(facts.removed_lines), _pairs(facts.added_lines)
+    lost = _whole(facts.removed_lines) - _whole(facts.added_lines)
     edited = removed | added
-    names = names_of("\n".join(clues.removed_lines + clues.added_lines))
+    names = names_of("\n".join(facts.removed_lines + facts.added_lines))
     sharing = {
         p: pairs_of(p.text) & edited for p in request.passages if not names.isdisjoint(p.words)
     }
-    holders = Counter(pair for pairs in sharing.values() for pair in pairs)
+    counts = Counter(pair for pairs in sharing.values() for pair in pairs)
 
     def likeness(pairs: set[Pair]) -> float:
-        return math.log1p(3 * math.fsum(1 / holders[pair] for pair in pairs))
+        return math.log1p(3 * math.fsum(1 / counts[pair] for pair in pairs))
 
     for passage, pairs in sharing.items():
         if not lost.isdisjoint(map(str.strip, passage.lines)):
@@ -162,7 +159,7 @@ def _find_twins(request: ContextRequest) -> Iterator[Signal]:
             passage, "like added", new, "looks like the new lines", supporting=new < _ALIKE
         )
         if gone := pairs - added:
-            rarity = min(holders[pair] for pair in gone) ** -0.5
+            rarity = min(counts[pair] for pair in gone) ** -0.5
             yield Signal(passage, "removed phrase", rarity, reason, supporting=rarity < 0.2)
 
 
@@ -174,4 +171,4 @@ def _whole(lines: Iterable[str]) -> set[str]:
     return {line for line in map(str.strip, lines) if len(line) >= _SHORTEST_LINE}
 
 
-TWINS = Search("twins", lambda request: 1.0 if request.clues.removed_lines else 0.5, _find_twins)
+TWINS = Search("twins", lambda request: 1.0 if request.facts.removed_lines else 0.5, _find_twins)

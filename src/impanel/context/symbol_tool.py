@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from impanel.change import PLACEHOLDER, redact
 from impanel.change.kinds import is_test
 from impanel.context.document import Document, words_of
-from impanel.context.files import FileCache, Visible
+from impanel.context.files import FileReader, Visible
 from impanel.git import GitError, Tree
 from impanel.git.search import files_holding
 from impanel.syntax import language_of
@@ -26,21 +26,21 @@ def find_symbol_tool(tree: Tree | Callable[[], Tree], visible: Visible = lambda 
         description="Find where a function, class or other name is defined, and the code that "
         "uses it. Comments and strings are left out. `Class.method` narrows the definitions.",
         parameters=object_schema("name", name={"type": "string", "minLength": 1, "maxLength": 200}),
-        function=lambda name: _find(FileCache(tree() if callable(tree) else tree, visible), name),
+        function=lambda name: _find(FileReader(tree() if callable(tree) else tree, visible), name),
         category="read",
         risk=ToolRiskProfile(sensitive_access=True),
     )
 
 
-def _find(shelf: FileCache, asked: str) -> str:
+def _find(reader: FileReader, asked: str) -> str:
     written = _NAME.fullmatch(asked.strip())
     if written is None:
         raise ToolError("give one identifier, such as `total` or `Cart.total`; search finds text")
     owner, name = written.groups()
     try:
-        holding = files_holding(shelf.tree, [name])
+        holding = files_holding(reader.tree, [name])
         holding.sort(key=lambda path: (not language_of(path), is_test(path), path))
-        originals, whole = shelf.read(holding, _BYTES)
+        originals, whole = reader.read(holding, _BYTES)
     except GitError as error:
         raise ToolError(str(error)) from None
     # git only proposes files. The answer rests on redacted text, so a guess cannot test a secret.
@@ -53,11 +53,10 @@ def _find(shelf: FileCache, asked: str) -> str:
         for path, each in owned or found
     ]
     uses = [use for document in documents for use in _uses(document, name)]
-    sections = [
-        _section("Definitions", definitions, MAX_DEFINITIONS),
-        _section("Uses", uses, MAX_USES),
-        *([] if whole else ["[more files hold this name than were read; try search with a path]"]),
-    ]
+    sections = [_section("Definitions", definitions, MAX_DEFINITIONS)]
+    sections.append(_section("Uses", uses, MAX_USES))
+    if not whole:
+        sections.append("[more files hold this name than were read; try search with a path]")
     return "\n\n".join(sections)
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from impanel.domain.phases import Phase
 
 MAX_ANSWER_BYTES = 4_000_000
+BYTES_PER_TOKEN = 4  # for estimates, since each model has its own tokenizer
 CUT_OFF_MARK = "(The answer was cut off for length.)"  # ends the text of such an answer
 
 _REASONING = r"(?s)\A\s*<(think|thinking|reasoning)>.*?(?:</\1>\s*|\Z)"

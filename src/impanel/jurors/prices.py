@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from impanel.config import Price
+from impanel.domain.calls import BYTES_PER_TOKEN
 
 _MILLION = 1_000_000
-_BYTES_PER_TOKEN = 4
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,7 +21,7 @@ class Tokens:
     @classmethod
     def estimated(cls, sent: int, received: int) -> "Tokens":
         """Estimate tokens from bytes, so that a juror that reports none does not look free."""
-        return cls(sent // _BYTES_PER_TOKEN, received // _BYTES_PER_TOKEN)
+        return cls(sent // BYTES_PER_TOKEN, received // BYTES_PER_TOKEN)
 
 
 @dataclass(frozen=True, slots=True)

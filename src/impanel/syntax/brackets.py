@@ -1,6 +1,6 @@
 """Whether brackets and quotes pair up, by a language's lexical rules alone.
 
-A grammar lags behind its language, and loses its place after an error. The rules for comments and
+A grammar lags behind its language, and misreads what follows an error. The rules for comments and
 literals hardly change, so this is a second opinion that does not share the grammar's mistakes.
 """
 
@@ -56,13 +56,13 @@ _TAG_TEXT = re.compile(
 _JSX_TEXT = re.compile(r"[^{}<>]*+(\{|</[\w\s$.:-]*+>|<)")
 _BEFORE_CONDITION = ("if", "for", "while")
 _BEFORE_OPERAND = (
-    *("await", "case", "default", "delete", "do", "else", "in", "instanceof", "new", "of"),
-    *("return", "throw", "typeof", "void", "yield"),
-)
+    "await", "case", "default", "delete", "do", "else", "in", "instanceof", "new", "of",
+    "return", "throw", "typeof", "void", "yield",
+)  # fmt: skip
 
 
 class CannotTell(Exception):
-    """The language, or something in this text, takes more than lexical rules to read."""
+    """Lexical rules are not enough for this language, or for this text."""
 
 
 class _Unpaired(Exception):
@@ -95,7 +95,7 @@ class _Nesting:
     def innermost(self) -> str:
         return self.open[-1][0] if self.open else ""
 
-    def meet(self, bracket: str, offset: int) -> None:
+    def add(self, bracket: str, offset: int) -> None:
         if bracket not in _OPENER:
             self.open.append((bracket, offset))
         elif not self.open:
@@ -120,7 +120,7 @@ def _read_plain(tokens: re.Pattern[str], nesting: _Nesting) -> None:
         if token["unclosed"]:
             raise nesting.never_closed(token[0], token.start())
         if token["bracket"]:
-            nesting.meet(token[0], token.start())
+            nesting.add(token[0], token.start())
 
 
 class _Script:
@@ -152,52 +152,52 @@ class _Script:
             self._previous = token[0]
 
     def _mark(self, mark: str, offset: int) -> bool:
-        """Take in a mark, and say whether it ends an operand."""
+        """Read a punctuation mark, and return whether it ends an operand."""
         nesting = self._nesting
         if mark in ("/*", '"', "'"):
             raise nesting.never_closed(mark, offset)
         if mark in _OPENER:
             ends_condition = bool(nesting.open) and nesting.open[-1][1] in self._conditions
-            nesting.meet(mark, offset)
+            nesting.add(mark, offset)
             return not ends_condition
         if mark == "/" and not self._after_operand:
             if self._jsx and self._text[offset - 1] == "<" and nesting.open:
-                raise nesting.never_closed(*nesting.open[-1])  # a closing tag in the midst of code
-            self._take(_REGEX)
+                raise nesting.never_closed(*nesting.open[-1])  # a closing tag in the middle of code
+            self._consume(_REGEX)
             return True
         if mark == "(" and self._previous in _BEFORE_CONDITION:
             self._conditions.add(offset)
         may_be_tag = mark == "<" and self._jsx and not self._after_operand
         if mark in ("(", "[", "{", "`") or (may_be_tag and _STARTS_TAG.match(self._text, self._at)):
-            nesting.meet(mark, offset)
+            nesting.add(mark, offset)
         return self._after_operand and mark in ("!", "++", "--")
 
     def _template(self) -> None:
-        end = self._take(_TEMPLATE_TEXT)[1]
+        end = self._consume(_TEMPLATE_TEXT)[1]
         if not end:
             raise EOFError
-        self._go_on("{" if end == "${" else None)
+        self._open_or_close("{" if end == "${" else None)
 
     def _tag(self) -> None:
-        end = self._take(_TAG_TEXT)[1]
+        end = self._consume(_TAG_TEXT)[1]
         if end == ">":
             self._nesting.open.pop()
-        self._go_on(end if end in ("{", ">") else None)
+        self._open_or_close(end if end in ("{", ">") else None)
 
     def _children(self) -> None:
-        end = self._take(_JSX_TEXT)[1]
-        self._go_on(end if end in ("{", "<") else None)
+        end = self._consume(_JSX_TEXT)[1]
+        self._open_or_close(end if end in ("{", "<") else None)
 
-    def _go_on(self, mark: str | None) -> None:
+    def _open_or_close(self, mark: str | None) -> None:
         """Open `mark`, or with None close the template, tag or element that we are in."""
         if mark:
-            self._nesting.meet(mark, self._at - 1)
+            self._nesting.add(mark, self._at - 1)
         else:
             self._nesting.open.pop()
         self._after_operand = mark is None
 
-    def _take(self, pattern: re.Pattern[str]) -> re.Match[str]:
-        """No match means that we took a division for a pattern, or type parameters for a tag."""
+    def _consume(self, pattern: re.Pattern[str]) -> re.Match[str]:
+        """Consume `pattern`. If it fails, a `/` or `<` was misread, so raise `CannotTell`."""
         found = pattern.match(self._text, self._at)
         if found is None:
             raise CannotTell

@@ -42,13 +42,13 @@ def language_of(path: str) -> str | None:
 
 
 def family_of(path: str) -> str | None:
-    """The same for files that can use each other's names, such as JavaScript and TypeScript."""
+    """The group of languages that share names with this file's, such as "ecmascript"."""
     language = language_of(path)
     return _GRAMMARS[language].queries[0] if language else None
 
 
-def respelt(language: str, data: bytes) -> bytes:
-    """Valid code that the grammar rejects, put as it accepts it. Every offset stays the same."""
+def rewrite_for_grammar(language: str, data: bytes) -> bytes:
+    """Rewrite valid code that the grammar rejects, keeping every offset."""
     if language in ("javascript", "tsx"):
         data = data.replace(b"&", b"|")  # `&` fails in JSX text; in code, `|` fits where it does
     if language in ("typescript", "tsx"):
@@ -68,7 +68,7 @@ def grammar(language: str) -> "Language":
 
 @cache
 def query(language: str) -> "Query":
-    """Captures a definition as its `Kind`, with `@name`, and an `@import` with its `@from`.
+    """The query that captures a definition (its kind, `@name`) or an `@import` (`@from`).
 
     Where one statement imports several modules, `@clause` is the part that concerns this one.
     """

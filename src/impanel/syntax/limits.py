@@ -24,7 +24,7 @@ class TooComplex(Exception):
 
 
 class Deadline:
-    """In this thread's processor time, so that a busy machine skips no more than an idle one."""
+    """A limit on this thread's processor time, so that a busy machine skips no more files."""
 
     def __init__(self, seconds: float) -> None:
         self._end = time.thread_time() + seconds
@@ -45,9 +45,9 @@ def check_size(data: bytes) -> None:
 
 
 def check_shape(root: "Node") -> None:
-    waiting, steps = [(root, 0)], 0
-    while waiting:
-        node, depth = waiting.pop()
+    pending, steps = [(root, 0)], 0
+    while pending:
+        node, depth = pending.pop()
         # A look-up passes a run of comments one by one, though far faster than it descends.
         runs = groupby(node.children, key=lambda child: child.is_extra)
         comments = max((len(list(run)) for is_extra, run in runs if is_extra), default=0)
@@ -59,4 +59,4 @@ def check_shape(root: "Node") -> None:
         if node.is_error and node.child_count > _LONGEST_ERROR:
             raise TooComplex("it has too long a stretch that does not parse")
         large = (child for child in node.children if child.descendant_count > _SMALL_NODE)
-        waiting += [(child, depth + 1) for child in large]
+        pending += [(child, depth + 1) for child in large]

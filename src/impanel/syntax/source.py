@@ -5,9 +5,10 @@ import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from functools import cache, cached_property
+from itertools import accumulate
 from typing import TYPE_CHECKING, NamedTuple
 
-from impanel.syntax.languages import grammar, language_of, query, respelt
+from impanel.syntax.languages import grammar, language_of, query, rewrite_for_grammar
 from impanel.syntax.limits import Deadline, TooComplex, check_shape, check_size
 from impanel.syntax.symbols import (
     Captures,
@@ -24,7 +25,7 @@ from impanel.syntax.symbols import (
 if TYPE_CHECKING:
     from tree_sitter import Node
 
-_SURELY_QUICK = 20_000  # bytes, whose definitions can wait until they are asked for
+_LAZY_OUTLINE_BYTES = 20_000  # bytes, whose definitions can wait until they are asked for
 _PARSE_SECONDS = 1.0  # also bounds memory, of which an ambiguous text takes 300 MB a second
 _OUTLINE_SECONDS = 2.0
 _CHUNK = 4096
@@ -43,7 +44,7 @@ class _Outline(NamedTuple):
 
 
 def parse(path: str, text: str) -> "Source | None":
-    """None for a language that has no grammar here, and for text too large or slow to parse."""
+    """Parse a file. None if its language has no grammar, or it is too large or slow to parse."""
     language = language_of(path)
     try:
         return Source(language, text) if language else None
@@ -57,14 +58,15 @@ class Source:
         self.language = language
         self._data = text.encode(errors="replace")
         check_size(self._data)
-        self._root = _parse(language, respelt(language, self._data))
+        self._root = _parse(language, rewrite_for_grammar(language, self._data))
         check_shape(self._root)
-        if len(self._data) > _SURELY_QUICK:
+        self._children = cache(_children)
+        if len(self._data) > _LAZY_OUTLINE_BYTES:
             self._outline = self._read_outline(Deadline(_OUTLINE_SECONDS))
 
     @cached_property
     def definitions(self) -> tuple[Definition, ...]:
-        """In the order of the file, each before those that it contains."""
+        """All definitions in the file's order, each before those that it contains."""
         return tuple(self._outline.defined.values())
 
     def enclosing(self, line: int) -> tuple[Definition, ...]:
@@ -102,24 +104,47 @@ class Source:
 
     @cached_property
     def faults(self) -> tuple[SyntaxFault, ...]:
-        found, waiting = [], [self._root]
-        while waiting:
-            node = waiting.pop()
+        found, pending = [], [self._root]
+        while pending:
+            node = pending.pop()
             if node.is_missing:
                 found.append(SyntaxFault(*span(node), f"missing {node.type}"))
             elif node.is_error:
                 found.append(SyntaxFault(*span(node), "unexpected text"))
             elif node.has_error:
-                waiting.extend(reversed(node.children))
+                pending.extend(reversed(node.children))
         return tuple(found)
 
     def around(self, first: int, last: int) -> tuple[str, str]:
-        """The text before and after these lines, less the code that their syntax does not need."""
-        return self._trimmer.around(first, last)
+        """The text before and after these lines, without the code that their syntax can spare."""
+        start, end = self._starts[first - 1], self._starts[last] - 1
+        before, after = [], []
+        node, low, high = self._root, 0, len(self._data)
+        while node.end_byte - node.start_byte > _SHORT:
+            children, is_list = self._children(node)
+            i = bisect_left(children, start + 1, key=lambda child: child.end_byte)
+            j = bisect_left(children, end, key=lambda child: child.start_byte)
+            if i >= j:
+                break
+            if is_list:  # one neighbour stays on each side, with the separator between
+                kept, final = children[max(i - 1, 0)], children[min(j, len(children) - 1)]
+                if kept.start_byte <= start:
+                    before.append(self._data[low : children[0].start_byte])
+                    low = kept.start_byte
+                if final.end_byte >= end:
+                    after.append(self._data[children[-1].end_byte : high])
+                    high = final.end_byte
+            if j - i > 1:
+                break
+            node = children[i]
+        before.append(self._data[low:start])
+        after.append(self._data[end:high])
+        return b"".join(before).decode(), b"".join(reversed(after)).decode()
 
     @cached_property
-    def _trimmer(self) -> "_Trimmer":
-        return _Trimmer(self._root, self._data)
+    def _starts(self) -> list[int]:
+        """The offset of each line."""
+        return [0, *accumulate(len(line) + 1 for line in self._data.split(b"\n"))]
 
     @cached_property
     def _outline(self) -> _Outline:
@@ -183,47 +208,8 @@ def _parse(language: str, data: bytes) -> "Node":
     return tree.root_node
 
 
-class _Trimmer:
-    """Leaves out the other members of each list or block that holds the lines."""
-
-    def __init__(self, root: "Node", data: bytes) -> None:
-        self._root = root
-        self._data = data
-        self._starts = [0]
-        for line in data.split(b"\n"):
-            self._starts.append(self._starts[-1] + len(line) + 1)
-        self._children = cache(_children)
-
-    def around(self, first: int, last: int) -> tuple[str, str]:
-        """The text that is left before line `first`, and after line `last`."""
-        start, end = self._starts[first - 1], self._starts[last] - 1
-        before, after = [], []
-        node, low, high = self._root, 0, len(self._data)
-        while node.end_byte - node.start_byte > _SHORT:
-            children, is_list = self._children(node)
-            i = bisect_left(children, start + 1, key=lambda child: child.end_byte)
-            j = bisect_left(children, end, key=lambda child: child.start_byte)
-            if i >= j:
-                break
-            if is_list:  # one neighbour stays on each side, with the separator between
-                kept, final = children[max(i - 1, 0)], children[min(j, len(children) - 1)]
-                if kept.start_byte <= start:
-                    before.append(self._data[low : children[0].start_byte])
-                    low = kept.start_byte
-                if final.end_byte >= end:
-                    after.append(self._data[children[-1].end_byte : high])
-                    high = final.end_byte
-            if j - i > 1:
-                break
-            node = children[i]
-        before.append(self._data[low:start])
-        after.append(self._data[end:high])
-        return b"".join(before).decode(), b"".join(reversed(after)).decode()
-
-
 def _children(node: "Node") -> tuple[list["Node"], bool]:
     """A node's named children, and whether they are a plain list rather than its parts."""
     children = node.named_children
-    return children, len(children) > 8 or not any(
-        map(node.field_name_for_named_child, range(len(children)))
-    )
+    fields = map(node.field_name_for_named_child, range(len(children)))
+    return children, len(children) > 8 or not any(fields)

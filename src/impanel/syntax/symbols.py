@@ -26,7 +26,7 @@ class SymbolKind(StrEnum):
     INTERFACE = "interface"  # also a trait
     TYPE = "type"
     MODULE = "module"  # also a namespace
-    IMPLEMENTATION = "implementation"  # Rust's `impl`: it bears its type's name without defining it
+    IMPLEMENTATION = "implementation"  # Rust's `impl`: it has its type's name without defining it
     VARIABLE = "variable"  # also a constant; never a function's own
     FIELD = "field"  # also a property or an enum's member
     MACRO = "macro"
@@ -57,7 +57,7 @@ class Reference:
     line: int
     qualifier: str | None = None  # `a` in `a.name` or `a::name`; empty after an expression
     called: bool = False
-    imported: bool = False  # stands in an import statement
+    imported: bool = False  # it is in an import statement
 
 
 @dataclass(frozen=True, slots=True)
@@ -80,6 +80,7 @@ class SyntaxFault:
 _KINDS = {kind.value: kind for kind in SymbolKind}
 _CALLABLE = (SymbolKind.FUNCTION, SymbolKind.METHOD)
 _OWNERS = (SymbolKind.CLASS, SymbolKind.INTERFACE, SymbolKind.IMPLEMENTATION)
+_AS_MEMBER = {SymbolKind.FUNCTION: SymbolKind.METHOD, SymbolKind.VARIABLE: SymbolKind.FIELD}
 _WRAPPERS = (
     "decorated_definition",
     "export_statement",
@@ -96,7 +97,7 @@ def text_of(node: "Node", data: bytes) -> str:
 
 
 def span(node: "Node") -> tuple[int, int]:
-    """First and last line. A node that takes in its line feed does not reach the next line."""
+    """A node's first and last line. A final line feed does not count as another line."""
     first, (last, column) = node.start_point[0] + 1, node.end_point
     return first, max(first, last + (column > 0))
 
@@ -104,7 +105,7 @@ def span(node: "Node") -> tuple[int, int]:
 def read_definitions(
     root: "Node", matches: Sequence[Captures], data: bytes, deadline: Deadline
 ) -> dict[int, Definition]:
-    """Each definition under the offset of its name."""
+    """Read the definitions from a query's matches, keyed by the offset of each name."""
     found = {}
     around: list[tuple[int, Definition]] = []
     ordered = sorted(_named(matches), key=lambda row: (row[0].start_byte, row[1].start_byte))
@@ -117,10 +118,7 @@ def read_definitions(
             continue
         parent = _type_name(text_of(owner, data)) if owner else outer.name if outer else None
         if owner or (outer and outer.kind in _OWNERS):
-            kind = {
-                SymbolKind.FUNCTION: SymbolKind.METHOD,
-                SymbolKind.VARIABLE: SymbolKind.FIELD,
-            }.get(kind, kind)
+            kind = _AS_MEMBER.get(kind, kind)
         written = text_of(name, data)
         definition = Definition(
             _type_name(written) if kind is SymbolKind.IMPLEMENTATION else written.removeprefix(":"),
@@ -144,7 +142,7 @@ def _named(
         label = next(label for label in match if label in _KINDS)
         node, name, kind = match[label][0], match["name"][0], _KINDS[label]
         owner = match["owner"][0] if "owner" in match else None
-        # C and C++ bury the name in declarators: `int *(*name)(void)`, `void Owner::name()`.
+        # C and C++ nest the name in declarators: `int *(*name)(void)`, `void Owner::name()`.
         while name.type.endswith(("declarator", "qualified_identifier")) and name.named_children:
             if name.type == "function_declarator" and kind is not SymbolKind.TYPE:
                 kind = SymbolKind.FUNCTION

@@ -124,12 +124,9 @@ class AgentJuror:
     def _budget(self, request: Request) -> cost.CallBudget | None:
         """The call's budget. None without a list price, or if `extra_args` could override it."""
         prices, longest = cost.pricing(self._spec, self._sign_in), self._program.longest_answer
-        if (
-            longest
-            and isinstance(prices, ListedPrice)
-            and prices.model
-            and not self._spec.extra_args
-        ):
+        if self._spec.extra_args or not longest:
+            return None
+        if isinstance(prices, ListedPrice) and prices.model:
             return cost.budget(request, _prompt(request), prices, longest)
         return None
 

@@ -31,7 +31,7 @@ class Feature(StrEnum):
     LONG_ANSWERS = "long answers"
 
 
-_REFUSAL_PATTERNS = {
+_REFUSALS = {
     Feature.DEFAULT_API: r"/v1/responses|OpenAIResponsesModel",  # OpenAI's, and the library's
     Feature.SCHEMA: r"response.?format|schema|structured|grammar|json.mode|output_config\.format",
     Feature.TOOLS: r"tool|function.call",
@@ -92,7 +92,7 @@ class ModelConnection:
                 return response
 
     def _refused_feature(self, error: Exception, features: set[Feature]) -> Feature | None:
-        """The one of `extras` that the error says was refused, if any."""
+        """The one of `features` that the error says was refused, if any."""
         no_path = isinstance(error, errors.ModelHTTPError) and error.status_code in _NO_SUCH_PATH
         if no_path and self._model_for(features) is not self._model:
             return Feature.TOOLS  # a proxy that serves only the usual format
@@ -102,12 +102,10 @@ class ModelConnection:
             text = str(error)  # pydantic-ai refused it before sending
         else:
             return None
-        named = (
-            e
-            for e in Feature
-            if e in features and re.search(_REFUSAL_PATTERNS[e], text, re.IGNORECASE)
-        )
-        return None if failures.is_overflow(error) else next(named, None)
+        if failures.is_overflow(error):
+            return None
+        named = (each for each in Feature if re.search(_REFUSALS[each], text, re.IGNORECASE))
+        return next((each for each in named if each in features), None)
 
     def _model_for(self, features: set[Feature]) -> Model[Any]:
         needs_tools_api = Feature.TOOLS in features and Feature.DEFAULT_API not in features

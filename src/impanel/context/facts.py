@@ -1,22 +1,24 @@
-"""What a change says about where to look."""
+"""The names, lines and modules of a change, from which the strategies search."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from impanel.change.kinds import is_test
 from impanel.context.document import CALLABLES, Document, names_of, words_of
-from impanel.context.paths import folder_of, module_of, tongue_of
+from impanel.context.paths import folder_of, language_family, module_of
 from impanel.domain.diff import ChangeKind, FileChange
 from impanel.syntax import Definition, SymbolKind, language_of
 
 _LINE_CHARACTERS = 400  # the rest of such a line is data
-_LINES = 4000  # of each kind; more only blur the picture
+_LINES = 4000  # of each kind; more only add noise
+_LEAVING = (ChangeKind.DELETED, ChangeKind.RENAMED)
 
 Names = frozenset[str]
 
 
 @dataclass(frozen=True)
-class Clues:
+class ChangeFacts:
     removed_lines: tuple[str, ...]
     added_lines: tuple[str, ...]
 
@@ -36,7 +38,7 @@ class Clues:
     modules: Names
     tested_modules: Names  # those whose tests changed
     folders: Names
-    tongues: Names
+    families: Names
 
     @property
     def changed(self) -> Names:
@@ -44,36 +46,30 @@ class Clues:
 
     @property
     def altered(self) -> Names:
-        """What other code may depend on."""
+        """The changed names that other code may depend on."""
         return self.vanished | self.redeclared | self.rewritten
 
     @property
     def all_names(self) -> Names:
-        return (
-            self.changed
-            | self.altered
-            | self.superseded
-            | self.nearby
-            | self.in_tests
-            | self.in_prose
-            | self.modules
-        )
+        in_code = self.changed | self.altered | self.superseded | self.nearby
+        return in_code | self.in_tests | self.in_prose | self.modules
 
 
-def read_clues(files: Sequence[FileChange], after: Mapping[str, Document]) -> Clues:
-    """`after` holds the changed files as the change leaves them."""
+def read_facts(files: Sequence[FileChange], after: Mapping[str, Document]) -> ChangeFacts:
+    """Collect the facts of a change. `after` holds the changed files' new texts."""
     programs = [file for file in files if language_of(file.path)] or list(files)
     tests = [file for file in programs if is_test(file.path)]
     product = [file for file in programs if not is_test(file.path)]
     prose = [file for file in files if not language_of(file.path)]
 
     removed, added = _names(product, "-"), _names(product, "+")
-    remaining = words_of("\n".join(after[file.path].text for file in product if file.path in after))
-    touched = [each for file in product if file.path in after for each in _touched(file, after)]
+    readable = [(file, after[file.path]) for file in product if file.path in after]
+    remaining = words_of("\n".join(document.text for _, document in readable))
+    touched = [each for file, document in readable for each in _touched(file, document)]
     redeclared = frozenset(each.name for each, declared in touched if declared)
     left = (file.old_path or file.path for file in product if file.kind in _LEAVING)
     staying = {module_of(file.path) for file in product if file.kind is not ChangeKind.DELETED}
-    return Clues(
+    return ChangeFacts(
         removed_lines=tuple(_lines(programs, "-")),
         added_lines=tuple(_lines(programs, "+")),
         vanished=(removed - added - remaining) | (set(map(module_of, left)) - staying),
@@ -84,22 +80,17 @@ def read_clues(files: Sequence[FileChange], after: Mapping[str, Document]) -> Cl
         in_prose=_names(prose, "+-"),
         redeclared=redeclared,
         rewritten=frozenset(e.name for e, _ in touched if e.kind in CALLABLES) - redeclared,
-        superseded=_superseded(
-            (after[f.path] for f in product if f.path in after), redeclared - removed
-        ),
+        superseded=_superseded((document for _, document in readable), redeclared - removed),
         modules=frozenset(module_of(file.path) for file in files if not is_test(file.path)),
         tested_modules=frozenset(module_of(file.path) for file in tests),
         folders=frozenset(folder_of(file.path) for file in programs),
-        tongues=frozenset(tongue_of(file.path) for file in programs),
+        families=frozenset(language_family(file.path) for file in programs),
     )
-
-
-_LEAVING = (ChangeKind.DELETED, ChangeKind.RENAMED)
 
 
 def _lines(files: Iterable[FileChange], marks: str) -> list[str]:
     lines = (line for file in files for line in file.lines() if line.mark in marks)
-    return [line.text[:_LINE_CHARACTERS] for line, _ in zip(lines, range(_LINES), strict=False)]
+    return [line.text[:_LINE_CHARACTERS] for line in islice(lines, _LINES)]
 
 
 def _names(files: Iterable[FileChange], marks: str) -> Names:
@@ -117,7 +108,8 @@ def edited_lines(file: FileChange) -> list[int]:
             elif line.mark == " " and cut_at:
                 numbers.append(cut_at)
             cut_at = max(line.new - 1, 1) if line.mark == "-" else None
-        numbers += [cut_at] if cut_at else []
+        if cut_at:
+            numbers.append(cut_at)
     return numbers[:_LINES]
 
 
@@ -130,14 +122,14 @@ def _superseded(documents: Iterable[Document], new: Names) -> Names:
     return frozenset(found)
 
 
-def _touched(file: FileChange, after: Mapping[str, Document]) -> Iterator[tuple[Definition, bool]]:
+def _touched(file: FileChange, document: Document) -> Iterator[tuple[Definition, bool]]:
     """The definitions that hold an edit, and whether it is in their declaration."""
     edited = set(edited_lines(file))
-    for each in after[file.path].definitions:
+    for each in document.definitions:
         named = not each.local and each.kind not in (SymbolKind.MODULE, SymbolKind.IMPLEMENTATION)
         if named and not edited.isdisjoint(range(each.start_line, each.end_line + 1)):
             last = each.end_line if each.kind is SymbolKind.VARIABLE else each.signature_end_line
             declared = not edited.isdisjoint(range(each.start_line, last + 1))
             yield each, declared
             if each.parent and each.name in ("__init__", "initialize", "constructor") and declared:
-                yield from ((e, True) for e in after[file.path].enclosing(each.line)[-2:-1])
+                yield from ((e, True) for e in document.enclosing(each.line)[-2:-1])
