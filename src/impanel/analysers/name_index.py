@@ -56,7 +56,7 @@ class ParsedFile:
 
 
 @dataclass(frozen=True)
-class RemovedName:
+class Removal:
     """A name that the file `origin` had before the change, and has no longer."""
 
     name: str
@@ -86,7 +86,7 @@ class Route(NamedTuple):
     doubt: str = ""  # why it may lead elsewhere
 
     @classmethod
-    def through(cls, imported: Import, gone: RemovedName, doubt: str = "") -> "Route":
+    def through(cls, imported: Import, gone: Removal, doubt: str = "") -> "Route":
         line, module = imported.start_line, imported.module
         return cls(f"Line {line} imports `{module}`, which leads to {gone.origin.path}.", doubt)
 
@@ -101,7 +101,7 @@ def ends_with(path: str, ending: str) -> bool:
     return f"/{path}".endswith(f"/{ending}")
 
 
-def resolve_from(path: str, relative: str) -> str:
+def path_from(path: str, relative: str) -> str:
     """Resolve `relative` from the folder of the file `path`."""
     joined = posixpath.normpath(posixpath.join(posixpath.dirname(path), relative))
     return "" if joined == "." else joined
@@ -124,7 +124,7 @@ def read_file(path: str, text: str | None, *, recoded: bool = False) -> ParsedFi
     return ParsedFile(path, text, Source(language, text), recoded)
 
 
-def removed_names(edit: Edit, base: Tree) -> Iterator[RemovedName]:
+def removals(edit: Edit, base: Tree) -> Iterator[Removal]:
     """The names that an edit removes or renames. Raises `TooComplex`."""
     file = edit.file
     old_path = file.old_path or file.path
@@ -140,17 +140,12 @@ def removed_names(edit: Edit, base: Tree) -> Iterator[RemovedName]:
         return  # a broken file hides its definitions
     before, after = _definitions(old), _definitions(new)
     for key, definition in before.items():
-        if (
-            key not in after
-            and (left or definition.line in removed)
-            and _is_only_definition(definition, old)
-        ):
+        was_removed = key not in after and (left or definition.line in removed)
+        if was_removed and _is_only_definition(definition, old):
             new_name = _new_name(definition, before, after)
-            yield RemovedName(
-                definition.name, old, definition, new_name, _go_address(old_path, base)
-            )
+            yield Removal(definition.name, old, definition, new_name, _go_address(old_path, base))
     for name in sorted(_reexported(old) - _reexported(new) - before.keys() - after.keys()):
-        yield RemovedName(name, old, None)
+        yield Removal(name, old, None)
 
 
 def _definitions(file: ParsedFile) -> dict[str, Definition]:
@@ -214,7 +209,7 @@ def go_module(folder: str, tree: Tree) -> GoModule | None:
 class NameIndex:
     """The files of a tree that mention the removed names, each parsed when first asked for."""
 
-    def __init__(self, tree: Tree, gone: Sequence[RemovedName]) -> None:
+    def __init__(self, tree: Tree, gone: Sequence[Removal]) -> None:
         self.tree = tree
         self._paths_by_word: dict[str, list[str]] = defaultdict(list)
         self.texts: dict[str, str] = {}
@@ -237,11 +232,11 @@ class NameIndex:
                     self._paths_by_word[word].append(path)
                     self.texts[path] = text
 
-    def paths(self, gone: RemovedName) -> list[str]:
+    def paths(self, gone: Removal) -> list[str]:
         family = family_of(gone.origin.path)
         return [path for path in self._paths_by_word[_word(gone)] if family_of(path) == family]
 
-    def has_similar_module(self, gone: RemovedName, ending: str) -> bool:
+    def has_similar_module(self, gone: Removal, ending: str) -> bool:
         """Whether the path of another module of the same language ends in the same way."""
         family = family_of(gone.origin.path)
         return any(
@@ -277,6 +272,6 @@ class NameIndex:
             return None
 
 
-def _word(gone: RemovedName) -> str:
+def _word(gone: Removal) -> str:
     """The word to search for: the name without the `$`, `?` or `!` of some languages."""
     return max(_WORD.findall(gone.name), key=len, default=gone.name)

@@ -3,18 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from impanel.analysers import purpose
+from impanel.analysers import purpose, ruff
 from impanel.analysers.data_files import Fault
 from impanel.analysers.edits import Edit, Skip
 from impanel.analysers.postprocessing import lines_marked_on_base
-from impanel.analysers.ruff import (
-    CERTAIN,
-    CONSEQUENCES,
-    SYNTAX,
-    UNDEFINED_NAME,
-    RuffReport,
-    run_ruff,
-)
 from impanel.analysers.syntax_errors import decoding_doubt, syntax_finding
 from impanel.change.kinds import is_test
 from impanel.domain.findings import Finding, Severity
@@ -51,10 +43,10 @@ async def lint_python(edits: Sequence[Edit], base: Tree | None, skip: Skip) -> l
     python = {
         edit.path: edit for edit in edits if edit.comparable and language_of(edit.path) == "python"
     }
-    now = await run_ruff({path: edit.new or "" for path, edit in python.items()}, skip)
-    before = await run_ruff({path: python[path].old or "" for path in now if now[path]}, skip)
+    now = await ruff.check({path: edit.new or "" for path, edit in python.items()}, skip)
+    before = await ruff.check({path: python[path].old or "" for path in now if now[path]}, skip)
     moved = {line.text.strip() for edit in python.values() for line in edit.file.removed()}
-    undefined = any(report.code == UNDEFINED_NAME for path in before for report in now[path])
+    undefined = any(report.code == ruff.UNDEFINED_NAME for path in before for report in now[path])
     built_in = await abandonable(_added_built_ins, python.values(), base) if undefined else set()
     return [
         finding
@@ -73,43 +65,46 @@ def _added_built_ins(edits: Iterable[Edit], base: Tree | None) -> set[str]:
 
 
 def _introduced(
-    edit: Edit, now: list[RuffReport], before: list[RuffReport], moved: set[str], built_in: set[str]
+    edit: Edit,
+    now: list[ruff.Violation],
+    before: list[ruff.Violation],
+    moved: set[str],
+    built_in: set[str],
 ) -> Iterator[Finding]:
     lines = (edit.new or "").split("\n")
-    was_valid = not any(report.code == SYNTAX for report in before)
-    if broken := next((report for report in now if report.code == SYNTAX), None):
+    was_valid = not any(report.code == ruff.SYNTAX for report in before)
+    if broken := next((report for report in now if report.code == ruff.SYNTAX), None):
         if was_valid:
             yield from syntax_finding(edit, "Python", _fault(broken, lines))
         return
     if purpose.is_other_format(edit.new or ""):
         return
     silenced = lines_marked_on_base(edit.file, _NOQA)
-    undefined = {report.message for report in before if report.code == UNDEFINED_NAME}
+    undefined = {report.message for report in before if report.code == ruff.UNDEFINED_NAME}
     for report in now:
         text = "".join(lines[report.line - 1 : report.line])
         is_new = report.line in edit.added
-        if report.code == UNDEFINED_NAME:
+        if report.code == ruff.UNDEFINED_NAME:
             # Removing an import or a definition breaks lines that the change does not touch.
             if report.message in undefined or _INJECTED.search(report.message):
                 continue
             applies = is_new or was_valid
             undefined.add(report.message)
         else:
-            applies = is_new and (
-                report.code in CERTAIN or _is_worth_reporting(edit, report, text, moved)
-            )
+            certain = report.code in ruff.CERTAIN
+            applies = is_new and (certain or _is_worth_reporting(edit, report, text, moved))
         if applies and not (report.line in silenced or (not is_new and _NOQA.search(text))):
             yield _finding(edit, report, text, _doubt_about_name(edit, report, lines, built_in))
 
 
-def _is_worth_reporting(edit: Edit, report: RuffReport, text: str, moved: set[str]) -> bool:
+def _is_worth_reporting(edit: Edit, report: ruff.Violation, text: str, moved: set[str]) -> bool:
     """Whether to report a likely bug: not if it is harmless, moved, silenced or a test's own."""
     on_purpose = is_test(edit.path) and not report.code.startswith(("F", "B015"))
     harmless = _HARMLESS.search(report.message)
     return not (on_purpose or harmless or _NOQA.search(text) or text.strip() in moved)
 
 
-def _fault(report: RuffReport, lines: list[str]) -> Fault:
+def _fault(report: ruff.Violation, lines: list[str]) -> Fault:
     text = "".join(lines[report.line - 1 : report.line])
     doubt = _MAY_BE_PYTHON_2 if _PYTHON_2.search(text) else ""
     if _PLACEHOLDER.search(text):
@@ -117,9 +112,9 @@ def _fault(report: RuffReport, lines: list[str]) -> Fault:
     return Fault(report.line, report.message, _IPYTHON.match(text) is not None, doubt)
 
 
-def _finding(edit: Edit, report: RuffReport, text: str, doubt: str) -> Finding:
-    path, undefined = edit.path, report.code == UNDEFINED_NAME
-    fails = report.code in CERTAIN and (undefined or not is_test(path))
+def _finding(edit: Edit, report: ruff.Violation, text: str, doubt: str) -> Finding:
+    path, undefined = edit.path, report.code == ruff.UNDEFINED_NAME
+    fails = report.code in ruff.CERTAIN and (undefined or not is_test(path))
     excused = bool(decoding_doubt(edit)) or purpose.is_sample(path) or purpose.is_template(path)
     doubt = decoding_doubt(edit) or doubt
     return Finding(
@@ -127,7 +122,7 @@ def _finding(edit: Edit, report: RuffReport, text: str, doubt: str) -> Finding:
         path,
         report.message,
         report.line,
-        evidence=f"{CONSEQUENCES[report.code]} {doubt}".rstrip(),
+        evidence=f"{ruff.CONSEQUENCES[report.code]} {doubt}".rstrip(),
         confidence="medium" if doubt or excused else "high",
         rule=f"ruff/{report.code}",
         # A `noqa` that the change itself adds does not dismiss it, but a verifier may.
@@ -135,9 +130,11 @@ def _finding(edit: Edit, report: RuffReport, text: str, doubt: str) -> Finding:
     )
 
 
-def _doubt_about_name(edit: Edit, report: RuffReport, lines: list[str], built_in: set[str]) -> str:
+def _doubt_about_name(
+    edit: Edit, report: ruff.Violation, lines: list[str], built_in: set[str]
+) -> str:
     """Why a name that the file does not define may be there when it runs, as a sentence."""
-    if report.code != UNDEFINED_NAME:
+    if report.code != ruff.UNDEFINED_NAME:
         return ""
     text, name = edit.new or "", re.escape(report.message.split("`")[1])
     if re.fullmatch(_PYTHON_2_NAMES, name) or re.search(rf"except .*, *{name} *:", text):

@@ -11,14 +11,7 @@ from dataclasses import replace
 from functools import cached_property
 
 from impanel.analysers.edits import Edit, Skip
-from impanel.analysers.name_index import (
-    NameIndex,
-    ParsedFile,
-    RemovedName,
-    Route,
-    module_of,
-    removed_names,
-)
+from impanel.analysers.name_index import NameIndex, ParsedFile, Removal, Route, module_of, removals
 from impanel.analysers.purpose import in_template_folder, is_sample, is_template
 from impanel.analysers.routes import ROUTES, requires_name
 from impanel.analysers.syntax_errors import RECODED
@@ -57,16 +50,15 @@ class Substitutes:
         self._edits = edits
         self._head = head
 
-    def doubt(self, gone: RemovedName) -> str:
+    def doubt(self, gone: Removal) -> str:
         """A sentence that names what may still provide the name, or an empty one."""
         if gone.module in self._head.modules and family_of(gone.origin.path) not in _BY_PACKAGE:
             return ""  # the module is there, and we have read it
-        found = self._replacement(gone) or next(
-            (edit.path for edit in self._edits if self._mentions(edit, gone)), None
-        )
+        mentioning = (edit.path for edit in self._edits if self._mentions(edit, gone))
+        found = self._replacement(gone) or next(mentioning, None)
         return f"{found} may provide it in another way." if found else ""
 
-    def _replacement(self, gone: RemovedName) -> str | None:
+    def _replacement(self, gone: Removal) -> str | None:
         head, stem = self._head, _stem(gone.module)
         others = (path for path in self._by_stem.get(stem, ()) if path != gone.origin.path)
         if found := next((path for path in others if _may_be_code(path, gone)), None):
@@ -77,7 +69,7 @@ class Substitutes:
         package = f"{gone.module}/package.json"
         return path or (package if head.tree.has_file(package) else None)
 
-    def _mentions(self, edit: Edit, gone: RemovedName) -> bool:
+    def _mentions(self, edit: Edit, gone: Removal) -> bool:
         """Whether the edit mentions the name or its module where a build would read it."""
         same_language = family_of(edit.path) == family_of(gone.origin.path)
         if same_language and not _BUILD_SCRIPT.search(edit.path):
@@ -116,7 +108,7 @@ def _is_read_by_builds(path: str) -> bool:
     return suffix(path) not in _PROSE and not re.search(r"(?i)change|news|history", path)
 
 
-def _may_be_code(path: str, gone: RemovedName) -> bool:
+def _may_be_code(path: str, gone: Removal) -> bool:
     """Whether an import of the module may find this file, or something that is made from it."""
     name = posixpath.basename(path)
     companion = re.search(r"\.(?:test|spec|stories|module)\.|\.(?:s?css|less|html|snap|txt)$", name)
@@ -129,10 +121,10 @@ def _may_be_code(path: str, gone: RemovedName) -> bool:
 def find_forgotten_uses(change: Change, edits: Sequence[Edit], skip: Skip) -> list[Finding]:
     if change.base is None or change.head is None:
         return []
-    gone: list[RemovedName] = []
+    gone: list[Removal] = []
     for edit in edits:
         try:
-            gone += removed_names(edit, change.base)
+            gone += removals(edit, change.base)
         except TooComplex as reason:
             skip(edit.path, str(reason))
     head = NameIndex(change.head, gone)
@@ -145,7 +137,7 @@ def find_forgotten_uses(change: Change, edits: Sequence[Edit], skip: Skip) -> li
     return list(best.values())
 
 
-def _forgotten(gone: RemovedName, head: NameIndex, substitutes: Substitutes) -> Iterator[Finding]:
+def _forgotten(gone: Removal, head: NameIndex, substitutes: Substitutes) -> Iterator[Finding]:
     family = family_of(gone.origin.path) or ""
     paths = head.paths(gone)
     common = len(paths) > _MOST_FILES
@@ -177,7 +169,7 @@ def _doubt_about(path: str) -> str:
     return ""
 
 
-def _is_near(gone: RemovedName, path: str, text: str) -> bool:
+def _is_near(gone: Removal, path: str, text: str) -> bool:
     module = gone.origin.package or posixpath.basename(module_of(gone.origin.path))
     return _are_neighbours(gone.origin.path, path) or module in text
 
@@ -186,7 +178,7 @@ def _are_neighbours(one: str, other: str) -> bool:
     return posixpath.dirname(one) == posixpath.dirname(other)
 
 
-def _defines(file: ParsedFile, gone: RemovedName) -> bool:
+def _defines(file: ParsedFile, gone: Removal) -> bool:
     """Whether the file defines the name. A method does not replace a function."""
     return any(
         each.name == gone.name
@@ -197,7 +189,7 @@ def _defines(file: ParsedFile, gone: RemovedName) -> bool:
 
 
 def _is_still_there(
-    gone: RemovedName, family: str, definers: list[ParsedFile], head: NameIndex
+    gone: Removal, family: str, definers: list[ParsedFile], head: NameIndex
 ) -> bool:
     """Whether its module or package offers the name in another way."""
     if gone.owner is not None:
@@ -219,7 +211,7 @@ def _is_still_there(
     )
 
 
-def _may_offer(file: ParsedFile, gone: RemovedName, defined_elsewhere: bool) -> bool:
+def _may_offer(file: ParsedFile, gone: Removal, defined_elsewhere: bool) -> bool:
     stars = {each.module for each in file.source.imports if "*" in each.names}
     new_stars = stars - {each.module for each in gone.origin.source.imports}
     if new_stars or (stars and defined_elsewhere) or _DYNAMIC.search(file.text):
@@ -232,7 +224,7 @@ def _may_offer(file: ParsedFile, gone: RemovedName, defined_elsewhere: bool) -> 
     return any(use.imported or not (use.called or use.qualifier) for use in uses)
 
 
-def _hides_definition(file: ParsedFile, gone: RemovedName) -> bool:
+def _hides_definition(file: ParsedFile, gone: Removal) -> bool:
     """Whether it defines the name inside a macro, or in a part that does not parse."""
     keyword = r"class|const|def|enum|fn|func|function\*?|interface|record|struct|type"
     defining = re.compile(rf"\b(?:{keyword}) +{re.escape(gone.name)}\b")
@@ -240,7 +232,7 @@ def _hides_definition(file: ParsedFile, gone: RemovedName) -> bool:
     return any(defining.search(file.lines[use.line - 1]) for use in uses)
 
 
-def _free_uses(gone: RemovedName, user: ParsedFile, uses: list[Reference]) -> list[Reference]:
+def _free_uses(gone: Removal, user: ParsedFile, uses: list[Reference]) -> list[Reference]:
     """The uses, without those that may mean the file's own variable, parameter or attribute."""
     if not uses:
         return uses
@@ -256,7 +248,7 @@ def _free_uses(gone: RemovedName, user: ParsedFile, uses: list[Reference]) -> li
     return uses
 
 
-def _is_likely(gone: RemovedName, family: str, user: ParsedFile, use: Reference) -> bool:
+def _is_likely(gone: Removal, family: str, user: ParsedFile, use: Reference) -> bool:
     imported = {name for each in user.source.imports for name in each.names}
     imported |= {re.split(r"[./:]", each.module)[-1] for each in user.source.imports}
     specific = gone.new_name is not None or _COMPOUND.search(gone.name) is not None
@@ -275,7 +267,7 @@ def _is_likely(gone: RemovedName, family: str, user: ParsedFile, use: Reference)
 
 
 def _is_likely_member(
-    gone: RemovedName, family: str, user: ParsedFile, use: Reference, imported: set[str]
+    gone: Removal, family: str, user: ParsedFile, use: Reference, imported: set[str]
 ) -> bool:
     if use.qualifier == gone.owner:
         return True
@@ -291,7 +283,7 @@ def _is_likely_member(
     return renamed or (knows_owner and is_method and not _inherits(gone))
 
 
-def _inherits(gone: RemovedName) -> bool:
+def _inherits(gone: Removal) -> bool:
     """Whether the name's class has a parent, which may still have the method."""
     return any(
         each.name == gone.owner and re.search(r"[(:<]|\b(?:extends|for)\b", each.signature)
@@ -299,14 +291,13 @@ def _inherits(gone: RemovedName) -> bool:
     )
 
 
-def _is_local(module: str, gone: RemovedName) -> bool:
-    return module.startswith((".", "@/", "~/")) or module.split(".")[0] in gone.origin.path.split(
-        "/"
-    )
+def _is_local(module: str, gone: Removal) -> bool:
+    is_relative = module.startswith((".", "@/", "~/"))
+    return is_relative or module.split(".")[0] in gone.origin.path.split("/")
 
 
 def _finding(
-    gone: RemovedName, user: ParsedFile, uses: list[Reference], route: Route | None
+    gone: Removal, user: ParsedFile, uses: list[Reference], route: Route | None
 ) -> Finding:
     first = min(uses, key=lambda use: (use.imported, not use.called, use.line))
     lines = ", ".join(map(str, sorted({use.line for use in uses})))

@@ -9,12 +9,12 @@ from collections.abc import Callable, Iterator, Mapping
 from impanel.analysers.name_index import (
     NameIndex,
     ParsedFile,
-    RemovedName,
+    Removal,
     Route,
     ends_with,
     go_module,
     module_of,
-    resolve_from,
+    path_from,
 )
 from impanel.analysers.rust_paths import rust_route
 from impanel.syntax import Import, Reference
@@ -25,7 +25,7 @@ _EXPECTS_FAILURE = re.compile(r"try *:|with .*(?:suppress|[rR]aises)\(")
 _CONDITION = re.compile(r"(?:if|elif|else|except)\b")
 
 
-def _python(gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
+def _python(gone: Removal, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
     for each, dotted in _python_sources(gone.name, user, use):
         doubt = _python_doubt(dotted, gone, user, head)
         if doubt is None or _is_renamed_by_package(gone, head):
@@ -53,19 +53,19 @@ def _python_sources(name: str, user: ParsedFile, use: Reference) -> Iterator[tup
         elif statement.lstrip().startswith("from"):
             aliased = re.search(rf"(\w+) as {re.escape(use.qualifier)}\b", statement)
             module = aliased[1] if aliased else use.qualifier
-            if module in each.names and _is_qualified_by(user, use, use.qualifier):
+            if module in each.names and _uses_module(user, use, use.qualifier):
                 dot = "" if each.module.endswith(".") else "."
                 yield each, f"{each.module}{dot}{module}"
-        elif _is_qualified_by(user, use, each.names[0] if each.names else each.module):
+        elif _uses_module(user, use, each.names[0] if each.names else each.module):
             yield each, each.module
 
 
-def _python_doubt(dotted: str, gone: RemovedName, user: ParsedFile, head: NameIndex) -> str | None:
+def _python_doubt(dotted: str, gone: Removal, user: ParsedFile, head: NameIndex) -> str | None:
     """Why the import may not lead to the name's file: empty if it does, None if it cannot."""
     name = dotted.lstrip(".")
     path = name.replace(".", "/")
     if dots := len(dotted) - len(name):
-        return "" if resolve_from(user.path, "../" * (dots - 1) + path) == gone.module else None
+        return "" if path_from(user.path, "../" * (dots - 1) + path) == gone.module else None
     if not ends_with(gone.module, path) or gone.has_provider(path):
         return None
     # An absolute import starts at the top, at a source folder, or beside a script.
@@ -78,7 +78,7 @@ def _python_doubt(dotted: str, gone: RemovedName, user: ParsedFile, head: NameIn
     return _AMBIGUOUS if head.has_similar_module(gone, path) else ""
 
 
-def _is_renamed_by_package(gone: RemovedName, head: NameIndex) -> bool:
+def _is_renamed_by_package(gone: Removal, head: NameIndex) -> bool:
     """Whether the module is gone, and its package binds the old name to something else."""
     folder, _, name = gone.module.rpartition("/")
     package = None if gone.module in head.modules else head.file(f"{folder}/__init__.py")
@@ -117,7 +117,7 @@ def requires_name(user: ParsedFile, imported: Import, name: str) -> bool:
     return re.search(asked, statement) is not None
 
 
-def _is_qualified_by(user: ParsedFile, use: Reference, module: str) -> bool:
+def _uses_module(user: ParsedFile, use: Reference, module: str) -> bool:
     """Whether the use reads `module.name`, with nothing in front, and is no assignment."""
     written = rf"(?<![\w$])(?<![^.]\.){re.escape(module)}\??\.{re.escape(use.name)}(?![\w$])"
     if user.source.language != "go":
@@ -140,9 +140,7 @@ def _shadowing_doubt(user: ParsedFile, use: Reference) -> str:
     return ""
 
 
-def _ecmascript(
-    gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex
-) -> Route | None:
+def _ecmascript(gone: Removal, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
     for each in user.source.imports:
         doubt = _specifier_doubt(each.module, gone, user, head)
         if doubt is None:
@@ -150,9 +148,7 @@ def _ecmascript(
         if use.qualifier is None:
             if requires_name(user, each, gone.name):
                 return Route.through(each, gone, doubt)
-        elif _is_whole_module(user, each, use.qualifier) and _is_qualified_by(
-            user, use, use.qualifier
-        ):
+        elif _is_whole_module(user, each, use.qualifier) and _uses_module(user, use, use.qualifier):
             return Route.through(each, gone, doubt or _shadowing_doubt(user, use))
     return None
 
@@ -164,11 +160,11 @@ def _is_whole_module(user: ParsedFile, imported: Import, name: str) -> bool:
 
 
 def _specifier_doubt(
-    specifier: str, gone: RemovedName, user: ParsedFile, head: NameIndex
+    specifier: str, gone: Removal, user: ParsedFile, head: NameIndex
 ) -> str | None:
     """Why the specifier may not name the name's file: empty if it does, None if it cannot."""
     if specifier.startswith("."):
-        return "" if module_of(resolve_from(user.path, specifier)) == gone.module else None
+        return "" if module_of(path_from(user.path, specifier)) == gone.module else None
     aliased = re.match(r"(?:[@~#]/|(?=src/))(.+)", specifier)
     ending = module_of(aliased[1]) if aliased else ""
     if not ending or not ends_with(gone.module, ending) or gone.has_provider(ending):
@@ -179,7 +175,7 @@ def _specifier_doubt(
     return _AMBIGUOUS if head.has_similar_module(gone, ending) else ""
 
 
-def _go(gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
+def _go(gone: Removal, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
     folder, imports = posixpath.dirname(gone.origin.path), user.source.imports
     constrained = re.search(r"^//(?:go:build| \+build) .*\bignore\b", user.text, re.MULTILINE)
     doubt = "The build leaves this file out." if constrained else ""
@@ -198,14 +194,11 @@ def _go(gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex) ->
             continue
         if not (each.module == gone.address if gone.address else ends_with(each.module, folder)):
             continue
-        if any(
-            _go_leads_to(each.module, posixpath.dirname(provider), head)
-            for provider in gone.providers
-        ):
+        if any(_go_leads_to(each.module, other, head) for other in gone.providers):
             return None
         if go_module(posixpath.dirname(user.path), head.tree) != go_module(folder, head.tree):
             doubt = _OWN_BUILD
-        if _is_qualified_by(user, use, use.qualifier):
+        if _uses_module(user, use, use.qualifier):
             return Route.through(each, gone, doubt or _shadowing_doubt(user, use))
     return None
 
@@ -215,12 +208,13 @@ def _package_names(address: str) -> list[str]:
     return re.findall(r"\w+", re.sub(r"/v\d+$", "", address).rpartition("/")[2])
 
 
-def _go_leads_to(address: str, folder: str, head: NameIndex) -> bool:
+def _go_leads_to(address: str, path: str, head: NameIndex) -> bool:
+    folder = posixpath.dirname(path)
     module = go_module(folder, head.tree)
     return module.address_of(folder) == address if module else ends_with(address, folder)
 
 
-def _java(gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
+def _java(gone: Removal, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
     if use.qualifier is not None and not use.imported:
         return None
     ours, theirs = (f"/{file.path}".rpartition("/src/")[0] for file in (gone.origin, user))
@@ -231,7 +225,7 @@ def _java(gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex) 
 
 
 # For a name at the top of a file, by the family of its language.
-ROUTES: Mapping[str, Callable[[RemovedName, ParsedFile, Reference, NameIndex], Route | None]] = {
+ROUTES: Mapping[str, Callable[[Removal, ParsedFile, Reference, NameIndex], Route | None]] = {
     "python": _python,
     "ecmascript": _ecmascript,
     "go": _go,

@@ -75,16 +75,16 @@ _FLAGS = (
 _MOST_OUTPUT = 10_000_000
 
 
-class RuffReport(NamedTuple):
+class Violation(NamedTuple):
     code: str
     line: int
     message: str
 
 
-async def run_ruff(texts: Mapping[str, str], skip: Skip) -> dict[str, list[RuffReport]]:
+async def check(texts: Mapping[str, str], skip: Skip) -> dict[str, list[Violation]]:
     """Run ruff on each text. Those that are too complex go to `skip` instead."""
     within = await abandonable(_within_bounds, texts, skip)
-    empty: dict[str, list[RuffReport]] = {path: [] for path in texts if not texts[path]}
+    empty: dict[str, list[Violation]] = {path: [] for path in texts if not texts[path]}
     return empty | (await _lint_or_split(within, skip) if within else {})
 
 
@@ -101,7 +101,7 @@ def _within_bounds(texts: Mapping[str, str], skip: Skip) -> list[tuple[str, str]
 
 async def _lint_or_split(
     files: Sequence[tuple[str, str]], skip: Skip
-) -> dict[str, list[RuffReport]]:
+) -> dict[str, list[Violation]]:
     """Run ruff. If the files are too much for it, halve them until the cause is found."""
     try:
         return await _ruff(dict(files))
@@ -113,7 +113,7 @@ async def _lint_or_split(
     return await _lint_or_split(files[:half], skip) | await _lint_or_split(files[half:], skip)
 
 
-async def _ruff(texts: Mapping[str, str]) -> dict[str, list[RuffReport]]:
+async def _ruff(texts: Mapping[str, str]) -> dict[str, list[Violation]]:
     with TemporaryDirectory(prefix="impanel-") as folder:
         paths = {_copy_name(number, path): path for number, path in enumerate(texts)}
         for name, path in paths.items():
@@ -131,11 +131,11 @@ async def _ruff(texts: Mapping[str, str]) -> dict[str, list[RuffReport]]:
         if output.stat().st_size > _MOST_OUTPUT:
             raise TooComplex("ruff finds too many faults in it")
         rows = output.read_bytes().splitlines()
-    reports: dict[str, list[RuffReport]] = {path: [] for path in texts}
+    reports: dict[str, list[Violation]] = {path: [] for path in texts}
     for row in map(json.loads, rows):
         path = paths["/".join(Path(row["filename"]).parts[-2:])]
         code = row["code"] if row["code"] in CONSEQUENCES else SYNTAX
-        reports[path].append(RuffReport(code, row["location"]["row"], row["message"]))
+        reports[path].append(Violation(code, row["location"]["row"], row["message"]))
     return {path: sorted(found, key=lambda each: each.line) for path, found in reports.items()}
 
 

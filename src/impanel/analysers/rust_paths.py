@@ -5,14 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from impanel.analysers.name_index import (
-    NameIndex,
-    ParsedFile,
-    RemovedName,
-    Route,
-    module_of,
-    resolve_from,
-)
+from impanel.analysers.name_index import NameIndex, ParsedFile, Removal, Route, module_of, path_from
 from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.syntax import Reference, SymbolKind
@@ -24,9 +17,7 @@ _USE = re.compile(r"\buse\s([^;]*);")
 _USE_TOKEN = re.compile(r"//.*|\bas\s+\w+|\w+|[{},*]")
 
 
-def rust_route(
-    gone: RemovedName, user: ParsedFile, use: Reference, head: NameIndex
-) -> Route | None:
+def rust_route(gone: Removal, user: ParsedFile, use: Reference, head: NameIndex) -> Route | None:
     crate = _crate_folder(user.path, head)
     for path, line in _paths(user, use):
         module: str | None
@@ -72,9 +63,8 @@ def _package_name(folder: str, tree: Tree) -> str | None:
 
 
 def _roots(folder: str, head: NameIndex) -> list[str]:
-    return [
-        path for name in _ROOT_FILES if head.tree.has_file(path := posixpath.join(folder, name))
-    ]
+    paths = (posixpath.join(folder, name) for name in _ROOT_FILES)
+    return list(filter(head.tree.has_file, paths))
 
 
 def _is_root(path: str, crate: str, head: NameIndex) -> bool:
@@ -171,7 +161,7 @@ def _is_declared(path: str, crate: str, head: NameIndex) -> bool:
     module = module_of(path)
     if _is_root(path, crate, head):
         return True
-    if not _roots(crate, head) and head.tree.has_file(resolve_from(crate, "Cargo.toml")):
+    if not _roots(crate, head) and head.tree.has_file(path_from(crate, "Cargo.toml")):
         return posixpath.basename(crate) != "src"
     parents = _parent_files(module, crate, head)
     item = re.compile(rf"\bmod (?:r#)?{re.escape(posixpath.basename(module))};")

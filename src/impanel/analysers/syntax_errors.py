@@ -74,25 +74,20 @@ def _is_not_meant_to_parse(edit: Edit, fault: Fault) -> bool:
     if suffix(path) not in ("yaml", "yml") and _FRONT_MATTER.match(text):
         return True  # a site generator renders it
     added = edit.added_text
-    if purpose.in_template_folder(path) and (
-        purpose.is_template(path, added) or _PLACEHOLDER.search(added)
-    ):
+    is_template = purpose.is_template(path, added)
+    if purpose.in_template_folder(path) and (is_template or _PLACEHOLDER.search(added)):
         return True
     line = "".join(text.split("\n")[fault.line - 1 : fault.line])
     if suffix(path) not in READERS:
         return purpose.is_template(path, line)
-    placeholder = _PLACEHOLDER.search(line) or _PLACEHOLDER_VALUE.search(
-        re.sub(r'"[^"]*"', '""', line)
-    )
-    return bool(placeholder) or purpose.is_template(path, added)
+    unquoted = re.sub(r'"[^"]*"', '""', line)
+    return bool(_PLACEHOLDER.search(line) or _PLACEHOLDER_VALUE.search(unquoted) or is_template)
 
 
 def _doubt(edit: Edit) -> str:
     """Why the file may be broken on purpose. Its path counts for less if it used to parse."""
-    path, is_data = edit.path, suffix(edit.path) in READERS
-    if purpose.is_template(path, edit.added_text) or (
-        is_data and _PLACEHOLDER.search(edit.added_text)
-    ):
+    path, added, is_data = edit.path, edit.added_text, suffix(edit.path) in READERS
+    if purpose.is_template(path, added) or (is_data and _PLACEHOLDER.search(added)):
         return purpose.MAY_BE_TEMPLATE
     if _NOT_BUILT.search(edit.new or ""):
         return "The build leaves this file out."

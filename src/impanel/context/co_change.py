@@ -36,12 +36,10 @@ def _find_co_changes(request: ContextRequest) -> Iterator[Signal]:
     paths = [file.old_path or file.path for file in request.files]
     code = [path for path in paths if language_of(path)] or paths
     earlier = recent_commits(repository, base, _DEPTH)
-    yield from _companions(
-        request, _small_commits(files_changed(repository, earlier, code[:_PATHS]))
-    )
-    yield from _recently_edited(
-        request, _small_commits(files_changed(repository, earlier[:_LAST_COMMITS]))
-    )
+    related = _small_commits(files_changed(repository, earlier, code[:_PATHS]))
+    yield from _companions(request, related)
+    latest = _small_commits(files_changed(repository, earlier[:_LAST_COMMITS]))
+    yield from _recently_edited(request, latest)
 
 
 def _small_commits(commits: Iterable[PastCommit]) -> list[PastCommit]:

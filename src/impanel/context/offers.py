@@ -47,11 +47,11 @@ class Search:
 
     name: str
     confidence: Callable[[ContextRequest], float]
-    find: Callable[[ContextRequest], Iterable[Signal]]
+    look: Callable[[ContextRequest], Iterable[Signal]]
 
     def retrieve(self, request: ContextRequest, budget: int) -> list[Offer]:
         seen: dict[tuple[Passage, Depth], list[Signal]] = {}
-        for signal in self.find(request):
+        for signal in self.look(request):
             if request.is_unseen(signal.passage):
                 seen.setdefault((signal.passage, signal.depth), []).append(signal)
         offers = []

@@ -42,9 +42,8 @@ class ContextRequest:
         self.change, self.files, self.budget, self.visible = change, files, budget, visible
         self.reader = FileReader(head, visible)
         paths = [file.path for file in files]
-        changed, whole = self.reader.read(
-            filterfalse(is_convention, dict.fromkeys(paths)), _CHANGED_BYTES
-        )
+        code = filterfalse(is_convention, dict.fromkeys(paths))
+        changed, whole = self.reader.read(code, _CHANGED_BYTES)
         self.changed = {document.path: document for document in changed}
         self.facts = read_facts(files, self.changed)
         others, self.skipped = find_related_files(self.reader, self.facts, paths)
