@@ -20,7 +20,7 @@ def test_imports_long_comments_and_functions_stand_apart():
 
     passages = Document("a.ts", f"{imports}\n{comment}{function}").passages
 
-    assert [(each.start_line, each.kind) for each in passages] == [
+    assert [(each.start_line, each.matter) for each in passages] == [
         (1, PassageKind.IMPORTS),
         (3, PassageKind.COMMENT),
         (6, PassageKind.CODE),

@@ -63,7 +63,7 @@ def _spans(document: Document, line: int) -> Iterator[tuple[int, int, str]]:
         else:
             yield outer.line, outer.line, reason
             yield line, line, reason
-    elif any(each.kind is PassageKind.CODE for each in document.passages_within(line, line)):
+    elif any(each.matter is PassageKind.CODE for each in document.passages_within(line, line)):
         yield line, line, "surrounds the change"
 
 
@@ -92,7 +92,7 @@ def _pick_tests(request: ContextRequest) -> Iterator[Pick]:
         own = module_of(document.path) in request.facts.modules
         for passage, name in find_uses(request, document, request.facts.altered):
             rarity = request.rarity(name)
-            if passage.kind is PassageKind.CODE and (own or rarity >= _RARE_IN_TESTS):
+            if passage.matter is PassageKind.CODE and (own or rarity >= _RARE_IN_TESTS):
                 relevance = (0.2 if own else 0.1) * rarity
                 for part in filter(request.is_unseen, _whole_test(document, passage)):
                     yield Pick(part, relevance * (1 if part == passage else 0.9), f"tests `{name}`")

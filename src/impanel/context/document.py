@@ -68,7 +68,7 @@ class Passage:
     document: "Document" = field(repr=False)
     start_line: int
     end_line: int
-    kind: PassageKind = field(default=PassageKind.CODE, compare=False)
+    matter: PassageKind = field(default=PassageKind.CODE, compare=False)  # a released name
 
     @property
     def path(self) -> str:

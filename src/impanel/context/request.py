@@ -105,8 +105,8 @@ class ContextRequest:
             }
         return {
             **self._path_features[path],
-            "comment": passage.kind is PassageKind.COMMENT,
-            "imports": passage.kind is PassageKind.IMPORTS,
+            "comment": passage.matter is PassageKind.COMMENT,
+            "imports": passage.matter is PassageKind.IMPORTS,
             "size": math.log(len(passage.text) / 300 + 0.1),
             "shares nearby names": self._overlap(names & facts.nearby) * (path not in self.changed),
             "shares prose": self._overlap(names & facts.in_prose),
