@@ -78,7 +78,7 @@ def bookings_a_second(url: str, how_many: int = 300) -> float:
     """The journal's heaviest transaction. All workers take turns, so this bounds a whole fleet."""
     journal, began = Journal(Database.postgresql(url)), time.monotonic()
     for number in range(how_many):
-        journal.book(Spend(str(number), "run", "juror", "review", Usage()))
+        journal.record_spend(Spend(str(number), "run", "juror", "review", Usage()))
     return how_many / (time.monotonic() - began)
 
 

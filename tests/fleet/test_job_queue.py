@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
+from impanel.domain.foreign import ForgeKind
 from impanel.fleet.messages import CommentCommand, Job, PullEvent, PullRef, PullSnapshot, Revision
 from impanel.fleet.workflow import JobQueue
-from impanel.forges import ForgeKind
 from impanel.pulls.commands import Command, Verb
 
 PULL = PullRef(ForgeKind.GITEA, "acme/shop", 1)

@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from impanel.domain.foreign import ForgeKind
 from impanel.fleet.messages import PullEvent, PullRef
 from impanel.fleet.webhooks import BadDelivery, is_genuine, read_event
-from impanel.forges import ForgeKind
 from impanel.pulls.commands import Verb
 from tests.support.fleet import SECRET, Delivery, commented, pushed
 

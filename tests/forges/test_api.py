@@ -2,15 +2,10 @@ import time
 
 import pytest
 
-from impanel.forges import (
-    AppInstallation,
-    ForgeError,
-    Pace,
-    Token,
-    connect,
-    http,
-)
+from impanel.forges import ForgeError, connect, http
 from impanel.forges.github import GitHub
+from impanel.forges.github_app import AppInstallation
+from impanel.forges.http import Token, WriteLimiter
 from tests.support.faulty_server import FaultyServer, Response
 
 
@@ -76,9 +71,9 @@ def test_writes_stay_under_eighty_a_minute(monkeypatch):
     now = [0.0]
     monkeypatch.setattr(http, "monotonic", lambda: now[0])
     monkeypatch.setattr(http, "sleep", lambda seconds: now.append(now.pop() + seconds))
-    pace, times = Pace(), []
+    limiter, times = WriteLimiter(), []
     for _ in range(200):
-        pace.wait()
+        limiter.wait()
         times.append(now[0])
     assert all(later - earlier >= 60 for earlier, later in zip(times, times[79:], strict=False))
 

@@ -9,7 +9,8 @@ import pytest
 
 from impanel.domain.phases import Phase
 from impanel.domain.review import Subject
-from impanel.forges import Token, connect
+from impanel.forges import connect
+from impanel.forges.http import Token
 from impanel.pulls.anchors import PullCode
 from impanel.pulls.change import read_pull
 from impanel.pulls.plan import plan_posts

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from impanel.forges import Refused, find_forge
+from impanel.forges import find_forge
+from impanel.forges.model import Refused
 from impanel.git import Repository
 from impanel.git.remotes import push_branch
 from tests.support.fake_forge import BOT, MAINTAINER, STRANGER

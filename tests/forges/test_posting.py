@@ -2,8 +2,7 @@
 
 import pytest
 
-from impanel.forges import Check, CheckState
-from impanel.forges.model import Annotation
+from impanel.forges.model import Annotation, Check, CheckState
 from tests.support.fake_forge import BOT
 from tests.support.faulty_server import Response
 from tests.support.shop import AFTER, BEFORE, DIVISION, INJECTION, OFF_BY_ONE, PATH

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from impanel.forges import ForgeKind
+from impanel.domain.foreign import ForgeKind
 from impanel.forges.location import FORGES
 from impanel.jurors.secrecy import without_forge_tokens
 from impanel.tools.protection import Protection

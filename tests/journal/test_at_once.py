@@ -153,7 +153,7 @@ def test_waiting_leaves_the_event_loop_free_and_brings_the_others_cost(database)
             for _ in "outer", "nested":
                 await run.wait_for_turn(float("inf"), pytest.fail)
             await waits.wait()
-            run.book(Spend("one", run.id, "a", "review", Usage(usd=Decimal(2))))
+            run.record_spend(Spend("one", run.id, "a", "review", Usage(usd=Decimal(2))))
 
     async def follow():
         with opened() as run:

@@ -27,7 +27,7 @@ def spend(n):
     with Journal.open() as journal:
         run = journal.begin(RunRow.new("same key", "a change", None))
         spend = Spend(f"{os.getpid()}-{n}", run.id, "a", "review", Usage(usd=Decimal("0.01")))
-        return journal.book(spend, total_cap=Decimal(1))
+        return journal.record_spend(spend, total_cap=Decimal(1))
 
 sys.stdin.read()
 print(sum(ThreadPoolExecutor(4).map(spend, range(60))))
@@ -77,8 +77,8 @@ def test_amounts_and_texts_come_back_as_they_went_in():
     label, usd = "100% of 'it'? ünï %s", Decimal("12345.000000001")
     with Journal.open() as journal:
         run = journal.begin(RunRow.new("key", label, None))
-        journal.book(Spend("one", run.id, "a", "review", Usage(usd=Decimal(99_999))))
-        journal.book(Spend("one", run.id, "a", "review", Usage(usd=usd)))
+        journal.record_spend(Spend("one", run.id, "a", "review", Usage(usd=Decimal(99_999))))
+        journal.record_spend(Spend("one", run.id, "a", "review", Usage(usd=usd)))
         journal.put(run.id, "note", "\0 is kept")
         assert (journal.find(run.id).label, journal.find(run.id).usd) == (label, usd)
         assert journal.get(run.id, "note", str) == "\0 is kept"

@@ -14,7 +14,7 @@ from impanel.domain.text import count, printable
 from impanel.forges import find_forge
 from impanel.git import Repository
 from impanel.pulls.change import default_tree
-from impanel.pulls.statistics import attempts, tally
+from impanel.pulls.statistics import past_pulls, tally
 from impanel.report import to_json
 
 
@@ -46,7 +46,7 @@ def report(repo: str | None, since: datetime | None, config_file: Path | None, s
             policy = current_settings(
                 config_file, base=MergeBase(tree), needs_agents=False
             ).intent_policy
-        figures = tally(list(attempts(forge, policy, since, notes.setdefault)))
+        figures = tally(list(past_pulls(forge, policy, since, notes.setdefault)))
     warn([*policy.errors, *notes])
     if style == "json":
         click.echo(to_json({"repository": forge.repository, **figures}), nl=False)

@@ -23,7 +23,7 @@ _BY_HAND = "read it, and use `git apply` if you mean it"
 
 
 def apply_patch(folder: Path, patch: bytes, *, dry_run: bool = False) -> list[str]:
-    """Change the files of the repository around `folder`, not its index, and name them."""
+    """Apply a patch to the repository around `folder`, without staging. Returns the paths."""
     check_size(len(patch))
     if not patch.strip():
         raise InputError("the patch is empty")
@@ -45,7 +45,7 @@ def apply_patch(folder: Path, patch: bytes, *, dry_run: bool = False) -> list[st
 
 
 def _variants(patch: bytes) -> list[bytes]:
-    """The patch as it was before a shell or an editor saved it."""
+    """The versions of a patch to try, undoing what a shell or an editor did to it."""
     patch = without_colour(decode_diff(patch)).encode(errors="surrogateescape")
     if not _CRLF_HEADER.search(patch):
         return [patch.removesuffix(b"\n") + b"\n"]
@@ -54,7 +54,7 @@ def _variants(patch: bytes) -> list[bytes]:
 
 
 def _refuse_unsafe(repository: Repository, patch: bytes, paths: Sequence[str]) -> None:
-    """Raise if a patch edits what no fixer may, since a model may have written it."""
+    """Raise if a patch edits a protected file, since a model may have written it."""
     head = repository.find_commit("HEAD")
     links = link_targets(Tree.of(repository, head)) if head else {}
     protection = Protection(repository.root, links)

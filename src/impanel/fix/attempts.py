@@ -15,6 +15,7 @@ from impanel.fix.plan import Plan
 from impanel.fix.workspace import Workspace
 from impanel.git import Tree
 from impanel.governance import Governance
+from impanel.jury.code import squeezed
 from impanel.jury.member import Member
 from impanel.jury.requests import described, joined, prompt, section
 from impanel.jury.session import Session
@@ -23,12 +24,12 @@ from impanel.pipeline.inputs import ReviewInput
 TOOL_TURNS = 30
 
 
-def most_attempts(governance: Governance) -> int:
+def max_attempts(governance: Governance) -> int:
     return min(governance.policy.max_attempts or 1, 1 + governance.profile.max_retries_per_step)
 
 
 class StepRunner:
-    """Takes the steps of a plan, one finding after another."""
+    """Runs the steps of a plan, one for each finding."""
 
     def __init__(
         self, plan: Plan, workspace: Workspace, session: Session, inputs: ReviewInput
@@ -40,28 +41,31 @@ class StepRunner:
         self._inputs = inputs
         members = {member.name: member for member in session.members}
         self._fixers = deque(members[name] for name in plan.fixers)
-        self._mended: list[Case] = []  # whose quoted code is gone, and must stay so
-        self.has_failed_edits = False  # a step failed, and no checkpoint could take its edits back
+        self._rewritten: list[Case] = []  # their quoted code is gone, and must not come back
+        self.has_failed_edits = False  # a step failed, and had no checkpoint to roll back to
 
-    async def take(self, case: Case) -> Step:
-        start, limit = self._worktree.tree, most_attempts(self._workspace.governance)
+    async def run(self, case: Case) -> Step:
+        start, limit = self._worktree.tree, max_attempts(self._workspace.governance)
         checkpoint = start if self._plan.terms.governance.profile.require_checkpoints else None
         attempts: list[Attempt] = []
         while len(attempts) < limit and not (self._caller.stopped or self.has_failed_edits):
             fixer = self._fixers[0]
             finding = f"{case.id} at {case.representative.place}"
-            self._say(f"{fixer.name} is fixing {finding} (attempt {len(attempts) + 1} of {limit})")
+            self._notify(
+                f"{fixer.name} is fixing {finding} (attempt {len(attempts) + 1} of {limit})"
+            )
             attempt = Attempt(fixer.name, checkpoint.id if checkpoint else None)
             attempt = await self._attempt(attempt, fixer, case, start, attempts)
             if attempt.failure is None:
-                self._mended += [case] if self._was_rewritten(case) else []
+                if self._was_rewritten(case):
+                    self._rewritten.append(case)
                 return Step(case.id, case.representative, True, (*attempts, attempt))
-            limit = min(limit, most_attempts(self._workspace.governance))
+            limit = min(limit, max_attempts(self._workspace.governance))
             if checkpoint and self._worktree.tree != checkpoint:
                 self._worktree.roll_back(checkpoint)
                 attempt = replace(attempt, rolled_back=True)
             undone = "; rolled back" if attempt.rolled_back else ""
-            self._say(f"That failed: {attempt.failure}{undone}")
+            self._notify(f"That failed: {attempt.failure}{undone}")
             if attempt.unanswered:
                 self._fixers.rotate(-1)
             attempts.append(attempt)
@@ -81,12 +85,12 @@ class StepRunner:
             return replace(attempt, failure=f"{fixer.name}: {failure}", unanswered=True)
         if self._worktree.tree == start and not self._was_rewritten(case):
             return replace(attempt, failure="no file was changed")
-        if undone := [it.id for it in self._mended if not self._was_rewritten(it)]:
+        if undone := [it.id for it in self._rewritten if not self._was_rewritten(it)]:
             return replace(attempt, failure=f"it put back the faulty code of {', '.join(undone)}")
         names = workspace.governance.policy.required_checks if self._plan.sandbox else ()
         checks = []
         for name in names:
-            self._say(f"Running the check {name}")
+            self._notify(f"Running the check {name}")
             checks.append(await asyncio.to_thread(workspace.check, name))
         faults = "; ".join(check.summary for check in checks if not check.passed)
         return replace(attempt, checks=tuple(checks), failure=faults or None)
@@ -94,14 +98,14 @@ class StepRunner:
     def _was_rewritten(self, case: Case) -> bool:
         """Whether the quoted code is gone, so that nothing is left to edit."""
         finding = case.representative
-        quote = "".join(finding.quote.split())
+        quote = squeezed(finding.quote)
         reviewed, now = (
-            "".join(decode(tree.read(finding.file) or b"").split())
+            squeezed(decode(tree.read(finding.file) or b""))
             for tree in (self._plan.tree, self._worktree.tree)
         )
         return quote in reviewed and quote not in now
 
-    def _say(self, text: str) -> None:
+    def _notify(self, text: str) -> None:
         self._caller.observe(Notice(text))
 
 
@@ -117,20 +121,18 @@ def _request(
     `edited` names the files that differ from the reviewed ones, and `failed` the earlier tries.
     """
     prompts, finding = inputs.prompts, case.representative
-    account = [
-        described(replace(case, id="F1")),
-        *([f"Verified: {case.ruling.reasoning}"] if case.ruling and case.ruling.reasoning else []),
-        *([f"Suggested fix: {finding.suggested_fix}"] if finding.suggested_fix else []),
-    ]
+    lines = [described(replace(case, id="F1"))]
+    if case.ruling and case.ruling.reasoning:
+        lines.append(f"Verified: {case.ruling.reasoning}")
+    if finding.suggested_fix:
+        lines.append(f"Suggested fix: {finding.suggested_fix}")
+    failures = [_failure(number, it, it is failed[-1]) for number, it in enumerate(failed, 1)]
     shown = joined(
         section("The project's toolchain:", "TOOLCHAIN", prompts.toolchain),
         inputs.cited.text_for([case]),
-        section("The finding:", "FINDING", inputs.clean("\n".join(account))),
+        section("The finding:", "FINDING", inputs.clean("\n".join(lines))),
         section("Edited since the review:", "PATHS", "\n".join(edited)),
-        *(
-            _failure(number, attempt, attempt is failed[-1])
-            for number, attempt in enumerate(failed, 1)
-        ),
+        *failures,
     )
     guidance = f"The project's maintainers ask of reviews:\n{prompts.guidance}"
     system = prompt("system", "impanel.fix")
@@ -140,7 +142,7 @@ def _request(
 
 
 def _failure(number: int, attempt: Attempt, is_last: bool) -> str:
-    fate = "Its edits were taken back" if attempt.checkpoint else "Its edits are still in place"
+    edits = "Its edits were taken back" if attempt.checkpoint else "Its edits are still in place"
     outputs = (str(check) for check in attempt.checks if is_last and not check.passed)
-    told = "\n\n".join(outputs) or attempt.failure or ""
-    return section(f"Attempt {number} failed. {fate}:", "FAILURE", told)
+    details = "\n\n".join(outputs) or attempt.failure or ""
+    return section(f"Attempt {number} failed. {edits}:", "FAILURE", details)

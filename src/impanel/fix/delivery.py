@@ -1,13 +1,13 @@
-"""Approving a patch, and delivering it as a branch and a pull request. Each step may repeat."""
+"""Approving a patch, and delivering it as a branch and a pull request. Each step can be retried."""
 
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 
 from impanel.domain.errors import InputError
 from impanel.fix.evidence import Approval, Destination, Evidence, Outcome
-from impanel.fix.records import describe_patch, keep, stored_fix, trees_of
+from impanel.fix.records import describe_patch, save_fix, stored_fix, trees_of
 from impanel.fix.wording import commit_message, pull_request_body, title
 from impanel.forges import Forge, ForgeError, find_forge, locate
 from impanel.forges.location import Address
@@ -39,30 +39,31 @@ def approve(
 ) -> Evidence:
     """Record the approval, and deliver. Calling it again only finishes a delivery that failed.
 
-    The caller vouches that `by` is a person who may approve. `patch` is the SHA-256 of the patch
-    that they read, or its start. `forge` is found from the repository's remotes unless it is given.
+    The caller must check that `by` is a person who may approve. `patch` is the SHA-256 of the
+    patch that they read, or its start. By default, `forge` is found from the repository's remotes.
     """
-    evidence = _named(journal, run, patch)
+    evidence = _read_fix(journal, run, patch)
     if evidence.outcome is Outcome.WAITING:
-        evidence = keep(journal, _decided(evidence, True, by, how))
+        evidence = save_fix(journal, _decided(evidence, True, by, how))
     elif evidence.outcome not in (Outcome.UNDELIVERED, Outcome.BRANCH, Outcome.PULL_REQUEST):
         raise _not_waiting(evidence)
     if evidence.outcome is Outcome.UNDELIVERED:
-        return keep(journal, deliver(evidence, forge))
+        return save_fix(journal, deliver(evidence, forge))
     return evidence
 
 
 def decline(journal: Journal, run: str, *, by: str, how: str, patch: str | None = None) -> Evidence:
     """Decline a waiting fix. That is final: the patch can no longer be applied."""
-    evidence = _named(journal, run, patch)
+    evidence = _read_fix(journal, run, patch)
     if evidence.outcome is Outcome.WAITING:
-        return keep(journal, _decided(evidence, False, by, how))
+        return save_fix(journal, _decided(evidence, False, by, how))
     if evidence.outcome is not Outcome.DECLINED:
         raise _not_waiting(evidence)
     return evidence
 
 
-def _named(journal: Journal, run: str, patch: str | None) -> Evidence:
+def _read_fix(journal: Journal, run: str, patch: str | None) -> Evidence:
+    """Read a fix, and check that its patch has the hash `patch`, if that is given."""
     evidence = stored_fix(journal, journal.find(run).id, Path.cwd())
     actual = evidence.patch.sha256 if evidence.patch else "none"
     if patch is not None and (len(patch) < _SHORTEST_HASH or not actual.startswith(patch.lower())):
@@ -92,7 +93,7 @@ def deliver(evidence: Evidence, forge: Forge | None = None) -> Evidence:
     assert to is not None
     approved = evidence.approval and evidence.approval.granted and evidence.approval.patch_sha256
     if to.needs_approval and approved != describe_patch(base, head).sha256:
-        raise InputError(f"nobody has approved this very patch of fix {evidence.run_id}")
+        raise InputError(f"nobody has approved this exact patch of fix {evidence.run_id}")
     evidence, repository = replace(evidence, delivery_notes=()), base.repository
     is_committed = to.parent is not None and Tree.of(repository, to.parent) == base
     try:
@@ -101,7 +102,7 @@ def deliver(evidence: Evidence, forge: Forge | None = None) -> Evidence:
         commit = commit_tree(head, parent, commit_message(evidence), date)
         evidence = _write_branch(evidence, repository, to, commit)
         if not is_committed:
-            return _local(
+            return _not_pushed(
                 evidence,
                 "the reviewed work is uncommitted. The branch holds it as a commit of its own, "
                 "under the fix; `impanel apply` brings only the fix into your files",
@@ -110,16 +111,16 @@ def deliver(evidence: Evidence, forge: Forge | None = None) -> Evidence:
             try:
                 forge = forge or stack.enter_context(_forge_of(evidence, repository, to))
             except ForgeError as error:
-                return _local(evidence, str(error))
+                return _not_pushed(evidence, str(error))
             return _publish(evidence, repository, to, forge)
     except (GitError, ForgeError) as error:
-        return _noting(evidence, f"{error}\nThe same command tries again, and asks no model.")
+        return _with_note(evidence, f"{error}\nThe same command tries again, and asks no model.")
 
 
 def _write_branch(
     evidence: Evidence, repository: Repository, to: Destination, commit: str
 ) -> Evidence:
-    """A branch is only ever made or moved forward, and never under someone's files."""
+    """Create the branch or move it forward, unless it is checked out."""
     tip = branch_tip(repository, to.branch)
     if tip is None or not is_ancestor(repository, commit, tip):
         if is_checked_out(repository, to.branch):
@@ -139,8 +140,8 @@ def _forge_of(evidence: Evidence, repository: Repository, to: Destination) -> Fo
 def _publish(evidence: Evidence, repository: Repository, to: Destination, forge: Forge) -> Evidence:
     assert evidence.commit and to.parent
     if not forge.api.credential:
-        return _local(evidence, str(forge.api.no_token(forge.needs.review)))
-    remote, tips, default = _reach(forge, repository)
+        return _not_pushed(evidence, str(forge.api.no_token(forge.needs.review)))
+    remote, tips, default = _first_remote(forge, repository)
     usual = [name for name in (to.current_branch, default) if name and name in tips]
     holding = [
         name
@@ -150,38 +151,42 @@ def _publish(evidence: Evidence, repository: Repository, to: Destination, forge:
     ]
     if evidence.subject.url and not holding:
         # Pushed here, a stranger's commits would be built with this repository's secrets.
-        return _local(evidence, "the reviewed commit is on none of the repository's own branches")
+        return _not_pushed(
+            evidence, "the reviewed commit is on none of the repository's own branches"
+        )
     targets = [name for name in holding or usual if name != to.branch] or usual
     push_branch(repository, remote, evidence.commit, to.branch)
     if not targets or to.branch in (default, targets[0]):
-        return _noting(replace(evidence, outcome=Outcome.BRANCH), f"Pushed to {forge.url}.")
+        return _with_note(replace(evidence, outcome=Outcome.BRANCH), f"Pushed to {forge.url}.")
     pull = forge.open_pull(to.branch, targets[0], title(evidence), pull_request_body(evidence))
     evidence = replace(evidence, outcome=Outcome.PULL_REQUEST, pull_request=pull.url)
     if targets[0] not in holding:
         brings = f"The pull request also brings the reviewed commits, which {targets[0]} lacks"
-        return _noting(evidence, brings + (", so it is not auto-merged." if to.auto_merge else "."))
+        return _with_note(
+            evidence, brings + (", so it is not auto-merged." if to.auto_merge else ".")
+        )
     if to.auto_merge:
         try:
             forge.enable_auto_merge(pull, evidence.commit or "")
         except ForgeError as error:
-            return _noting(evidence, f"Auto-merge could not be turned on: {error}")
+            return _with_note(evidence, f"Auto-merge could not be turned on: {error}")
     return replace(evidence, auto_merge=to.auto_merge)
 
 
-def _reach(forge: Forge, repository: Repository) -> tuple[Remote, dict[str, str], str | None]:
-    """The first remote that answers. One that is a folder may be a mere backup, so it is last."""
+def _first_remote(
+    forge: Forge, repository: Repository
+) -> tuple[Remote, dict[str, str], str | None]:
+    """The first remote that answers, with its branches. A folder may be a backup, so is last."""
     *others, last = sorted(remotes_of(forge, repository), key=lambda it: not Address.of(it.url))
     for remote in others:
-        try:
+        with suppress(GitError):
             return remote, *remote_branches(repository, remote)
-        except GitError:
-            continue
     return last, *remote_branches(repository, last)
 
 
-def _local(evidence: Evidence, reason: str) -> Evidence:
-    return _noting(replace(evidence, outcome=Outcome.BRANCH), f"Nothing was pushed: {reason}.")
+def _not_pushed(evidence: Evidence, reason: str) -> Evidence:
+    return _with_note(replace(evidence, outcome=Outcome.BRANCH), f"Nothing was pushed: {reason}.")
 
 
-def _noting(evidence: Evidence, note: str) -> Evidence:
+def _with_note(evidence: Evidence, note: str) -> Evidence:
     return replace(evidence, delivery_notes=(*evidence.delivery_notes, note))

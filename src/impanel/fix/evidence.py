@@ -1,4 +1,4 @@
-"""What a fix did and on what grounds: the one value that the journal keeps and reports read."""
+"""The evidence of a fix: what it did and why. The fields' names are a stored format."""
 
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -18,7 +18,7 @@ class Outcome(StrEnum):
     PROPOSED = "proposed"
     WAITING = "waiting_for_approval"
     DECLINED = "declined"
-    UNDELIVERED = "undelivered"  # cleared to go, but git or the forge has not taken it yet
+    UNDELIVERED = "undelivered"  # allowed, but git or the forge has not accepted it yet
     BRANCH = "branch"
     PULL_REQUEST = "pull_request"
 
@@ -29,7 +29,7 @@ class Attempt:
     checkpoint: str | None  # the tree to return to
     checks: tuple[CheckResult, ...] = ()
     failure: str | None = None
-    unanswered: bool = False  # the failure is the call's, so asking again could end otherwise
+    unanswered: bool = False  # the model call failed, so a retry may succeed
     rolled_back: bool = False
 
 
@@ -51,7 +51,7 @@ class Patch:
 
 @dataclass(frozen=True, slots=True)
 class Destination:
-    """What the policy grants, settled with the patch so that a later approval adds nothing."""
+    """Where a patch may go. It is decided with the patch, so a later approval cannot widen it."""
 
     branch: str
     needs_approval: bool

@@ -1,4 +1,4 @@
-"""One fix, from its plan to its evidence: the steps, the jury's review, and how far it may go."""
+"""Running a fix: its steps, the jury's review of the patch, and what the policy allows."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -14,12 +14,13 @@ from impanel.fix.attempts import StepRunner
 from impanel.fix.delivery import deliver
 from impanel.fix.evidence import Destination, Evidence, Outcome, Step
 from impanel.fix.plan import Plan
-from impanel.fix.records import EVIDENCE, describe_patch, keep, label_for, predecessor, trees_of
+from impanel.fix.records import EVIDENCE, describe_patch, predecessor, save_fix, trees_of
 from impanel.fix.workspace import CHECK, Workspace
 from impanel.forges import Forge
 from impanel.git.refs import current_branch, is_ancestor
 from impanel.governance import Governance, Role
 from impanel.journal import Journal, Run, RunRow, digest
+from impanel.journal.journal import FIX_LABEL
 from impanel.jurors import warm_up, warmed_up
 from impanel.jury.caller import identity
 from impanel.jury.spans import span
@@ -36,12 +37,12 @@ async def fix(
 ) -> Evidence:
     """Run a fix as far as is allowed without a person. Then it waits for `approve`.
 
-    The same call takes up a fix that was cut short or is waiting, and repeats no answered call.
+    The same call resumes a fix that was cut short or is waiting, and repeats no answered call.
     `forge` is found from the repository's remotes unless it is given.
     """
     for warning in plan.terms.warnings:
         observe(Notice(warning, warning=True))
-    new = RunRow.new(_key(plan), label_for(plan.review.run_id), plan.review.subject.root)
+    new = RunRow.new(_key(plan), FIX_LABEL + plan.review.run_id, plan.review.subject.root)
     # Part of a fix may have been delivered. The rest is a new run, with that one's answers.
     earlier = predecessor(journal, new)
     options = replace(plan.terms.options, cache=True) if earlier else plan.terms.options
@@ -53,9 +54,9 @@ async def fix(
         if evidence is None or not evidence.is_cleared:
             if earlier:
                 journal.copy_records(earlier, run.id, CHECK)
-            evidence = keep(journal, await _work(plan, run, journal, observe))
+            evidence = save_fix(journal, await _make_patch(plan, run, journal, observe))
     if evidence.outcome is Outcome.UNDELIVERED:
-        return keep(journal, await asyncio.to_thread(deliver, evidence, forge))
+        return save_fix(journal, await asyncio.to_thread(deliver, evidence, forge))
     return evidence
 
 
@@ -72,9 +73,8 @@ def _key(plan: Plan) -> str:
     )
 
 
-async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Evidence:
+async def _make_patch(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Evidence:
     governance = plan.terms.governance
-    gaps = ["The review is incomplete, so it may have missed defects."]
     evidence = Evidence(
         run.id,
         plan.review.run_id,
@@ -85,8 +85,10 @@ async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Ev
         required_checks=tuple(governance.policy.required_checks),
         sandbox=plan.sandbox.name if plan.sandbox else None,
         governance=governance.record(),
-        notes=(*plan.terms.settings.notes, *(() if plan.review.outcome.complete else gaps)),
+        notes=tuple(plan.terms.settings.notes),
     )
+    if not plan.review.outcome.complete:
+        evidence = _with_note(evidence, "The review is incomplete, so it may have missed defects.")
     if not plan.cases:
         return evidence
     if undefined := [it for it in evidence.required_checks if it not in plan.terms.config.checks]:
@@ -95,14 +97,14 @@ async def _work(plan: Plan, run: Run, journal: Journal, observe: Observer) -> Ev
             f"No model was asked, since no patch could pass: the policy requires "
             f"{', '.join(undefined)}, which [checks] in jury.toml does not define.",
         )
-    evidence = await _take_steps(evidence, plan, run, observe)
+    evidence = await _run_steps(evidence, plan, run, observe)
     if evidence.patch is None:
         return evidence
-    run.row = journal.find(run.id)  # with what the fixer spent, which the jury's budget starts at
+    run.row = journal.find(run.id)  # so that the jury's budget counts what the fixer spent
     return _decide(await _review_patch(evidence, plan, run, observe), plan)
 
 
-async def _take_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
+async def _run_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
     warm_up(plan.terms.config.enabled_agents)
     sweep()
     workspace, inputs = Workspace(plan, run), ReviewInput(plan.change, plan.terms)
@@ -112,7 +114,7 @@ async def _take_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observe
         ) as session:
             runner = StepRunner(plan, workspace, session, inputs)
             await warmed_up()
-            steps = tuple([await runner.take(case) for case in plan.cases])
+            steps = tuple([await runner.run(case) for case in plan.cases])
     finally:
         workspace.stop.set()
     governance = workspace.governance
@@ -124,9 +126,7 @@ async def _take_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observe
         governance=governance.record(session.tool_decisions()),
     )
     if runner.has_failed_edits:
-        return _with_note(
-            evidence, "With no checkpoint, a failed step's edits spoil the whole patch."
-        )
+        return _with_note(evidence, "There is no patch: a step failed without a checkpoint.")
     if not workspace.edited:
         return evidence
     unchecked = "" if plan.sandbox else f"The patch is unchecked, as there is {plan.no_sandbox}."
@@ -154,7 +154,7 @@ async def _review_patch(evidence: Evidence, plan: Plan, run: Run, observe: Obser
 
 def _decide(evidence: Evidence, plan: Plan) -> Evidence:
     assert evidence.patch and evidence.jury
-    if stop := _objection(evidence.jury):
+    if stop := _rejection(evidence.jury):
         return replace(evidence, outcome=stop)
     parent = _parent(plan)
     branch = plan.branch or f"{BRANCH_PREFIX}fix-{evidence.run_id}"
@@ -177,7 +177,7 @@ def _decide(evidence: Evidence, plan: Plan) -> Evidence:
     )
 
 
-def _objection(jury: Review) -> Outcome | None:
+def _rejection(jury: Review) -> Outcome | None:
     if any(case.blocks for case in jury.cases):
         return Outcome.BLOCKED
     all_read = all(entry.status is CoverageStatus.REVIEWED for entry in jury.coverage)

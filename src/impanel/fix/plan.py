@@ -126,7 +126,7 @@ def reviewed_tree(run: str, root: str | None, id: str | None) -> Tree:
 
 
 def _reviewed_change(review: Review, head: Tree) -> Change:
-    """The change, from git: a review holds neither excluded files nor those before an increment."""
+    """Read the whole change from git, since a review lacks the files that it skipped."""
     subject, repository = review.subject, head.repository
     if not subject.is_given_diff:
         start = subject.base_commit
@@ -138,7 +138,7 @@ def _reviewed_change(review: Review, head: Tree) -> Change:
 
 
 def _linked_intent(review: Review) -> Iterator[Candidate]:
-    """What the forge said of a pull request. Intent that a flag gave holds for one command."""
+    """The intent that the review found on the forge. One from a flag is not carried over."""
     intent = IntentRecord.model_validate(review.governance.intent)
     if review.subject.url and intent.is_mapped and intent.source != IntentSource.EXPLICIT:
         yield Candidate(intent.source, intent.labels, intent.root_url)

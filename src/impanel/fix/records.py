@@ -1,4 +1,4 @@
-"""Evidence in the journal, and the exact patch behind it."""
+"""Storing and reading a fix's evidence, and rebuilding its exact patch."""
 
 import hashlib
 from contextlib import suppress
@@ -19,17 +19,13 @@ from impanel.journal.journal import FIX_LABEL
 EVIDENCE = "evidence"  # the kind of record
 
 
-def label_for(review_run: str) -> str:
-    return FIX_LABEL + review_run
-
-
 def review_behind(journal: Journal, run: str) -> str:
-    """For the id of a fix, that of its review; for any other run, its own."""
+    """The id of the review that `run` fixes, or of `run` itself if it is no fix."""
     row = journal.find(run)
     return row.label.removeprefix(FIX_LABEL) if row.is_fix else row.id
 
 
-def keep(journal: Journal, evidence: Evidence) -> Evidence:
+def save_fix(journal: Journal, evidence: Evidence) -> Evidence:
     journal.put(evidence.run_id, EVIDENCE, evidence)
     journal.end(evidence.run_id, evidence.outcome, finished=evidence.is_final)
     return evidence
@@ -41,7 +37,7 @@ def stored_fix(journal: Journal, run: str | None, folder: Path) -> Evidence:
         row = journal.find(run)
         if evidence := journal.get(row.id, EVIDENCE, Evidence):
             return evidence
-        rows = [it for it in journal.runs(root=row.root) if it.label == label_for(row.id)]
+        rows = [it for it in journal.runs(root=row.root) if it.label == FIX_LABEL + row.id]
     else:
         repository = Repository.containing(folder)
         rows = journal.runs(root=str(repository.root) if repository else None)
@@ -51,24 +47,22 @@ def stored_fix(journal: Journal, run: str | None, folder: Path) -> Evidence:
         if evidence := journal.get(row.id, EVIDENCE, Evidence):
             return evidence
     if run and journal.find(run).is_fix:
-        raise InputError(f"fix {run} has not ended; the command that began it takes it up")
+        raise InputError(f"fix {run} has not ended; the command that began it resumes it")
     where = f"run {run} has no finished fix" if run else "no fix has been run here yet"
     raise InputError(f"{where}; `impanel fix` runs one")
 
 
 def predecessor(journal: Journal, new: RunRow) -> str | None:
     """The last fix with the key of `new`, if it ended with steps that a failure had cut short."""
-    last = next(
-        (it for it in journal.runs(root=new.root) if it.key == new.key and it.finished), None
-    )
-    evidence = journal.get(last.id, EVIDENCE, Evidence) if last else None
+    earlier = [it for it in journal.runs(root=new.root) if it.key == new.key and it.finished]
+    evidence = journal.get(earlier[0].id, EVIDENCE, Evidence) if earlier else None
     if evidence and evidence.was_cut_short and evidence.outcome is not Outcome.DECLINED:
         return evidence.run_id
     return None
 
 
 def describe_patch(base: Tree, head: Tree) -> Patch:
-    exact, paths = _between(base, head), changed_paths(base, head)
+    exact, paths = _diff(base, head), changed_paths(base, head)
     # File by file, since a bare value is known as a secret by the kind of file that it is in.
     parts = [decode(part) for part in exact.split(b"\ndiff --git ")]
     names = paths if len(paths) == len(parts) else [""] * len(parts)
@@ -77,7 +71,7 @@ def describe_patch(base: Tree, head: Tree) -> Patch:
 
 
 def trees_of(evidence: Evidence) -> tuple[Tree, Tree]:
-    """The revision before and after the patch. Should git have pruned that, it is made again."""
+    """The trees before and after the patch. The second is rebuilt if git has pruned it."""
     subject, patch = evidence.subject, evidence.patch
     if patch is None:
         raise InputError(f"fix {evidence.run_id} made no patch")
@@ -94,10 +88,10 @@ def patch_of(evidence: Evidence) -> bytes:
     """The patch for `git apply`: byte for byte, and so not redacted."""
     if not evidence.is_cleared:
         raise InputError(f"fix {evidence.run_id} proposes no patch: it ended as {evidence.outcome}")
-    return _between(*trees_of(evidence))
+    return _diff(*trees_of(evidence))
 
 
-def _between(base: Tree, head: Tree) -> bytes:
+def _diff(base: Tree, head: Tree) -> bytes:
     patch = diff_trees(base, head, MAX_DIFF_BYTES, as_text=True)
     check_size(len(patch))
     return patch

@@ -1,4 +1,4 @@
-"""Evidence in words and as JSON. A model's text stays text in each."""
+"""Rendering a fix's evidence as text, Markdown and JSON, with a model's words escaped."""
 
 from collections.abc import Iterator
 from dataclasses import asdict

@@ -52,15 +52,12 @@ class Workspace:
             edit_tool(self.worktree),
             check_tool(self._plan.terms.config.checks, self.check, confined=confined),
         )
-        return list(map(self._judged_again, tools))
+        return list(map(self._with_path_rules, tools))
 
     def check(self, name: str) -> CheckResult:
-        """Run a check, once on each tree. A resumed run reads the same output, timings and all."""
-        sandbox, commands, tree = (
-            self._plan.sandbox,
-            self._plan.terms.config.checks,
-            self.worktree.tree,
-        )
+        """Run a check, once on each tree. A resumed run gets the stored output."""
+        sandbox, tree = self._plan.sandbox, self.worktree.tree
+        commands = self._plan.terms.config.checks
         assert sandbox is not None
         key = f"{CHECK}{digest(tree.id, name, commands.get(name))}"
         if (result := self._run.get(key, CheckResult)) is None:
@@ -69,8 +66,8 @@ class Workspace:
                 self._run.put(key, result)
         return result
 
-    def _judged_again(self, tool: Tool) -> Tool:
-        """The tool, behind the gate once more with the rules that the edited paths bring in."""
+    def _with_path_rules(self, tool: Tool) -> Tool:
+        """Wrap a tool so that each call must also pass the rules of the paths edited so far."""
 
         def function(**arguments: str) -> object:
             target = [normal(arguments["path"])] if tool.name == EDIT_FILE else []

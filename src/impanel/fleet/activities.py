@@ -1,4 +1,4 @@
-"""What a workflow has a worker do, and which failures are worth another attempt."""
+"""The Temporal activities, and which of their failures are retried."""
 
 import asyncio
 import logging
@@ -16,12 +16,13 @@ from impanel.fleet.access import Access
 from impanel.fleet.heartbeat import with_heartbeat
 from impanel.fleet.jobs import JobOutcome, do_job, report_failure, snapshot
 from impanel.fleet.messages import Job, PullRef, PullSnapshot
-from impanel.forges import ForgeError, Refused
+from impanel.forges import ForgeError
+from impanel.forges.model import Refused
 from impanel.git import GitError
 from impanel.journal import JournalError
 
 _log = logging.getLogger(__name__)
-_ATTEMPTS_AT_A_BUG = 3
+_ATTEMPTS_AFTER_CRASH = 3
 
 
 class Activities:
@@ -30,8 +31,8 @@ class Activities:
         self._access = access
         self._threads = threads
 
-    @activity.defn
-    def look(self, pull: PullRef) -> PullSnapshot:
+    @activity.defn(name="look")
+    def read_pull(self, pull: PullRef) -> PullSnapshot:
         with _classifying_errors(pull), self._access.forge(pull) as forge:
             return snapshot(forge, pull.number)
 
@@ -40,8 +41,8 @@ class Activities:
         with _classifying_errors(job.pull), self._access.forge(job.pull) as forge:
             report_failure(forge, job, why)
 
-    @activity.defn
-    async def do(self, job: Job) -> JobOutcome:
+    @activity.defn(name="do")
+    async def run_job(self, job: Job) -> JobOutcome:
         async def work() -> JobOutcome:
             with self._access.forge(job.pull) as forge:
                 return await do_job(forge, job, self._operator)
@@ -72,7 +73,7 @@ def _classifying_errors(pull: PullRef) -> Iterator[None]:
         _log.warning("%s: %s%s", pull.name, why, "" if final else " (it will be tried again)")
         raise ApplicationError(why, type=type(error).__name__, non_retryable=final) from None
     except Exception as error:
-        _log.exception("%s: an unforeseen error", pull.name)
-        final = activity.info().attempt >= _ATTEMPTS_AT_A_BUG
-        why = f"an unforeseen {type(error).__name__}; the workers' logs have the cause"
+        _log.exception("%s: an unexpected error", pull.name)
+        final = activity.info().attempt >= _ATTEMPTS_AFTER_CRASH
+        why = f"an unexpected {type(error).__name__}; the workers' logs have the cause"
         raise ApplicationError(why, non_retryable=final) from error

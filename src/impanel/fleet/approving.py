@@ -5,8 +5,9 @@ from pathlib import Path
 
 from impanel.domain.errors import InputError
 from impanel.fix import Evidence, Outcome, approve, decline, stored_fix
-from impanel.fix.records import keep, trees_of
-from impanel.forges import Forge, PullRequest
+from impanel.fix.records import save_fix, trees_of
+from impanel.forges import Forge
+from impanel.forges.model import PullRequest
 from impanel.journal import Journal
 from impanel.pulls.change import read_pull
 from impanel.pulls.commands import Command, Verb
@@ -17,7 +18,7 @@ def decide_fix(forge: Forge, number: int, command: Command, by: str) -> str:
     pull = forge.pull(number)
     with Journal.open() as journal:
         fix = stored_fix(journal, command.run, Path())
-        # Write access here says nothing about a fix of another repository.
+        # Write access here gives no right to approve another repository's fix.
         if not (pull.url and fix.subject.url == pull.url):
             raise InputError(f"{command.run} is not a fix of this pull request")
         how, patch = f"a comment on {pull.url}", command.patch or None
@@ -25,7 +26,7 @@ def decide_fix(forge: Forge, number: int, command: Command, by: str) -> str:
             fix = decline(journal, fix.run_id, by=by, how=how, patch=patch)
         else:
             if fix.outcome in (Outcome.WAITING, Outcome.UNDELIVERED):
-                keep(journal, _in_own_clone(fix, forge, pull))
+                save_fix(journal, _in_own_clone(fix, forge, pull))
             fix = approve(journal, fix.run_id, by=by, how=how, patch=patch, forge=forge)
     where = f" {fix.pull_request}" if fix.pull_request else "."
     ending = f"Fix {fix.run_id}: {fix.outcome.replace('_', ' ')}{where}"

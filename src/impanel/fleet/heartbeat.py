@@ -15,7 +15,7 @@ _POLL_SECONDS = 0.25
 
 
 async def with_heartbeat(threads: Executor, job: Coroutine[Any, Any, T]) -> T:
-    """Run a job in a thread while telling Temporal that it lives. A cancellation waits for it."""
+    """Run a job in a thread and send heartbeats. If cancelled, stop the job and wait for it."""
     stop = threading.Event()
     done = asyncio.wrap_future(threads.submit(asyncio.run, _until(stop, job)))
     while not done.done():
@@ -28,7 +28,7 @@ async def with_heartbeat(threads: Executor, job: Coroutine[Any, Any, T]) -> T:
 
 
 async def _until(stop: threading.Event, job: Coroutine[Any, Any, T]) -> asyncio.Task[T]:
-    """The job as a task that has ended, by itself or cancelled once `stop` was set."""
+    """Run the job until it ends or `stop` is set, and return its finished task."""
     task = asyncio.create_task(job)
     while not (task.done() or stop.is_set()):
         await asyncio.wait([task], timeout=_POLL_SECONDS)

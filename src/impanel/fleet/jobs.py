@@ -1,4 +1,4 @@
-"""Doing one job, through the library. It runs in a thread of its own, and may be done again."""
+"""Running one job: a review or a comment's command. Each job is safe to repeat."""
 
 import logging
 from dataclasses import dataclass, replace
@@ -13,15 +13,15 @@ from impanel.domain.errors import InputError
 from impanel.domain.events import Event, Notice, warner
 from impanel.fleet.approving import decide_fix
 from impanel.fleet.messages import CommentCommand, Job, PullSnapshot, Revision
-from impanel.forges import Check, CheckState, Forge, ItemState, Refused
+from impanel.forges import Forge
+from impanel.forges.model import Check, CheckState, ItemState, Refused
 from impanel.journal import Journal
 from impanel.pipeline.options import RunOptions
 from impanel.pulls import comments
 from impanel.pulls.ask import ask_about
 from impanel.pulls.commands import Verb, record_decision
-from impanel.pulls.markers import OwnComments
 from impanel.pulls.plan import PostPlan
-from impanel.pulls.posting import apply_plan, show_progress
+from impanel.pulls.posting import apply_plan, read_conversation, show_progress
 from impanel.pulls.target import ForgeTarget, PostOptions
 
 _OBEYED = "obeyed"  # a kind of record in the journal
@@ -64,18 +64,18 @@ def snapshot(forge: Forge, number: int) -> PullSnapshot:
 
 
 async def do_job(forge: Forge, job: Job, operator: Settings) -> JobOutcome:
-    """Review a pull request, or obey a comment on it once."""
+    """Review a pull request, or run a comment's command once."""
     if job.order is None:
         return await _review(forge, job, _OperatorSettings(operator))
     if not forge.can_write(job.order.by):
         return JobOutcome.REFUSED
-    # A workflow forgets when it ends, and an override that came again could pass a later commit.
+    # Kept in the journal, which outlives the workflow: a repeated override could pass a new commit.
     key = f"{job.pull.name}/{job.order.comment}"
     with Journal.open() as journal:
         if journal.get(key, _OBEYED, bool):
             return JobOutcome.REPEATED
         try:
-            outcome = await _obey(forge, job, job.order, operator)
+            outcome = await _run_command(forge, job, job.order, operator)
         except (InputError, Refused):
             journal.put(key, _OBEYED, True)
             raise
@@ -84,14 +84,14 @@ async def do_job(forge: Forge, job: Job, operator: Settings) -> JobOutcome:
 
 
 def report_failure(forge: Forge, job: Job, why: str) -> None:
-    """Say on the pull request that a job failed. A review that failed leaves a red check."""
+    """Report a failed job on the pull request. A failed review also fails the check."""
     if job.order:
         if forge.can_write(job.order.by):
             _reply(forge, job.pull.number, job.order, f"That was not done: {why}")
         return
     assert job.revision
     pull, head = forge.pull(job.pull.number), job.queued_commit or job.revision.head
-    state = OwnComments(tuple(forge.own_comments(pull))).state
+    state = read_conversation(forge, pull).state
     if not (state and (state.head, state.target) == (head, job.revision.target)):
         show_progress(forge, pull, f"Commit {head[:7]} was not reviewed: {why}")
         forge.set_check(Check(head, CheckState.ERROR, "The review could not be done"), pull.url)
@@ -109,7 +109,9 @@ async def _review(forge: Forge, job: Job, source: _OperatorSettings) -> JobOutco
     return JobOutcome.BLOCKED if outcome.exit_code else JobOutcome.PASSED
 
 
-async def _obey(forge: Forge, job: Job, order: CommentCommand, operator: Settings) -> JobOutcome:
+async def _run_command(
+    forge: Forge, job: Job, order: CommentCommand, operator: Settings
+) -> JobOutcome:
     command, number, observe = order.command, job.pull.number, partial(_log_notice, job)
     if command is None:
         raise InputError(order.fault)
@@ -136,7 +138,7 @@ def _target(forge: Forge, job: Job) -> ForgeTarget:
 
 def _reply(forge: Forge, number: int, order: CommentCommand, text: str) -> None:
     pull, plan = forge.pull(number), PostPlan(comments=(comments.reply(str(order.comment), text),))
-    apply_plan(forge, pull, OwnComments(tuple(forge.own_comments(pull))), plan, _log.warning)
+    apply_plan(forge, pull, read_conversation(forge, pull), plan, _log.warning)
 
 
 def _log_notice(job: Job, event: Event) -> None:

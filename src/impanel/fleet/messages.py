@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from impanel.forges import ForgeKind
+from impanel.domain.foreign import ForgeKind
 from impanel.pulls.commands import Command, Verb
 
 
@@ -33,12 +33,12 @@ class CommentCommand:
 
 @dataclass(frozen=True)
 class PullEvent:
-    """A comment's command, a merge queue's request, or else a possible change."""
+    """An event on a pull request: a command, a merge queue's request, or a possible change."""
 
     pull: PullRef
     head: str = ""  # when it was sent
     order: CommentCommand | None = None
-    queued_commit: str = ""  # what a merge queue made of the pull request
+    queued_commit: str = ""  # the merge queue's commit for the pull request
 
     @property
     def is_change(self) -> bool:
@@ -47,7 +47,7 @@ class PullEvent:
 
 @dataclass(frozen=True)
 class Revision:
-    """The state that a review is of. It is stale once any field differs."""
+    """The state of a pull request that a review covers. Any difference makes the review stale."""
 
     head: str
     target: str

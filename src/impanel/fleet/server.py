@@ -10,6 +10,7 @@ from http import HTTPStatus
 import uvicorn
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, Counter, Histogram, generate_latest
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -19,21 +20,15 @@ from temporalio.service import RetryConfig, RPCError
 from impanel.domain.errors import ConfigError
 from impanel.fleet.messages import PullEvent
 from impanel.fleet.webhooks import BadDelivery, is_genuine, read_event, sender
-from impanel.fleet.workflow import TASK_QUEUE, PullWorkflow, connect
+from impanel.fleet.workflow import EVENT_SIGNAL, TASK_QUEUE, PullWorkflow, connect
 
 MAX_BODY_BYTES = 5_000_000
 _BODY_SECONDS = 10
-_TEMPORAL_SECONDS = 8  # for one that is slow; GitHub and GitLab wait ten for our answer
+_TEMPORAL_SECONDS = 8  # GitHub and GitLab wait ten seconds for our answer
 
 _log = logging.getLogger(__name__)
 _DELIVERIES = Counter("impanel_webhooks", "Deliveries, by their answer", ["forge", "status"])
 _SECONDS = Histogram("impanel_webhook_seconds", "The time to answer a delivery")
-
-
-class _HttpError(Exception):
-    def __init__(self, status: HTTPStatus, why: str) -> None:
-        super().__init__(why)
-        self.status = status
 
 
 class _Receiver:
@@ -45,8 +40,8 @@ class _Receiver:
         with _SECONDS.time():
             try:
                 event = await self._receive(request)
-            except _HttpError as refusal:
-                _log.warning("refused a delivery with %d: %s", refusal.status, refusal)
+            except HTTPException as refusal:
+                _log.warning("refused a delivery with %d: %s", refusal.status_code, refusal.detail)
                 response = _refused(refusal)
             else:
                 answer = {"status": "accepted", "workflow": event.pull.name} if event else None
@@ -58,25 +53,25 @@ class _Receiver:
     async def ready(self, request: Request) -> Response:
         try:
             await _call_temporal(self._client.service_client.check_health())
-        except _HttpError as refusal:
+        except HTTPException as refusal:
             return _refused(refusal)
         return JSONResponse({"status": "ok"})
 
     async def _receive(self, request: Request) -> PullEvent | None:
         body = await _body(request)
         if not is_genuine(request.headers, body, self._secret):
-            raise _HttpError(HTTPStatus.UNAUTHORIZED, "the signature is missing or wrong")
+            raise HTTPException(HTTPStatus.UNAUTHORIZED, "the signature is missing or wrong")
         try:
             event = read_event(request.headers, body)
         except BadDelivery as fault:
-            raise _HttpError(HTTPStatus.BAD_REQUEST, str(fault)) from None
+            raise HTTPException(HTTPStatus.BAD_REQUEST, str(fault)) from None
         if event:
             await _call_temporal(
                 self._client.start_workflow(
                     PullWorkflow.run,
                     id=event.pull.name,
                     task_queue=TASK_QUEUE,
-                    start_signal=PullWorkflow.tell.__name__,
+                    start_signal=EVENT_SIGNAL,
                     start_signal_args=[event],
                     rpc_timeout=timedelta(seconds=_TEMPORAL_SECONDS),
                 )
@@ -121,7 +116,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 async def _body(request: Request) -> bytes:
     limit = f"the body is over the limit of {MAX_BODY_BYTES // 10**6} MB"
-    too_large = _HttpError(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
+    too_large = HTTPException(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, limit)
     if int(request.headers.get("content-length", 0)) > MAX_BODY_BYTES:
         raise too_large
     body = bytearray()
@@ -132,7 +127,7 @@ async def _body(request: Request) -> bytes:
                 if len(body) > MAX_BODY_BYTES:
                     raise too_large
     except (TimeoutError, ClientDisconnect):
-        raise _HttpError(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive") from None
+        raise HTTPException(HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive") from None
     return bytes(body)
 
 
@@ -141,11 +136,11 @@ async def _call_temporal(call: Awaitable[object]) -> None:
         await asyncio.wait_for(call, _TEMPORAL_SECONDS)
     except (RPCError, RuntimeError, TimeoutError) as error:
         _log.warning("Temporal: %s", str(error) or "no answer in time")
-        raise _HttpError(HTTPStatus.SERVICE_UNAVAILABLE, "Temporal is not available") from None
+        raise HTTPException(HTTPStatus.SERVICE_UNAVAILABLE, "Temporal is not available") from None
 
 
-def _refused(refusal: _HttpError) -> Response:
-    return JSONResponse({"error": str(refusal)}, refusal.status)
+def _refused(refusal: HTTPException) -> Response:
+    return JSONResponse({"error": refusal.detail}, refusal.status_code)
 
 
 async def _alive(request: Request) -> Response:

@@ -1,4 +1,4 @@
-"""Which forge sent a delivery, whether it is genuine, and what it asks for."""
+"""Reading a webhook delivery: its sender, its signature and its event."""
 
 import json
 from dataclasses import replace
@@ -6,8 +6,9 @@ from typing import TypeGuard
 
 from impanel.change import redact
 from impanel.domain.errors import InputError
+from impanel.domain.foreign import ForgeKind
 from impanel.fleet.messages import CommentCommand, PullEvent, PullRef
-from impanel.forges import Forge, ForgeKind
+from impanel.forges import Forge
 from impanel.forges.base import Headers
 from impanel.forges.http import json_body
 from impanel.forges.location import DETECTION_ORDER, is_repository_name

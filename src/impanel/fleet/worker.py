@@ -1,4 +1,4 @@
-"""A worker: it takes jobs from Temporal until it is told to stop."""
+"""The worker, which runs jobs from Temporal until it is stopped."""
 
 import asyncio
 import logging
@@ -32,12 +32,12 @@ _log = logging.getLogger(__name__)
 
 
 def work(operator: Settings, *, concurrency: int, grace: float, metrics: str | None = None) -> None:
-    """Run jobs until SIGTERM or Ctrl-C. They then have `grace` seconds before they move on.
+    """Run jobs until SIGTERM or Ctrl-C. After `grace` more seconds they go to other workers.
 
     `metrics` is the IP:PORT at which Prometheus is served.
     """
     access = Access(os.environ)
-    Journal.open().close()  # a wrong address is better known now than at the first review
+    Journal.open().close()  # report a wrong address now, not at the first review
     if not Journal.shared_url(None):
         _log.warning("without IMPANEL_DATABASE_URL, only this machine's workers share a journal")
     asyncio.run(_work(operator, access, concurrency, grace, _runtime(metrics)))
@@ -60,14 +60,14 @@ async def _work(
             client,
             task_queue=TASK_QUEUE,
             workflows=[PullWorkflow],
-            activities=[activities.look, activities.do, activities.report_failure],
+            activities=[activities.read_pull, activities.run_job, activities.report_failure],
             activity_executor=for_lookups,
             max_concurrent_activities=concurrency,
             max_concurrent_local_activities=_LOOKUPS_AT_ONCE,
             max_concurrent_workflow_tasks=_LOOKUPS_AT_ONCE,
             workflow_runner=UnsandboxedWorkflowRunner(),  # the sandbox imports anew for each
             max_cached_workflows=_CACHED_WORKFLOWS,
-            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),  # at a dead worker
+            sticky_queue_schedule_to_start_timeout=timedelta(seconds=2),  # if a worker died
             disable_eager_activity_execution=True,  # it would let a job pass those that wait
             max_heartbeat_throttle_interval=timedelta(seconds=BEAT_SECONDS),
             graceful_shutdown_timeout=timedelta(seconds=grace),

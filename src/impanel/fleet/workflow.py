@@ -19,6 +19,7 @@ from impanel.fleet.jobs import JobOutcome
 from impanel.fleet.messages import Job, PullEvent, PullSnapshot, Revision
 
 TASK_QUEUE = "impanel"
+EVENT_SIGNAL = "tell"
 _DEAD_AFTER = timedelta(seconds=10)  # without a heartbeat
 _LONGEST_JOB = timedelta(hours=12)
 _LONGEST_REQUEST = timedelta(minutes=30)  # a forge's client waits out short rate limits
@@ -80,8 +81,8 @@ class PullWorkflow:
         self._queue = JobQueue()
         self._failures: list[str] = []
 
-    @workflow.signal
-    def tell(self, event: PullEvent) -> None:
+    @workflow.signal(name=EVENT_SIGNAL)
+    def add_event(self, event: PullEvent) -> None:
         self._events.append(event)
 
     @workflow.run
@@ -109,7 +110,7 @@ class PullWorkflow:
         for lag in (*_LAGS, None):
             # Local, so that it does not wait for a free slot behind other reviews.
             now = await workflow.execute_local_activity_method(
-                Activities.look,
+                Activities.read_pull,
                 event.pull,
                 start_to_close_timeout=_LONGEST_REQUEST,
                 retry_policy=_RETRIES,
@@ -122,7 +123,7 @@ class PullWorkflow:
     async def _run_job(self, job: Job) -> None:
         """Run a job until it ends or goes stale. A cancelled one is awaited, so only one writes."""
         running = workflow.start_activity_method(
-            Activities.do,
+            Activities.run_job,
             job,
             start_to_close_timeout=_LONGEST_JOB,
             heartbeat_timeout=_DEAD_AFTER,
@@ -163,5 +164,6 @@ class PullWorkflow:
             raise error
         cause = error.cause if isinstance(error, ActivityError) else error
         self._failures.append(str(cause))
-        is_final = isinstance(cause, ApplicationError) and cause.non_retryable
-        return cause.message if isinstance(cause, ApplicationError) and is_final else _GAVE_UP
+        if isinstance(cause, ApplicationError) and cause.non_retryable:
+            return cause.message
+        return _GAVE_UP

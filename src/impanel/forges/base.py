@@ -1,10 +1,10 @@
-"""`Forge`: a client for one repository, whose class holds all that is particular to its forge."""
+"""The base class of the clients, and helpers that read a forge's answers and variables."""
 
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, NamedTuple, Self
 from urllib.parse import quote
 
@@ -23,6 +23,7 @@ from impanel.forges.model import (
     PullRequest,
     Refused,
     Server,
+    ignoring,
 )
 from impanel.git.remotes import Remote
 
@@ -35,8 +36,8 @@ _COMMIT = re.compile(r"[0-9a-f]{40}|[0-9a-f]{64}")
 
 
 @dataclass(frozen=True)
-class Needs:
-    """The permission behind each kind of request, in the forge's own words."""
+class Permissions:
+    """The permission that each kind of request needs, as the forge names it."""
 
     read: str
     read_issues: str
@@ -54,7 +55,7 @@ class CiSetup:
     """How `impanel init --ci` fills in the template `setup/workflows/<kind>.yml`."""
 
     path: str
-    signs: tuple[str, ...]  # of a repository on this forge: in a remote's URL, or a dot file
+    signs: tuple[str, ...]  # dot files, or parts of a remote's URL, that point to this forge
     hints: tuple[str, ...]
     main_file: str = ""  # if CI reads only this file, which must then include `path`
     source_variable: str = ""  # the expression for IMPANEL_SOURCE, if a job does not inherit it
@@ -77,13 +78,15 @@ class Forge(ABC):
     nested_groups: ClassVar[bool] = False  # a repository's name may have more than two parts
     url_separator: ClassVar[str] = ""  # follows the repository in the URL of an item
     pull_path: ClassVar[str]  # precedes the number in the URL of a pull request
+    file_path: ClassVar[str]  # precedes the commit in the URL of a file
+    edit_method: ClassVar[str] = "PATCH"
     pull_noun: ClassVar[str] = "pull request"
     pull_ref: ClassVar[str] = "refs/pull/{number}/head"
     git_user: ClassVar[str] = "x-access-token"
-    needs: ClassVar[Needs]
+    needs: ClassVar[Permissions]
     ci_setup: ClassVar[CiSetup]
-    event_headers: ClassVar[tuple[str, ...]]  # in which a webhook names its event
-    ignored_events: ClassVar[tuple[str, ...]]  # prefixes of those sent by default or as a test
+    event_headers: ClassVar[tuple[str, ...]]  # the headers that name a webhook's event
+    ignored_events: ClassVar[tuple[str, ...]]  # prefixes of events sent by default or as a test
     fleet_needs_url: ClassVar[bool] = False  # a worker does not assume the public server
     limits_writes_per_token: ClassVar[bool] = False
 
@@ -120,7 +123,7 @@ class Forge(ABC):
     @classmethod
     @abstractmethod
     def webhook_readers(cls) -> Mapping[str, WebhookReader]:
-        """For each event's name, what reads its payload. None means that nothing is to be done."""
+        """The payload reader for each event's name. A reader returns None if there is no work."""
 
     def __init__(self, api: Api, repository: str) -> None:
         self.api = api
@@ -154,18 +157,19 @@ class Forge(ABC):
         return Remote(name, url)
 
     def file_url(self, commit: str, path: str, line: int | None = None) -> str:
-        return self._file_url(commit, quote(path, errors="replace")) + (f"#L{line}" if line else "")
+        url = f"{self.url}/{self.file_path}/{commit}/{quote(path, errors='replace')}"
+        return f"{url}#L{line}" if line else url
 
     def own_comments(self, item: Item) -> list[Comment]:
-        """The comments by our own login. A marker proves nothing, since anyone can type one."""
+        """The comments by our own login. Markers cannot tell, since anyone can type one."""
         return [it for it in self.comments(item) if self.is_me(it.author)] if self.me else []
 
     def add_comment(self, item: Item, body: str) -> Comment:
-        def landed() -> Comment | None:
+        def lookup() -> Comment | None:
             return find_posted(self.own_comments(item), body)
 
         path, need = self._comments_path(item), self.need_to_comment(item)
-        answer = self.api.write("POST", path, need, {"body": body}, landed=landed)
+        answer = self.api.write("POST", path, need, {"body": body}, lookup=lookup)
         made = answer if isinstance(answer, Comment) else self._comment(answer)
         self.me = made.author or self.me  # an app's login may have been a guess
         return made
@@ -176,29 +180,31 @@ class Forge(ABC):
         rows = self.api.pages(self._comments_path(item), need)
         return sorted(map(self._comment, rows), key=lambda comment: comment.id)
 
+    def edit_comment(self, item: Item, comment: Comment, body: str) -> None:
+        path = self._comment_path(item, comment)
+        self.api.write(self.edit_method, path, self.need_to_comment(item), {"body": body})
+
     def delete_comment(self, item: Item, comment: Comment) -> None:
-        try:
+        with ignoring(404):
             self.api.write("DELETE", self._comment_path(item, comment), self.need_to_comment(item))
-        except Refused as refusal:
-            if refusal.status != 404:
-                raise
+
+    def pull(self, number: int) -> PullRequest:
+        return self._pull(self.api.get(f"{self._pulls}/{number}", self.needs.read))
+
+    def pulls(self) -> Iterator[PullRequest]:
+        """All pull requests, the newest first."""
+        return map(self._pull, self.api.pages(self._pulls, self.needs.read, state="all"))
 
     def open_pull(self, branch: str, target: str, title: str, body: str) -> PullRequest:
-        """The open pull request from `branch` into `target`, made only if there is none."""
-        found = self._find_pull(branch, target)
-        if found:
+        """Open a pull request from `branch` into `target`, or return the one that is open."""
+        find = partial(self._find_pull, branch, target)
+        if found := find():
             return found
-        path, fields = self._new_pull(branch, target, title, body)
+        fields = self._new_pull(branch, target, title, body)
         try:
-            answer = self.api.write(
-                "POST",
-                path,
-                self.needs.review,
-                fields,
-                landed=lambda: self._find_pull(branch, target),
-            )
+            answer = self.api.write("POST", self._pulls, self.needs.review, fields, lookup=find)
         except Refused:
-            answer = self._find_pull(branch, target)  # another worker may have been quicker
+            answer = find()  # another worker may have been quicker
             if answer is None:
                 raise
         return answer if isinstance(answer, PullRequest) else self._pull(answer)
@@ -220,13 +226,6 @@ class Forge(ABC):
         return
 
     @abstractmethod
-    def pull(self, number: int) -> PullRequest: ...
-
-    @abstractmethod
-    def pulls(self) -> Iterator[PullRequest]:
-        """All pull requests, the newest first."""
-
-    @abstractmethod
     def issue(self, number: int) -> Issue: ...
 
     @abstractmethod
@@ -239,9 +238,6 @@ class Forge(ABC):
     @abstractmethod
     def can_label(self) -> bool:
         """Whether the token may set labels; True if the forge does not tell."""
-
-    @abstractmethod
-    def edit_comment(self, item: Item, comment: Comment, body: str) -> None: ...
 
     @abstractmethod
     def own_threads(self, pull: PullRequest) -> list[Comment]:
@@ -263,6 +259,11 @@ class Forge(ABC):
     def enable_auto_merge(self, pull: PullRequest, head: str) -> None:
         """Merge once the forge's checks pass. Refused unless the head is still `head`."""
 
+    @property
+    @abstractmethod
+    def _pulls(self) -> str:
+        """The API path of the repository's pull requests."""
+
     @abstractmethod
     def _login(self) -> str: ...
 
@@ -273,7 +274,7 @@ class Forge(ABC):
     def _find_pull(self, branch: str, target: str) -> PullRequest | None: ...
 
     @abstractmethod
-    def _new_pull(self, branch: str, target: str, title: str, body: str) -> tuple[str, Any]: ...
+    def _new_pull(self, branch: str, target: str, title: str, body: str) -> dict[str, str]: ...
 
     @abstractmethod
     def _comment(self, data: Any) -> Comment: ...
@@ -284,15 +285,12 @@ class Forge(ABC):
     @abstractmethod
     def _comment_path(self, item: Item, comment: Comment) -> str: ...
 
-    @abstractmethod
-    def _file_url(self, commit: str, path: str) -> str: ...
-
     def need_to_comment(self, item: Item | None) -> str:
         return self.needs.comment_on_issue if isinstance(item, Issue) else self.needs.comment
 
 
 def find_posted(comments: Iterable[Comment], body: str) -> Comment | None:
-    """The comment with the same first line, a unique marker. Forges may alter the rest."""
+    """Find a comment by the marker on the first line of `body`. Forges may alter the rest."""
     marker = body.partition("\n")[0]
     return next((comment for comment in comments if comment.body.startswith(marker)), None)
 
@@ -310,15 +308,15 @@ class ItemKeys(NamedTuple):
 def item_fields(data: Any, keys: ItemKeys, *, accepted: bool) -> dict[str, Any]:
     closed = ItemState.ACCEPTED if accepted else ItemState.REJECTED
     return {
-        "number": number(dig(data, keys.number)),
-        "url": text(dig(data, keys.url)),
-        "title": text(dig(data, "title")),
-        "body": text(dig(data, keys.body)),
-        "author": text(dig(data, keys.author, keys.login)),
+        "number": id_at(data, keys.number),
+        "url": text_at(data, keys.url),
+        "title": text_at(data, "title"),
+        "body": text_at(data, keys.body),
+        "author": text_at(data, keys.author, keys.login),
         "state": closed if dig(data, "state") in ("closed", "merged") else ItemState.OPEN,
-        "labels": tuple(text(dig(it, "name") or it) for it in dig(data, "labels") or ()),
-        "milestone": text(dig(data, "milestone", "title")),
-        "created_at": text(dig(data, "created_at")),
+        "labels": tuple(text_at(dig(it, "name") or it) for it in dig(data, "labels") or ()),
+        "milestone": text_at(data, "milestone", "title"),
+        "created_at": text_at(data, "created_at"),
     }
 
 
@@ -337,11 +335,14 @@ def decimal(value: object) -> int | None:
     return int(str(value)) if str(value).isdecimal() else None
 
 
-def text(value: Any) -> str:
+def text_at(data: Any, *keys: str) -> str:
+    """The nested field if it is a string, else empty."""
+    value = dig(data, *keys)
     return value if isinstance(value, str) else ""
 
 
-def number(value: Any) -> int:
+def id_at(data: Any, key: str) -> int:
+    value = dig(data, key)
     if not isinstance(value, int):
         raise ForgeError("the forge's answer lacks an id; is this the address of its API?")
     return value

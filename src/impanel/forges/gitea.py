@@ -4,10 +4,18 @@ from collections.abc import Collection
 from typing import Any
 
 from impanel.domain.foreign import ForgeKind, dig
-from impanel.forges.base import CiSetup, Forge, Headers, Needs, number, text
+from impanel.forges.base import CiSetup, Forge, Headers, Permissions, id_at, text_at
 from impanel.forges.github_like import REQUIRE_STATUS, SOURCE_VARIABLE, GitHubLike
 from impanel.forges.http import json_body
-from impanel.forges.model import Comment, Denied, InlineComment, Item, PullRequest, Refused
+from impanel.forges.model import (
+    Comment,
+    Denied,
+    InlineComment,
+    Item,
+    PullRequest,
+    Refused,
+    ignoring,
+)
 
 
 class Gitea(GitHubLike):
@@ -17,7 +25,8 @@ class Gitea(GitHubLike):
     url_variable = "GITEA_URL"
     page_size_key = "limit"
     pull_path = "pulls"
-    needs = Needs(
+    file_path = "src/commit"
+    needs = Permissions(
         read="the `read:repository` and `read:issue` scopes",
         read_issues="the `read:issue` scope",
         comment="the `write:issue` scope",
@@ -60,31 +69,28 @@ class Gitea(GitHubLike):
 
     def can_write(self, login: str) -> bool:
         try:
-            return self._permits_writing(login)
+            return super().can_write(login)
         except Denied:
             # Only admins may ask. In a person's repository the possible assignees are the
             # writers; in an organisation's they include readers, so there is no other way.
             if self._has_teams():
                 raise
         writers = self.api.get(f"{self._root}/assignees", self.needs.read) or ()
-        return login.casefold() in {text(dig(user, "login")).casefold() for user in writers}
+        return login.casefold() in {text_at(user, "login").casefold() for user in writers}
 
     def check_review_permission(self, pull: PullRequest) -> None:
         """Submit an empty review: Gitea checks the token's scope first, and never stores it."""
-        path = f"{self._root}/pulls/{pull.number}/reviews"
-        try:
+        path = f"{self._pulls}/{pull.number}/reviews"
+        with ignoring(422):
             self.api.write("POST", path, self.needs.review, {"event": "COMMENT"})
-        except Refused as refusal:
-            if refusal.status != 422:
-                raise
 
     def own_threads(self, pull: PullRequest) -> list[Comment]:
-        path = f"{self._root}/pulls/{pull.number}/reviews"
+        path = f"{self._pulls}/{pull.number}/reviews"
         return [
             self._comment(row)
             for review in self._own_reviews(pull)
             if dig(review, "comments_count")
-            for row in self.api.get(f"{path}/{number(dig(review, 'id'))}/comments", self.needs.read)
+            for row in self.api.get(f"{path}/{id_at(review, 'id')}/comments", self.needs.read)
         ]
 
     def edit_thread(self, pull: PullRequest, comment: Comment, body: str) -> None:
@@ -93,12 +99,12 @@ class Gitea(GitHubLike):
     def set_labels(self, item: Item, add: Collection[str], remove: Collection[str]) -> None:
         def known() -> dict[str, int]:
             rows = self.api.pages(f"{self._root}/labels", self.needs.read_issues)
-            return {text(dig(row, "name")): number(dig(row, "id")) for row in rows}
+            return {text_at(row, "name"): id_at(row, "id") for row in rows}
 
         def create(name: str) -> None:  # Gitea ignores a label that does not exist
             fields = {"name": name, "color": "#d0d7de"}
             made = f"{self._root}/labels"
-            self.api.write("POST", made, self.needs.label, fields, landed=lambda: name in known())
+            self.api.write("POST", made, self.needs.label, fields, lookup=lambda: name in known())
 
         for name in sorted(set(add) - set(known())):
             create(name)
@@ -109,20 +115,18 @@ class Gitea(GitHubLike):
             self.api.write("DELETE", f"{path}/{ids[name]}", self.needs.label)
 
     def enable_auto_merge(self, pull: PullRequest, head: str) -> None:
-        # A scheduled merge does not look at the head that it is given.
+        # Gitea ignores `head_commit_id` in a scheduled merge.
         if self.pull(pull.number).head != head:
             raise Refused(f"the head of pull request {pull.number} is no longer {head[:7]}", 409)
-        style = text(dig(self._about, "default_merge_style")) or "merge"
+        style = text_at(self._details, "default_merge_style") or "merge"
         fields = {"Do": style, "head_commit_id": head, "merge_when_checks_succeed": True}
-        path = f"{self._root}/pulls/{pull.number}"
+        path = f"{self._pulls}/{pull.number}"
+
+        def merged() -> Any:
+            return dig(self.api.get(path, self.needs.read), "merged")
+
         try:
-            self.api.write(
-                "POST",
-                f"{path}/merge",
-                self.needs.merge,
-                fields,
-                landed=lambda: dig(self.api.get(path, self.needs.read), "merged"),
-            )
+            self.api.write("POST", f"{path}/merge", self.needs.merge, fields, lookup=merged)
         except Refused as refusal:
             if "already scheduled" not in str(refusal):
                 raise
@@ -136,13 +140,12 @@ class Gitea(GitHubLike):
 
     def _may_request_changes(self, pull: PullRequest) -> bool:
         """True only for an admin, since no one else can withdraw the request later."""
-        return super()._may_request_changes(pull) and bool(dig(self._about, "permissions", "admin"))
+        return super()._may_request_changes(pull) and bool(
+            dig(self._details, "permissions", "admin")
+        )
 
     def _login(self) -> str:
-        return text(dig(self.api.get("/user", "the `read:user` scope"), "login"))
-
-    def _file_url(self, commit: str, path: str) -> str:
-        return f"{self.url}/src/commit/{commit}/{path}"
+        return text_at(self.api.get("/user", "the `read:user` scope"), "login")
 
     def _inline(self, comment: InlineComment) -> dict[str, Any]:
         last = comment.position.last

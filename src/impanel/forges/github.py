@@ -13,11 +13,11 @@ from impanel.forges.base import (
     CiSetup,
     Env,
     Forge,
-    Needs,
+    Permissions,
     first_set,
     first_url,
-    number,
-    text,
+    id_at,
+    text_at,
 )
 from impanel.forges.github_like import REQUIRE_STATUS, SOURCE_VARIABLE, GitHubLike
 from impanel.forges.http import Token
@@ -33,9 +33,10 @@ from impanel.forges.model import (
     PullRequest,
     Refused,
     Server,
+    ignoring,
 )
 
-ANNOTATIONS_A_REQUEST = 50
+ANNOTATIONS_PER_REQUEST = 50
 
 _ISSUE = "number url repository { nameWithOwner } labels(first: 100) { nodes { name } }"
 _IN_REPOSITORY = """
@@ -82,7 +83,8 @@ class GitHub(GitHubLike):
     url_variable = "GITHUB_API_URL"
     probe_path = "/meta"
     pull_path = "pull"
-    needs = Needs(
+    file_path = "blob"
+    needs = Permissions(
         read="`pull-requests: read` and `contents: read`",
         read_issues="`issues: read`",
         comment=_WRITE_PULLS,
@@ -142,21 +144,18 @@ class GitHub(GitHubLike):
         if not (closing or parent):
             with suppress(Refused):  # few tokens may read projects
                 cards = _nodes(self._query(item, _PROJECTS), "projectItems")
-                projects = tuple(text(dig(card, "project", "title")) for card in cards)
+                projects = tuple(text_at(card, "project", "title") for card in cards)
         return Links(closing, parent, projects)
-
-    def can_write(self, login: str) -> bool:
-        return self._permits_writing(login)
 
     def suggestion_fence(self, lines: int) -> str:
         return "suggestion"
 
     def own_threads(self, pull: PullRequest) -> list[Comment]:
-        rows = self.api.pages(f"{self._root}/pulls/{pull.number}/comments", self.needs.read)
+        rows = self.api.pages(f"{self._pulls}/{pull.number}/comments", self.needs.read)
         return [comment for comment in map(self._comment, rows) if self.is_me(comment.author)]
 
     def edit_thread(self, pull: PullRequest, comment: Comment, body: str) -> None:
-        path = f"{self._root}/pulls/comments/{comment.id}"
+        path = f"{self._pulls}/comments/{comment.id}"
         self.api.write("PATCH", path, self.needs.review, {"body": body})
 
     def resolve_threads(self, pull: PullRequest, comments: Sequence[Comment]) -> None:
@@ -172,7 +171,7 @@ class GitHub(GitHubLike):
             super().set_check(check, url)
         except Denied as no_status:
             try:
-                self._run_check(check, url)
+                self._create_check_run(check, url)
             except Refused:
                 raise no_status from None
 
@@ -181,14 +180,11 @@ class GitHub(GitHubLike):
         if add:
             self.api.write("POST", path, self.needs.label, {"labels": list(add)})
         for name in remove:
-            try:
+            with ignoring(404):
                 self.api.write("DELETE", f"{path}/{quote(name, safe='')}", self.needs.label)
-            except Refused as refusal:
-                if refusal.status != 404:
-                    raise
 
     def enable_auto_merge(self, pull: PullRequest, head: str) -> None:
-        allowed = (method for key, method in _MERGE_METHODS.items() if dig(self._about, key))
+        allowed = (method for key, method in _MERGE_METHODS.items() if dig(self._details, key))
         self.api.graphql(
             _AUTO_MERGE,
             self.needs.merge,
@@ -199,18 +195,15 @@ class GitHub(GitHubLike):
 
     def _login(self) -> str:
         try:
-            return text(dig(self.api.get("/user", self.needs.read), "login"))
+            return text_at(self.api.get("/user", self.needs.read), "login")
         except Denied as refusal:
             if refusal.status == 401:
                 raise
-        login = ""  # an app's token, such as a workflow's, stands for no user
+        login = ""  # an app's token, such as a workflow's, belongs to no user
         with suppress(Refused):
             viewer = self.api.graphql("query { viewer { login } }", self.needs.read)
-            login = text(dig(viewer, "viewer", "login"))
+            login = text_at(viewer, "viewer", "login")
         return (login or "github-actions").removesuffix("[bot]") + "[bot]"
-
-    def _file_url(self, commit: str, path: str) -> str:
-        return f"{self.url}/blob/{commit}/{path}"
 
     def _inline(self, comment: InlineComment) -> dict[str, Any]:
         at = comment.position
@@ -227,10 +220,10 @@ class GitHub(GitHubLike):
         return dig(data, "repository", kind)
 
     def _linked(self, node: Any) -> Issue:
-        home = text(dig(node, "repository", "nameWithOwner")) or self.repository
+        home = text_at(node, "repository", "nameWithOwner") or self.repository
         ours = home.casefold() == self.repository.casefold()
-        labels = tuple(text(dig(label, "name")) for label in _nodes(node, "labels") if ours)
-        return Issue(number=number(dig(node, "number")), url=text(dig(node, "url")), labels=labels)
+        labels = tuple(text_at(label, "name") for label in _nodes(node, "labels") if ours)
+        return Issue(number=id_at(node, "number"), url=text_at(node, "url"), labels=labels)
 
     def _threads(self, pull: PullRequest) -> Iterator[Any]:
         after = None
@@ -242,17 +235,17 @@ class GitHub(GitHubLike):
                 return
             after = dig(page, "endCursor")
 
-    def _run_check(self, check: Check, url: str) -> None:
+    def _create_check_run(self, check: Check, url: str) -> None:
         need, path = "`checks: write`", f"{self._root}/check-runs"
         output = {"title": check.description, "summary": check.description}
         state = {"status": "in_progress"}
-        if check.signal is not CheckState.PENDING:
-            passed = check.signal is CheckState.SUCCESS
+        if check.state is not CheckState.PENDING:
+            passed = check.state is CheckState.SUCCESS
             state = {"status": "completed", "conclusion": "success" if passed else "failure"}
-        # Only the latest run of a name counts, so a repeated one supersedes itself.
+        # Only the latest run of a name counts, so it is safe to retry.
         fields = {"name": CHECK_NAME, "head_sha": check.commit, "output": output, **state}
-        made = self.api.write("POST", path, need, fields | ({"details_url": url} if url else {}))
-        path = f"{path}/{number(dig(made, 'id'))}"
+        made = self.api.write("POST", path, need, {**fields, "details_url": url} if url else fields)
+        path = f"{path}/{id_at(made, 'id')}"
 
         def annotate(start: int) -> None:
             batch = [
@@ -263,16 +256,16 @@ class GitHub(GitHubLike):
                     "annotation_level": "failure" if it.blocks else "warning",
                     "message": it.text,
                 }
-                for it in check.annotations[start : start + ANNOTATIONS_A_REQUEST]
+                for it in check.annotations[start : start + ANNOTATIONS_PER_REQUEST]
             ]
 
-            def landed() -> bool:
+            def lookup() -> bool:
                 return (dig(self.api.get(path, need), "output", "annotations_count") or 0) > start
 
             more = {"output": {**output, "annotations": batch}}
-            self.api.write("PATCH", path, need, more, landed=landed)
+            self.api.write("PATCH", path, need, more, lookup=lookup)
 
-        for start in range(0, len(check.annotations), ANNOTATIONS_A_REQUEST):
+        for start in range(0, len(check.annotations), ANNOTATIONS_PER_REQUEST):
             annotate(start)
 
 

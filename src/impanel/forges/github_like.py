@@ -4,7 +4,6 @@ import hmac
 import json
 import re
 from abc import abstractmethod
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -22,9 +21,9 @@ from impanel.forges.base import (
     commit,
     decimal,
     find_posted,
+    id_at,
     item_fields,
-    number,
-    text,
+    text_at,
 )
 from impanel.forges.model import (
     Check,
@@ -37,6 +36,7 @@ from impanel.forges.model import (
     Item,
     PullRequest,
     Refused,
+    ignoring,
 )
 
 SOURCE_VARIABLE = "${{ vars.IMPANEL_SOURCE }}"
@@ -44,13 +44,19 @@ REQUIRE_STATUS = 'Once this is on the default branch, make the status "impanel" 
 _KEYS = ItemKeys("number", "html_url", "body", "user", "login")
 _PULL_REF = re.compile(r"^refs/pull/(\d+)/|gh-readonly-queue/.+/pr-(\d+)-[0-9a-f]+$")
 _CHANGES = {"opened", "reopened", "synchronize", "synchronized", "ready_for_review", "closed"}
+_IGNORED_EVENTS = (
+    "ping",
+    "push",
+    "meta",
+    "installation",
+    "github_app_authorization",
+    "check_",
+    "pull_request_",
+)
 
 
 class GitHubLike(Forge):
-    ignored_events = (
-        *("ping", "push", "meta", "installation", "github_app_authorization"),
-        *("check_", "pull_request_"),
-    )
+    ignored_events = _IGNORED_EVENTS
     _ci_variables: ClassVar[tuple[str, ...]]  # one is set in a job
     _signature_headers: ClassVar[tuple[str, ...]]
     _relevant_edits: ClassVar[tuple[str, ...]]  # those that may change the target or end a draft
@@ -78,7 +84,7 @@ class GitHubLike(Forge):
 
     @classmethod
     def _read_change(cls, payload: Any) -> ForgeEvent | None:
-        action = text(dig(payload, "action"))
+        action = text_at(payload, "action")
         edited = any(dig(payload, "changes", field) for field in cls._relevant_edits)
         if not (action in _CHANGES or (action == "edited" and edited)):
             return None
@@ -90,15 +96,13 @@ class GitHubLike(Forge):
     def _root(self) -> str:
         return f"/repos/{self.repository}"
 
+    @property
+    def _pulls(self) -> str:
+        return f"{self._root}/pulls"
+
     @cached_property
-    def _about(self) -> Any:
+    def _details(self) -> Any:
         return self.api.get(self._root, self.needs.read)
-
-    def pull(self, number: int) -> PullRequest:
-        return self._pull(self.api.get(f"{self._root}/pulls/{number}", self.needs.read))
-
-    def pulls(self) -> Iterator[PullRequest]:
-        return map(self._pull, self.api.pages(f"{self._root}/pulls", self.needs.read, state="all"))
 
     def issue(self, number: int) -> Issue:
         data = self.api.get(f"{self._root}/issues/{number}", self.needs.read_issues)
@@ -108,62 +112,52 @@ class GitHubLike(Forge):
         return Issue(**item_fields(data, _KEYS, accepted=done))
 
     def can_label(self) -> bool:
-        granted = dig(self._about, "permissions")
+        granted = dig(self._details, "permissions")
         # An app's token has no role, so all of these are false for it whatever it may do.
         return not dig(granted, "pull") or bool(dig(granted, "push") or dig(granted, "triage"))
 
-    def edit_comment(self, item: Item, comment: Comment, body: str) -> None:
-        path = self._comment_path(item, comment)
-        self.api.write("PATCH", path, self.need_to_comment(item), {"body": body})
-
     def add_review(self, pull: PullRequest, review: InlineReview) -> None:
         if review.request_changes and self._may_request_changes(pull):
-            try:
+            with ignoring(422):
                 return self._submit(pull, review, "REQUEST_CHANGES")
-            except Refused as refusal:
-                if refusal.status != 422:
-                    raise
         return self._submit(pull, review, "COMMENT")
 
     def withdraw_change_requests(self, pull: PullRequest, marker: str) -> None:
         def active() -> set[int]:
             return {
-                number(dig(review, "id"))
+                id_at(review, "id")
                 for review in self._own_reviews(pull)
                 if dig(review, "state") == self._changes_requested
                 and not dig(review, "dismissed")
-                and text(dig(review, "body")).startswith(marker)
+                and text_at(review, "body").startswith(marker)
             }
 
         def withdraw(review: int) -> None:
             self.api.write(
                 self._dismissal_method,
-                f"{self._root}/pulls/{pull.number}/reviews/{review}/dismissals",
+                f"{self._pulls}/{pull.number}/reviews/{review}/dismissals",
                 f"{self.needs.review} and the right to dismiss reviews",
                 {"message": "Nothing blocks this pull request any longer."},
-                landed=lambda: review not in active(),
+                lookup=lambda: review not in active(),
             )
 
         for review in sorted(active()):
             withdraw(review)
 
     def set_check(self, check: Check, url: str) -> None:
-        # A repeated status only supersedes itself, so a blind retry is harmless.
-        fields = {"state": check.signal, "context": CHECK_NAME, "description": check.description}
+        # A repeated status replaces the earlier one, so it is safe to retry.
+        fields = {"state": check.state, "context": CHECK_NAME, "description": check.description}
         path = f"{self._root}/statuses/{check.commit}"
-        self.api.write(
-            "POST", path, self.needs.status, fields | ({"target_url": url} if url else {})
-        )
+        if url:
+            fields["target_url"] = url
+        self.api.write("POST", path, self.needs.status, fields)
 
-    def _permits_writing(self, login: str) -> bool:
+    def can_write(self, login: str) -> bool:
         path = f"{self._root}/collaborators/{quote(login, safe='')}/permission"
-        try:
+        with ignoring(404):
             permission = dig(self.api.get(path, self.needs.members), "permission")
-        except Refused as refusal:
-            if refusal.status == 404:
-                return self.is_me(login) and bool(dig(self._about, "permissions", "push"))
-            raise
-        return permission in ("write", "maintain", "admin", "owner")
+            return permission in ("write", "maintain", "admin", "owner")
+        return self.is_me(login) and bool(dig(self._details, "permissions", "push"))
 
     def _may_request_changes(self, pull: PullRequest) -> bool:
         return not self.is_me(pull.author)
@@ -172,15 +166,15 @@ class GitHubLike(Forge):
         comments = [self._inline(comment) for comment in review.comments]
         self.api.write(
             "POST",
-            f"{self._root}/pulls/{pull.number}/reviews",
+            f"{self._pulls}/{pull.number}/reviews",
             self.needs.review,
             {"commit_id": review.head, "event": event, "body": review.body, "comments": comments},
-            landed=lambda: find_posted(self.own_threads(pull), review.comments[0].body),
+            lookup=lambda: find_posted(self.own_threads(pull), review.comments[0].body),
         )
 
     def _own_reviews(self, pull: PullRequest) -> list[Any]:
-        reviews = self.api.pages(f"{self._root}/pulls/{pull.number}/reviews", self.needs.read)
-        return [review for review in reviews if self.is_me(text(dig(review, "user", "login")))]
+        reviews = self.api.pages(f"{self._pulls}/{pull.number}/reviews", self.needs.read)
+        return [review for review in reviews if self.is_me(text_at(review, "user", "login"))]
 
     @abstractmethod
     def _inline(self, comment: InlineComment) -> dict[str, Any]: ...
@@ -188,35 +182,32 @@ class GitHubLike(Forge):
     def _pull(self, data: Any) -> PullRequest:
         if not dig(data, "base", "ref"):
             raise ForgeError(f"{self.server.kind} did not answer with a pull request")
+        merged = bool(dig(data, "merged") or dig(data, "merged_at"))
         return PullRequest(
-            **item_fields(
-                data, _KEYS, accepted=bool(dig(data, "merged") or dig(data, "merged_at"))
-            ),
+            **item_fields(data, _KEYS, accepted=merged),
             head=commit(dig(data, "head", "sha")),
-            target=text(dig(data, "base", "ref")),
+            target=text_at(data, "base", "ref"),
             base=commit(dig(data, "merge_base") or dig(data, "base", "sha")),
             draft=bool(dig(data, "draft")),
-            clone_url=text(dig(data, "base", "repo", "clone_url")),
-            node_id=text(dig(data, "node_id")),
+            clone_url=text_at(data, "base", "repo", "clone_url"),
+            node_id=text_at(data, "node_id"),
         )
 
     def _find_pull(self, branch: str, target: str) -> PullRequest | None:
-        owner = self.repository.partition("/")[0]
-        for data in self.api.pages(
-            f"{self._root}/pulls", self.needs.read, state="open", head=f"{owner}:{branch}"
-        ):
+        head = f"{self.repository.partition('/')[0]}:{branch}"
+        for data in self.api.pages(self._pulls, self.needs.read, state="open", head=head):
             # A fork may have a branch of the same name, and Gitea ignores the filter.
             ours = dig(data, "head", "repo", "id") == dig(data, "base", "repo", "id")
             if ours and (dig(data, "head", "ref"), dig(data, "base", "ref")) == (branch, target):
                 return self._pull(data)
         return None
 
-    def _new_pull(self, branch: str, target: str, title: str, body: str) -> tuple[str, Any]:
-        return f"{self._root}/pulls", {"head": branch, "base": target, "title": title, "body": body}
+    def _new_pull(self, branch: str, target: str, title: str, body: str) -> dict[str, str]:
+        return {"head": branch, "base": target, "title": title, "body": body}
 
     def _comment(self, data: Any) -> Comment:
-        author, body = text(dig(data, "user", "login")), text(dig(data, "body"))
-        return Comment(number(dig(data, "id")), author, body, text(dig(data, "html_url")))
+        author, body = text_at(data, "user", "login"), text_at(data, "body")
+        return Comment(id_at(data, "id"), author, body, text_at(data, "html_url"))
 
     def _comments_path(self, item: Item) -> str:
         return f"{self._root}/issues/{item.number}/comments"
@@ -236,10 +227,8 @@ def actions_event(env: Env) -> ForgeEvent:
 
 
 def _event(payload: Any, env: Env) -> ForgeEvent:
-    """Read a payload, which is the same for a job as for a webhook."""
-    ref = _PULL_REF.search(
-        text(dig(payload, "merge_group", "head_ref")) or env.get("GITHUB_REF", "")
-    )
+    """Read an event's payload, which is the same in a CI job and in a webhook."""
+    ref = _PULL_REF.search(text_at(payload, "merge_group", "head_ref") or env.get("GITHUB_REF", ""))
     commented_on = dig(payload, "issue", "pull_request") and dig(payload, "issue", "number")
     pull = dig(payload, "pull_request", "number") or commented_on or (ref and (ref[1] or ref[2]))
     queued = dig(payload, "merge_group", "head_sha") or (ref and ref[2] and env.get("GITHUB_SHA"))
@@ -247,8 +236,8 @@ def _event(payload: Any, env: Env) -> ForgeEvent:
         repository=env.get("GITHUB_REPOSITORY", ""),
         pull=decimal(pull),
         queued_commit=commit(queued),
-        comment=text(dig(payload, "comment", "body")),
-        commenter=text(dig(payload, "comment", "user", "login")),
+        comment=text_at(payload, "comment", "body"),
+        commenter=text_at(payload, "comment", "user", "login"),
     )
 
 
@@ -273,5 +262,5 @@ def _read_merge_group(payload: Any) -> ForgeEvent | None:
 
 
 def _webhook_event(payload: Any, **fields: Any) -> ForgeEvent:
-    name = text(dig(payload, "repository", "full_name"))
+    name = text_at(payload, "repository", "full_name")
     return ForgeEvent(repository=name, installation=dig(payload, "installation", "id"), **fields)

@@ -1,7 +1,7 @@
 """GitLab, whose pull requests are merge requests and whose comments are notes."""
 
 import hmac
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
@@ -14,14 +14,14 @@ from impanel.forges.base import (
     Forge,
     Headers,
     ItemKeys,
-    Needs,
+    Permissions,
     WebhookReader,
     commit,
     decimal,
     find_posted,
+    id_at,
     item_fields,
-    number,
-    text,
+    text_at,
 )
 from impanel.forges.model import (
     Check,
@@ -60,10 +60,12 @@ class GitLab(Forge):
     nested_groups = True
     url_separator = "/-"
     pull_path = "merge_requests"
+    file_path = "-/blob"
+    edit_method = "PUT"
     pull_noun = "merge request"
     pull_ref = "refs/merge-requests/{number}/head"
     git_user = "oauth2"
-    needs = Needs(
+    needs = Permissions(
         read="the `read_api` and `read_repository` scopes",
         read_issues="the `read_api` scope",
         comment="the `api` scope",
@@ -107,16 +109,13 @@ class GitLab(Forge):
     def _root(self) -> str:
         return f"/projects/{quote(self.repository, safe='')}"
 
+    @property
+    def _pulls(self) -> str:
+        return f"{self._root}/merge_requests"
+
     def _path(self, item: Item) -> str:
         kind = "issues" if isinstance(item, Issue) else "merge_requests"
         return f"{self._root}/{kind}/{item.number}"
-
-    def pull(self, number: int) -> PullRequest:
-        return self._pull(self.api.get(f"{self._root}/merge_requests/{number}", self.needs.read))
-
-    def pulls(self) -> Iterator[PullRequest]:
-        path = f"{self._root}/merge_requests"
-        return map(self._pull, self.api.pages(path, self.needs.read, state="all"))
 
     def issue(self, number: int) -> Issue:
         return _issue(self.api.get(f"{self._root}/issues/{number}", self.needs.read_issues))
@@ -134,7 +133,7 @@ class GitLab(Forge):
     def can_write(self, login: str) -> bool:
         members = self.api.pages(f"{self._root}/members/all", self.needs.members, query=login)
         return any(
-            text(dig(member, "username")).casefold() == login.casefold()
+            text_at(member, "username").casefold() == login.casefold()
             and (dig(member, "access_level") or 0) >= _DEVELOPER
             and dig(member, "state") == "active"
             for member in members
@@ -149,12 +148,9 @@ class GitLab(Forge):
     def suggestion_fence(self, lines: int) -> str:
         return f"suggestion:-{lines - 1}+0"
 
-    def edit_comment(self, item: Item, comment: Comment, body: str) -> None:
-        self.api.write("PUT", self._comment_path(item, comment), self.needs.comment, {"body": body})
-
     def own_threads(self, pull: PullRequest) -> list[Comment]:
         threads = (
-            replace(self._comment(note), thread=text(dig(discussion, "id")))
+            replace(self._comment(note), thread=text_at(discussion, "id"))
             for discussion in self.api.pages(f"{self._path(pull)}/discussions", self.needs.read)
             for note in (dig(discussion, "notes") or ())[:1]
             if dig(note, "type") == "DiffNote"
@@ -187,14 +183,11 @@ class GitLab(Forge):
             self.api.write("PUT", path, self.needs.review, {"resolved": True})
 
     def set_check(self, check: Check, url: str) -> None:
-        fields = {
-            "state": _STATES[check.signal],
-            "name": CHECK_NAME,
-            "description": check.description,
-            **({"target_url": url} if url else {}),
-        }
+        path, state = f"{self._root}/statuses/{check.commit}", _STATES[check.state]
+        fields = {"state": state, "name": CHECK_NAME, "description": check.description}
+        if url:
+            fields["target_url"] = url
         try:
-            path = f"{self._root}/statuses/{check.commit}"
             self.api.write("POST", path, self.needs.status, fields)
         except Refused as refusal:
             if "Cannot transition status" not in str(refusal):  # it is in that state already
@@ -205,13 +198,13 @@ class GitLab(Forge):
         self.api.write("PUT", self._path(item), self.needs.label, fields)
 
     def enable_auto_merge(self, pull: PullRequest, head: str) -> None:
-        def landed() -> bool:
+        def lookup() -> bool:
             data = self.api.get(self._path(pull), self.needs.read)
             return dig(data, "state") == "merged" or bool(dig(data, "merge_when_pipeline_succeeds"))
 
-        # The second name is the first one's before GitLab 17.11.
+        # Before GitLab 17.11, `auto_merge` was called `merge_when_pipeline_succeeds`.
         fields = {"sha": head, "auto_merge": True, "merge_when_pipeline_succeeds": True}
-        self.api.write("PUT", f"{self._path(pull)}/merge", self.needs.merge, fields, landed=landed)
+        self.api.write("PUT", f"{self._path(pull)}/merge", self.needs.merge, fields, lookup=lookup)
 
     def _start_thread(self, pull: PullRequest, comment: InlineComment, shas: Any) -> None:
         at = comment.position
@@ -225,14 +218,14 @@ class GitLab(Forge):
             f"{self._path(pull)}/discussions",
             self.needs.comment,
             {"body": comment.body, "position": position},
-            landed=lambda: find_posted(self.own_threads(pull), comment.body),
+            lookup=lambda: find_posted(self.own_threads(pull), comment.body),
         )
 
     def _thread_path(self, pull: PullRequest, comment: Comment) -> str:
         return f"{self._path(pull)}/discussions/{quote(comment.thread, safe='')}"
 
     def _login(self) -> str:
-        return text(dig(self.api.get("/user", self.needs.read), "username"))
+        return text_at(self.api.get("/user", self.needs.read), "username")
 
     def _pull(self, data: Any) -> PullRequest:
         if not dig(data, "target_branch"):
@@ -240,34 +233,31 @@ class GitLab(Forge):
         return PullRequest(
             **item_fields(data, _KEYS, accepted=dig(data, "state") == "merged"),
             head=commit(dig(data, "sha") or dig(data, "diff_refs", "head_sha")),
-            target=text(dig(data, "target_branch")),
+            target=text_at(data, "target_branch"),
             base=commit(dig(data, "diff_refs", "base_sha")),
             draft=bool(dig(data, "draft")),
         )
 
     def _find_pull(self, branch: str, target: str) -> PullRequest | None:
         wanted = {"state": "opened", "source_branch": branch, "target_branch": target}
-        for data in self.api.pages(f"{self._root}/merge_requests", self.needs.read, **wanted):
+        for data in self.api.pages(self._pulls, self.needs.read, **wanted):
             if dig(data, "source_project_id") == dig(data, "target_project_id"):
                 return self._pull(data)
         return None
 
-    def _new_pull(self, branch: str, target: str, title: str, body: str) -> tuple[str, Any]:
+    def _new_pull(self, branch: str, target: str, title: str, body: str) -> dict[str, str]:
         branches = {"source_branch": branch, "target_branch": target}
-        return f"{self._root}/merge_requests", {**branches, "title": title, "description": body}
+        return {**branches, "title": title, "description": body}
 
     def _comment(self, data: Any) -> Comment:
-        author = text(dig(data, "author", "username"))
-        return Comment(number(dig(data, "id")), author, text(dig(data, "body")))
+        author = text_at(data, "author", "username")
+        return Comment(id_at(data, "id"), author, text_at(data, "body"))
 
     def _comments_path(self, item: Item) -> str:
         return f"{self._path(item)}/notes"
 
     def _comment_path(self, item: Item, comment: Comment) -> str:
         return f"{self._comments_path(item)}/{comment.id}"
-
-    def _file_url(self, commit: str, path: str) -> str:
-        return f"{self.url}/-/blob/{commit}/{path}"
 
 
 def _issue(data: Any) -> Issue:
@@ -276,12 +266,12 @@ def _issue(data: Any) -> Issue:
 
 def _read_change(payload: Any) -> ForgeEvent | None:
     request = dig(payload, "object_attributes")
-    action = text(dig(request, "action"))
+    action = text_at(request, "action")
     edited = any(dig(payload, "changes", field) for field in _RELEVANT_EDITS)
     if not (action in _CHANGES or (action == "update" and (dig(request, "oldrev") or edited))):
         return None
     return ForgeEvent(
-        repository=text(dig(payload, "project", "path_with_namespace")),
+        repository=text_at(payload, "project", "path_with_namespace"),
         pull=dig(request, "iid"),
         head=commit(dig(request, "last_commit", "id")),
     )
@@ -290,12 +280,12 @@ def _read_change(payload: Any) -> ForgeEvent | None:
 def _read_comment(payload: Any) -> ForgeEvent | None:
     note = dig(payload, "object_attributes")
     is_new = dig(note, "action") in (None, "create")
-    if not (is_new and dig(note, "noteable_type") == "MergeRequest" and text(dig(note, "note"))):
+    if not (is_new and dig(note, "noteable_type") == "MergeRequest" and text_at(note, "note")):
         return None
     return ForgeEvent(
-        repository=text(dig(payload, "project", "path_with_namespace")),
+        repository=text_at(payload, "project", "path_with_namespace"),
         pull=dig(payload, "merge_request", "iid"),
         comment=note["note"],
         comment_id=dig(note, "id"),
-        commenter=text(dig(payload, "user", "username")),
+        commenter=text_at(payload, "user", "username"),
     )

@@ -1,4 +1,4 @@
-"""The HTTP client for one forge's host, with paging, rate limits and retries that write once."""
+"""The HTTP client for a forge: paging, rate limits, and retries that never write twice."""
 
 import json
 import threading
@@ -22,7 +22,7 @@ LONGEST_WAIT = 300
 REQUEST_SECONDS = 60
 MAX_ANSWER_BYTES = 50_000_000
 MAX_PAGES = 1000
-WRITES_A_MINUTE = 75  # GitHub's secondary rate limit is 80
+WRITES_PER_MINUTE = 75  # GitHub's secondary rate limit is 80
 
 
 class Credential(Protocol):
@@ -53,22 +53,22 @@ def origin(url: str) -> tuple[str, str, int]:
 
 
 def json_body(body: bytes) -> bytes:
-    """The JSON of a webhook's body, which may be the one field of a form."""
+    """The JSON in a webhook's body, which may be wrapped in a form field."""
     if not body.startswith(b"payload="):
         return body
     return unquote_to_bytes(body.removeprefix(b"payload=").replace(b"+", b" "))
 
 
-class Pace:
+class WriteLimiter:
     """Keeps writes under the rate limit. Clients that share a token should share one."""
 
     def __init__(self) -> None:
-        self._times: deque[float] = deque(maxlen=WRITES_A_MINUTE)
+        self._times: deque[float] = deque(maxlen=WRITES_PER_MINUTE)
         self._lock = threading.Lock()
 
     def wait(self) -> None:
         with self._lock:
-            if len(self._times) == WRITES_A_MINUTE:
+            if len(self._times) == WRITES_PER_MINUTE:
                 sleep(max(0.0, self._times[0] + 60 - monotonic()))
             self._times.append(monotonic())
 
@@ -113,12 +113,12 @@ class Api:
         server: Server,
         credential: Credential | None,
         *,
-        pace: Pace | None = None,
+        limiter: WriteLimiter | None = None,
         how_to_sign_in: str = "",
     ) -> None:
         self.server = server
         self.credential = credential
-        self._pace = pace or Pace()
+        self._limiter = limiter or WriteLimiter()
         self._how_to_sign_in = how_to_sign_in or f"set {server.kind.token_variable}"
 
     @cached_property
@@ -144,7 +144,7 @@ class Api:
         return self._request("GET", self.server.api + path, need, query=query).data
 
     def pages(self, path: str, need: str, **query: str | int) -> Iterator[Any]:
-        """Every page's rows. Only a link's query is used, so it cannot redirect the token."""
+        """The rows of all pages. Only a link's query is used, so the token stays on this host."""
         asked, seen = {self.server.page_size_key: 100, **query}, 0
         for page in range(2, MAX_PAGES):
             reply = self._request("GET", self.server.api + path, need, query=asked)
@@ -169,15 +169,15 @@ class Api:
         need: str,
         body: Any = None,
         *,
-        landed: Callable[[], Any] | None = None,
+        lookup: Callable[[], Any] | None = None,
     ) -> Any:
-        """Send a write. One that is not idempotent must pass `landed`, which looks for its effect.
+        """Send a write. One that is not idempotent must pass `lookup`, which looks for its effect.
 
-        `landed` is called before each retry, and what it finds is returned as the answer.
+        `lookup` is called before each retry, and what it finds is returned as the answer.
         """
         if self.credential is None:
             raise self.no_token(need)
-        return self._request(method, self.server.api + path, need, body=body, landed=landed).data
+        return self._request(method, self.server.api + path, need, body=body, lookup=lookup).data
 
     def graphql(self, query: str, need: str, **variables: Any) -> Any:
         url = self.server.api.removesuffix("/v3") + "/graphql"
@@ -206,12 +206,12 @@ class Api:
         *,
         query: Mapping[str, Any] | None = None,
         body: Any = None,
-        landed: Callable[[], Any] | None = None,
+        lookup: Callable[[], Any] | None = None,
     ) -> HttpResponse:
         what = f"{method} {urlsplit(url).path}"
         for backoff in (*BACKOFF, None):
             if method != "GET":
-                self._pace.wait()
+                self._limiter.wait()
             try:
                 reply = self._send(method, url, query or {}, body)
             except _Unanswered as error:
@@ -228,7 +228,7 @@ class Api:
                 break
             if backoff is not None:
                 sleep(backoff if wait is None else wait)
-            if wait is None and landed and (found := landed()):
+            if wait is None and lookup and (found := lookup()):
                 return HttpResponse(200, {}, found)
         raise ForgeError(f"{self.server.kind} at {self.server.web} failed at {what}: {problem}")
 

@@ -1,4 +1,4 @@
-"""Which forge, repository and token a command means: from a URL, the git remote or CI.
+"""Finding the forge, repository and token from a URL, the git remote or the CI job.
 
 A token goes only to its forge's public host, a git remote's host, or the one configured.
 """
@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 from impanel.domain.foreign import ForgeKind
 from impanel.forges.base import Env, Forge
 from impanel.forges.github_like import actions_event
-from impanel.forges.http import Api, Credential, Pace, origin
+from impanel.forges.http import Api, Credential, WriteLimiter, origin
 from impanel.forges.model import ForgeError, ForgeEvent, Server
 from impanel.git import Repository
 from impanel.git.remotes import remote_urls
@@ -76,10 +76,14 @@ def ci_event(env: Env = os.environ) -> ForgeEvent:
 
 
 def connect(
-    server: Server, repository: str, credential: Credential | None, *, pace: Pace | None = None
+    server: Server,
+    repository: str,
+    credential: Credential | None,
+    *,
+    limiter: WriteLimiter | None = None,
 ) -> Forge:
     """A client for a known server and repository."""
-    return _client(Api(server, credential, pace=pace), repository)
+    return _client(Api(server, credential, limiter=limiter), repository)
 
 
 def server_for(kind: ForgeKind, env: Env) -> Server:
@@ -99,7 +103,7 @@ def locate(
     env: Env = os.environ,
     issue: bool = False,
 ) -> tuple[Forge, int]:
-    """The forge and number for what `--pr` or `--issue` takes. None means the CI job's own."""
+    """Resolve a value of `--pr` or `--issue` to a client and a number. None: the CI job's."""
     word = str(ci_event(env).pull or "") if item is None else str(item).strip()
     if re.fullmatch(r"[#!]?[1-9][0-9]{0,8}", word):
         return find_forge(repo, checkout=checkout, env=env), int(word.lstrip("#!"))
@@ -116,26 +120,23 @@ def locate(
 
 
 def find_forge(
-    repo: str | None = None,
-    *,
-    checkout: Repository | None = None,
-    env: Env = os.environ,
+    repo: str | None = None, *, checkout: Repository | None = None, env: Env = os.environ
 ) -> Forge:
-    """The forge for what `--repo` takes, else for the CI job's repository, else the remote's."""
+    """A client for the value of `--repo`, else the CI job's repository, else the git remote."""
     remotes, configured = _remotes(checkout), _configured(env)
     if repo and (address := Address.of(repo)):
         return _forge_at(address, None, remotes, env)
     in_ci = ci_event(env)
     name = repo or in_ci.repository
     if name and in_ci.kind:
-        return _signed_in(server_for(in_ci.kind, env), name, env)
+        return _connect_with_token(server_for(in_ci.kind, env), name, env)
     known = [it for it in remotes if any(it.on(server) for server in configured)]
     if name and configured and not known:
-        return _signed_in(_with_token(configured, env), name, env)
+        return _connect_with_token(_preferring_token(configured, env), name, env)
     if remotes:
         return _forge_at([*known, *remotes][0], None, remotes, env, name)
     if name:
-        return _signed_in(_with_token(_PUBLIC, env), name, env)
+        return _connect_with_token(_preferring_token(_PUBLIC, env), name, env)
     raise ForgeError(
         "no git remote here names a repository: pass --repo OWNER/NAME, or a whole address"
     )
@@ -148,7 +149,8 @@ def owner_of(checkout: Repository | None, *named: str | None, env: Env = os.envi
     """
     name = next(filter(None, named), None) or ci_event(env).repository
     servers = _configured(env)
-    if addresses := [*filter(None, [Address.of(name)])] if name else _remotes(checkout):
+    candidates = [Address.of(name)] if name else _remotes(checkout)
+    if addresses := [address for address in candidates if address]:
         known = (address.on(server) for address in addresses for server in servers)
         name = next(filter(None, known), addresses[0].path)
     return name.partition("/")[0] or None
@@ -163,10 +165,10 @@ def _forge_at(
 ) -> Forge:
     for server in (*_configured(env), *_PUBLIC):
         if path := address.on(server):
-            return _signed_in(server, name or path, env)
+            return _connect_with_token(server, name or path, env)
     server, path = _unknown_server(address, client)
     if any(remote.on(server) for remote in remotes):
-        return _signed_in(server, name or path, env)
+        return _connect_with_token(server, name or path, env)
     variables = f"{server.url_variable} to this server and {server.kind.token_variable}"
     advice = f"set {variables}; no token is sent to a host that only an address names"
     return _client(Api(server, None, how_to_sign_in=advice), name or path)
@@ -183,12 +185,12 @@ def _unknown_server(address: Address, client: type[Forge] | None) -> tuple[Serve
                 return server, "/".join(steps[cut:])
     variables = [forge.url_variable for forge in FORGES.values()]
     raise ForgeError(
-        f"{address.site} does not answer as {one_of(FORGES)}; if it is one of them, "
-        f"set {one_of(variables)} to it"
+        f"{address.site} does not answer as {join_with_or(FORGES)}; if it is one of them, "
+        f"set {join_with_or(variables)} to it"
     )
 
 
-def one_of(words: Iterable[str]) -> str:
+def join_with_or(words: Iterable[str]) -> str:
     *others, last = words
     return f"{', '.join(others)} or {last}"
 
@@ -204,11 +206,11 @@ def _remotes(checkout: Repository | None) -> list[Address]:
     return [address for address in map(Address.of, urls) if address]
 
 
-def _with_token(servers: Iterable[Server], env: Env) -> Server:
+def _preferring_token(servers: Iterable[Server], env: Env) -> Server:
     return min(servers, key=lambda server: not env.get(server.kind.token_variable))
 
 
-def _signed_in(server: Server, repository: str, env: Env) -> Forge:
+def _connect_with_token(server: Server, repository: str, env: Env) -> Forge:
     return connect(server, repository, FORGES[server.kind].find_token(server, env))
 
 

@@ -1,5 +1,7 @@
 """The values and errors that all forges share."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -9,7 +11,7 @@ from impanel.domain.foreign import ForgeKind
 
 
 class ForgeError(ImpanelError):
-    """A forge that cannot be found or reached, or that refuses."""
+    """A forge could not be found or reached, or it refused a request."""
 
 
 class Refused(ForgeError):
@@ -22,6 +24,16 @@ class Refused(ForgeError):
 
 class Denied(Refused):
     """The token is missing or too weak. The message names the permission."""
+
+
+@contextmanager
+def ignoring(status: int) -> Iterator[None]:
+    """Suppress a refusal with this status."""
+    try:
+        yield
+    except Refused as refusal:
+        if refusal.status != status:
+            raise
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +55,7 @@ class ForgeEvent:
     repository: str = ""
     pull: int | None = None
     head: str = ""
-    queued_commit: str = ""  # what a merge queue made of the pull request
+    queued_commit: str = ""  # the merge queue's commit for the pull request
     comment: str = ""
     comment_id: int = 0
     commenter: str = ""
@@ -148,6 +160,6 @@ class Check:
     """A commit status, or a check run, which also shows the `annotations`."""
 
     commit: str
-    signal: CheckState
+    state: CheckState
     description: str
     annotations: tuple[Annotation, ...] = ()

@@ -1,4 +1,4 @@
-"""What impanel remembers: runs, answered calls and what they cost."""
+"""The journal, which stores runs, the models' answers and their costs."""
 
 from impanel.journal.budget import Budget, Caps, OverBudget
 from impanel.journal.codec import digest, dump, load

@@ -23,7 +23,7 @@ class Caps:
 
 
 class OverBudget(Exception):
-    """The call could pass a cap, so it is not made."""
+    """The call could exceed a cap, so it is not made."""
 
 
 class Budget:
@@ -35,9 +35,9 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def reserve(self, juror: str, phase: str, worst_case: Decimal) -> Spend:
-        """Waits while calls in flight may still give back enough of what they reserved."""
+        """Reserve a call's worst case, waiting while calls in flight may free enough."""
         spend = Spend(secrets.token_hex(12), self._run.id, juror, phase, Usage(usd=worst_case))
-        while worst_case and (cap := self._try_to_book(spend, worst_case)):
+        while worst_case and (cap := self._try_to_record(spend, worst_case)):
             if not self._in_flight:
                 raise OverBudget(f"the next call could cost ${worst_case:.4f} and pass {cap}")
             self._settled.clear()
@@ -47,19 +47,19 @@ class Budget:
         return spend
 
     def settle(self, spend: Spend, usage: Usage | None) -> None:
-        """Without `usage`, as for a call that was cut short, the worst case stays on the books."""
+        """Replace a reservation by the true cost. Without `usage`, the worst case stays."""
         if usage is not None:
             self._committed += (usage.usd or 0) - (spend.usage.usd or 0)
-            self._run.book(replace(spend, usage=usage))
+            self._run.record_spend(replace(spend, usage=usage))
         self._in_flight -= 1
         self._settled.set()
 
-    def _try_to_book(self, spend: Spend, amount: Decimal) -> str | None:
-        """Books the spend, or names the cap in its way."""
+    def _try_to_record(self, spend: Spend, amount: Decimal) -> str | None:
+        """Record the spend and return None, or name the cap that it would exceed."""
         run_cap, total_cap = self.caps.run, self.caps.total
         if run_cap is not None and self._committed + amount > run_cap:
             return f"the cost limit of ${run_cap} for this run (${self._committed:.4f} spent)"
         alone_too_much = total_cap is not None and self._committed + amount > total_cap
-        if alone_too_much or not self._run.book(spend, total_cap=total_cap):
+        if alone_too_much or not self._run.record_spend(spend, total_cap=total_cap):
             return f"max_total_cost, the cost limit of ${total_cap} for all runs"
         return None

@@ -16,14 +16,14 @@ class UnreadableRecord(JournalError):
     """One stored value is damaged; the rest of the journal still works."""
 
 
-def _in_full(value: object) -> object:
+def _with_all_fields(value: object) -> object:
     if dataclasses.is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
     return to_stored(value)
 
 
 def digest(*values: object) -> str:
-    text = json.dumps(values, default=_in_full, sort_keys=True)
+    text = json.dumps(values, default=_with_all_fields, sort_keys=True)
     return hashlib.sha256(text.encode()).hexdigest()
 
 

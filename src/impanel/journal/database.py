@@ -43,7 +43,7 @@ class JournalError(ImpanelError):
 
 
 class Database:
-    """Transactions take turns, across threads, processes and machines."""
+    """A connection whose transactions run one at a time, across threads and machines."""
 
     def __init__(self, name: str, connection: Any, errors: type[Exception]) -> None:
         self.name = name
@@ -73,7 +73,7 @@ class Database:
     @staticmethod
     @cache
     def postgresql(url: str) -> "Database":
-        """One for the process: transactions take turns anyway, and a server has few connections."""
+        """The process's one connection. Transactions run one at a time, so more would not help."""
         return _PostgreSQL(url)
 
     @contextmanager
@@ -88,6 +88,11 @@ class Database:
                     self._connection.rollback()
         except (self._errors, OverflowError) as error:
             raise JournalError(f"the journal at {self.name} cannot be used: {error}") from error
+
+    def execute(self, sql: str, *values: object) -> list[Any]:
+        """Run one statement in a transaction of its own."""
+        with self.transaction() as execute:
+            return execute(sql, *values)
 
     def close(self) -> None:
         self._connection.close()
@@ -114,7 +119,7 @@ class Database:
 
 
 class _PostgreSQL(Database):
-    # A worker that freezes in its turn is thrown out, or it would stop all the others.
+    # The timeout disconnects a worker that freezes with the lock, which would block the others.
     _BEGIN = f"""BEGIN ISOLATION LEVEL READ COMMITTED;
         SET LOCAL idle_in_transaction_session_timeout = '{_BUSY_SECONDS}s';
         SELECT pg_advisory_xact_lock(hashtext('impanel'))"""
@@ -140,7 +145,7 @@ class _PostgreSQL(Database):
         super().__init__("PostgreSQL", connection, psycopg.Error)
 
     def close(self) -> None:
-        """Others in this process share the connection."""
+        """Do nothing, since the whole process shares the connection."""
 
     def _begin(self) -> None:
         try:
@@ -155,12 +160,12 @@ class _PostgreSQL(Database):
 
 
 def _storable(value: object) -> object:
-    """A folder's or a branch's name may hold bytes that are not UTF-8."""
+    """Escape bytes that are not UTF-8, which a folder's or a branch's name may hold."""
     return value.encode(errors="backslashreplace").decode() if isinstance(value, str) else value
 
 
 def _use_write_ahead_log(connection: sqlite3.Connection) -> None:
-    """The switch ignores the busy timeout, so processes that start together must retry it."""
+    """Switch to WAL mode, retrying while the file is busy: this ignores the busy timeout."""
     give_up = time.monotonic() + _BUSY_SECONDS
     while True:
         try:

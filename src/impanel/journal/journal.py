@@ -1,4 +1,4 @@
-"""The journal's tables, as operations."""
+"""Reading and writing the journal's runs, records, answers and ledger."""
 
 import os
 import secrets
@@ -56,14 +56,14 @@ class Spend:
 
 
 class Journal:
-    """Every method raises `JournalError` where the database fails."""
+    """The stored runs and their costs. Every method raises `JournalError` on a database error."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
 
     @classmethod
     def open(cls, folder: Path | None = None) -> Self:
-        """In `folder` if given, else where the environment says, else in the state folder."""
+        """Open the journal in `folder`, else where the environment says, else the default one."""
         if url := cls.shared_url(folder):
             return cls(Database.postgresql(url))
         return cls(Database.sqlite(cls.file_in(folder)))
@@ -98,21 +98,19 @@ class Journal:
         return run
 
     def end(self, run: str, verdict: str, *, finished: bool) -> None:
-        with self._database.transaction() as execute:
-            update = "UPDATE runs SET verdict = ?, finished = ? WHERE id = ?"
-            execute(update, verdict, int(finished), run)
+        update = "UPDATE runs SET verdict = ?, finished = ? WHERE id = ?"
+        self._database.execute(update, verdict, int(finished), run)
 
     def runs(self, *, root: str | None = None, limit: int = 1000) -> list[RunRow]:
-        """Newest first."""
-        with self._database.transaction() as execute:
-            if root is None:
-                return _runs(execute, "", limit=limit)
-            return _runs(execute, "WHERE root = ?", root, limit=limit)
+        """All runs, or those of the repository at `root`, the newest first."""
+        if root is None:
+            return _runs(self._database.execute, "", limit=limit)
+        return _runs(self._database.execute, "WHERE root = ?", root, limit=limit)
 
     def find(self, name: str) -> RunRow:
         """The run whose id is, or begins with, `name`."""
-        with self._database.transaction() as execute:
-            found = _runs(execute, "WHERE substr(id, 1, ?) = ?", len(name), name) if name else []
+        where = "WHERE substr(id, 1, ?) = ?"
+        found = _runs(self._database.execute, where, len(name), name) if name else []
         if len(found) != 1:
             problem = "names more than one run" if found else "is not a run in the journal"
             raise InputError(f"{name!r} {problem}; `impanel runs list` shows them")
@@ -126,18 +124,15 @@ class Journal:
             execute("INSERT INTO records VALUES (?, ?, ?)", run, kind, body)
 
     def get(self, run: str, kind: str, shape: type[T]) -> T | None:
-        with self._database.transaction() as execute:
-            rows = execute("SELECT body FROM records WHERE run = ? AND kind = ?", run, kind)
+        query = "SELECT body FROM records WHERE run = ? AND kind = ?"
+        rows = self._database.execute(query, run, kind)
         return load(shape, rows[0][0]) if rows else None
 
-    def swap(self, run: str, kind: str, text: str | None, may_go: Callable[[str], bool]) -> bool:
-        """Replace a record of plain text in one step, unless `may_go` refuses the one there.
-
-        None removes it.
-        """
+    def swap(self, run: str, kind: str, text: str | None, allows: Callable[[str], bool]) -> bool:
+        """Atomically set a text record (None removes it), unless `allows` rejects the old text."""
         with self._database.transaction() as execute:
             rows = execute("SELECT body FROM records WHERE run = ? AND kind = ?", run, kind)
-            if rows and not may_go(bytes(rows[0][0]).decode(errors="replace")):
+            if rows and not allows(bytes(rows[0][0]).decode(errors="replace")):
                 return False
             execute("DELETE FROM records WHERE run = ? AND kind = ?", run, kind)
             if text is not None:
@@ -146,12 +141,11 @@ class Journal:
         return True
 
     def store_answer(self, run: str, key: str, answer: object) -> None:
-        values = (key, run, time.time(), dump(answer))
-        with self._database.transaction() as execute:
-            execute("INSERT INTO answers VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING", *values)
+        insert = "INSERT INTO answers VALUES (?, ?, ?, ?) ON CONFLICT DO NOTHING"
+        self._database.execute(insert, key, run, time.time(), dump(answer))
 
     def copy_records(self, source: str, run: str, prefix: str) -> None:
-        """Give `run` those that it lacks of the records of `source` whose kind begins so."""
+        """Copy the records of `source` whose kind starts with `prefix`, unless `run` has them."""
         query = "SELECT kind, body FROM records WHERE run = ? AND substr(kind, 1, ?) = ?"
         with self._database.transaction() as execute:
             theirs, ours = (dict(execute(query, it, len(prefix), prefix)) for it in (source, run))
@@ -159,38 +153,34 @@ class Journal:
                 execute("INSERT INTO records VALUES (?, ?, ?)", run, kind, theirs[kind])
 
     def answer(self, run: str, key: str, shape: type[T], *, any_run: bool) -> T | None:
-        with self._database.transaction() as execute:
-            rows = execute("SELECT run, body FROM answers WHERE key = ? ORDER BY stored DESC", key)
+        query = "SELECT run, body FROM answers WHERE key = ? ORDER BY stored DESC"
+        rows = self._database.execute(query, key)
         bodies = dict(rows)
         body = bodies.get(run) or (rows[0][1] if rows and any_run else None)
         return load(shape, body) if body else None
 
-    def book(self, spend: Spend, *, total_cap: Decimal | None = None) -> bool:
-        """Enter or correct a spend, unless that would take the ledger's total past the cap."""
+    def record_spend(self, spend: Spend, *, total_cap: Decimal | None = None) -> bool:
+        """Record or correct a spend, unless that would take the ledger's total past the cap."""
         usage = spend.usage
         amount = int(((usage.usd or Decimal(0)) * _NANO).to_integral_value(ROUND_CEILING))
+        tokens = (usage.input_tokens, usage.output_tokens, usage.cached_tokens)
+        row = (spend.id, spend.run, spend.juror, spend.phase, amount, *tokens)
         with self._database.transaction() as execute:
             [[total]] = execute("SELECT nano_usd FROM total")
             if total_cap is not None and total + amount > total_cap * _NANO:
                 return False
             earlier = execute("SELECT nano_usd FROM ledger WHERE id = ?", spend.id)
             execute("DELETE FROM ledger WHERE id = ?", spend.id)
-            execute(
-                "INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-                *(spend.id, spend.run, spend.juror, spend.phase, amount),
-                *(usage.input_tokens, usage.output_tokens, usage.cached_tokens),
-            )
+            execute("INSERT INTO ledger VALUES (?, ?, ?, ?, ?, ?, ?, ?)", *row)
             execute("UPDATE total SET nano_usd = ?", total + amount - sum(r[0] for r in earlier))
         return True
 
     def spent(self, run: str) -> Decimal:
-        with self._database.transaction() as execute:
-            [[nano_usd]] = execute("SELECT SUM(nano_usd) FROM ledger WHERE run = ?", run)
+        [[nano_usd]] = self._database.execute("SELECT SUM(nano_usd) FROM ledger WHERE run = ?", run)
         return Decimal(nano_usd or 0) / _NANO
 
     def total(self) -> Decimal:
-        with self._database.transaction() as execute:
-            return Decimal(execute("SELECT nano_usd FROM total")[0][0]) / _NANO
+        return Decimal(self._database.execute("SELECT nano_usd FROM total")[0][0]) / _NANO
 
     def clear_answers(self) -> int:
         with self._database.transaction() as execute:
@@ -199,7 +189,7 @@ class Journal:
         return int(stored)
 
     def prune(self, before: float) -> int:
-        """Forget runs that began before a time. Their cost stays in the total."""
+        """Delete the runs that began before a time. Their cost stays in the total."""
         old = "FROM runs WHERE started < ?"
         with self._database.transaction() as execute:
             [[pruned]] = execute(f"SELECT COUNT(*) {old}", before)

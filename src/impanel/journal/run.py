@@ -1,4 +1,4 @@
-"""One run's use of the journal. A journal that fails costs a warning, never the run."""
+"""One run's use of the journal. If the journal fails, the run warns and goes on."""
 
 import asyncio
 import time
@@ -36,7 +36,7 @@ class Run:
         self._cache = cache
         self._journal: Journal | None = None
         self._lease: Lease | None = None
-        self._essential = False
+        self._required = False
         self._failure: JournalError | None = None
 
     @property
@@ -65,16 +65,18 @@ class Run:
             raise JournalError(
                 f"max_total_cost cannot be kept without the journal: {self._failure}"
             )
-        self._essential = True
+        self._required = True
 
-    def recall(self, key: str) -> Reply | None:
+    def stored_reply(self, key: str) -> Reply | None:
         return self._try(lambda journal: journal.answer(self.id, key, Reply, any_run=self._cache))
 
-    def remember(self, key: str, reply: Reply) -> None:
+    def store_reply(self, key: str, reply: Reply) -> None:
         self._try(lambda journal: journal.store_answer(self.id, key, reply))
 
-    def book(self, spend: Spend, *, total_cap: Decimal | None = None) -> bool:
-        return self._try(lambda journal: journal.book(spend, total_cap=total_cap)) is not False
+    def record_spend(self, spend: Spend, *, total_cap: Decimal | None = None) -> bool:
+        return (
+            self._try(lambda journal: journal.record_spend(spend, total_cap=total_cap)) is not False
+        )
 
     def put(self, kind: str, value: object) -> None:
         self._try(lambda journal: journal.put(self.id, kind, value))
@@ -83,26 +85,26 @@ class Run:
         return self._try(lambda journal: journal.get(self.id, kind, shape))
 
     def end(self, verdict: str, *, finished: bool) -> None:
-        """A run that is not `finished` is taken up by the next one with its key."""
+        """A run that is not `finished` is resumed by the next one with its key."""
         self._try(lambda journal: journal.end(self.id, verdict, finished=finished))
 
     def _try(self, operation: Callable[[Journal], T]) -> T | None:
         try:
             return operation(self._journal) if self._journal else None
         except JournalError as error:
-            if isinstance(error, UnreadableRecord) and not self._essential:
+            if isinstance(error, UnreadableRecord) and not self._required:
                 self._warn(f"{error}. It is not used.")  # the ledger must still count
             else:
-                self._do_without(error)
+                self._drop_journal(error)
             return None
 
-    def _do_without(self, error: JournalError) -> None:
-        if self._essential:
+    def _drop_journal(self, error: JournalError) -> None:
+        if self._required:
             raise error
         self._journal, self._failure = None, error
         self._warn(
             f"{error}. This run goes on without it, so it cannot be resumed. "
-            "Mend or remove the file, or name a folder with --cache-dir."
+            "Repair or remove the file, or name a folder with --cache-dir."
         )
 
 
@@ -115,10 +117,10 @@ def open_run(
     resume: str | None = None,
     cache: bool = False,
 ) -> Iterator[Run]:
-    """Take up the run named by `resume`, else an unfinished one with the same key, else `new`."""
+    """Resume the run named by `resume`, else an unfinished one with the same key, else `new`."""
     run = Run(new, warn, cache=cache)
     # A fleet's budget lives in its shared journal, so no worker may spend without it.
-    run._essential = resume is not None or bool(Journal.shared_url(folder))
+    run._required = resume is not None or bool(Journal.shared_url(folder))
     journal = None
     try:
         try:
@@ -126,7 +128,7 @@ def open_run(
             run.row = journal.find(resume) if resume else journal.begin(new)
             run._lease = Lease(journal, run.id)
         except JournalError as error:
-            run._do_without(error)
+            run._drop_journal(error)
         if run.row.key != new.key:
             raise InputError(
                 f"run {run.id} was of another change or another panel ({run.row.label}), "

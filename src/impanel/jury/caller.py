@@ -132,7 +132,7 @@ class ModelCaller:
             if reply.answer.tool_calls and (left >= 0 or request.needs_words):
                 if left < 0:
                     raise CallFailure(_ONLY_TOOLS, FailureKind.NO_REVIEW)
-                self.run.remember(key, reply)
+                self.run.store_reply(key, reply)
                 turn = await self._tool_turn(member, request, reply.answer, left)
             else:
                 try:
@@ -143,14 +143,14 @@ class ModelCaller:
                         reason = f"its answer could not be read twice: {why}"
                         raise CallFailure(reason, FailureKind.NO_REVIEW) from None
                     repeated, turn = True, _request_to_repeat(request, reply.answer, why)
-                    self.run.remember(key, reply)
+                    self.run.store_reply(key, reply)
                 else:
-                    self.run.remember(key, reply)
+                    self.run.store_reply(key, reply)
                     return value
             request = replace(request, turns=(*request.turns, turn))
 
     async def _recall(self, member: Member, request: Request, key: str) -> Reply | None:
-        reply = self.run.recall(key)
+        reply = self.run.stored_reply(key)
         if reply:
             self.observe(CallStarted(member.name, request.phase))
             for call in reply.served:  # again, so that the gate's record is whole

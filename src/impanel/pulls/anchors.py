@@ -21,13 +21,13 @@ _MOST_INSERTED = 20
 
 @dataclass(frozen=True, slots=True)
 class Anchor:
-    """Hashes of a finding's lines and of their two neighbours, white space aside."""
+    """Hashes of a finding's lines and of their two neighbours, without white space."""
 
     lines: tuple[int, ...] = ()  # none: it is about the file as a whole
     before: int = 0
     after: int = 0
-    copies: int = 1  # how often the lines stand in the file
-    removed: bool = False  # the change takes these lines away
+    copies: int = 1  # how often the lines occur in the file
+    removed: bool = False  # the change removes these lines
     tree: str = ""  # the head's, when it was last raised
     blob: str = ""  # the file's
     in_change: bool = True
@@ -36,7 +36,7 @@ class Anchor:
 class Location(NamedTuple):
     file: str
     line: int | None  # where the code is, or where it would be
-    stands: bool
+    exists: bool
 
 
 class _HashedLine(NamedTuple):
@@ -78,14 +78,14 @@ class PullCode:
         rows = [] if left else self._lines(finding.file, removed=anchor.removed)
         starts = list(_starts(rows, anchor.lines))
         # With one copy fewer than before, only a neighbour can tell which one went.
-        best = _best(rows, starts, anchor, finding.line, strict=len(starts) < anchor.copies)
+        neighbours = 1 if len(starts) < anchor.copies else 0
+        best = _best(rows, starts, anchor, finding.line, neighbours)
         if best is None and not starts:
             best = _spread(rows, anchor.lines)
         if best is not None:
             return Location(finding.file, best, True)
-        return self._elsewhere(finding, anchor) or Location(
-            finding.file, _gap(rows, anchor, finding.line), False
-        )
+        moved = None if anchor.removed else self._elsewhere(finding, anchor)
+        return moved or Location(finding.file, _gap(rows, anchor, finding.line), False)
 
     def quoted(self, finding: Finding) -> Finding | None:
         """The finding at the nearest lines of the head that hold its quote, if any do."""
@@ -103,18 +103,14 @@ class PullCode:
         return entry.blob[:12] if entry else ""
 
     def _elsewhere(self, finding: Finding, anchor: Anchor) -> Location | None:
-        """Moving the code to another file, or renaming its file, mends nothing."""
+        """Find the code in another file, since moving it or renaming its file is no fix."""
         for path, added in self._added.items():
             renamed = self._files[path].old_path == finding.file
-            if (
-                not anchor.removed
-                and path != finding.file
-                and (renamed or anchor.lines[0] in added)
-            ):
+            if path != finding.file and (renamed or anchor.lines[0] in added):
                 rows = self._lines(path, removed=False)
                 starts = list(_starts(rows, anchor.lines))
-                gone = not self.blob(finding.file)
-                if (best := _best(rows, starts, anchor, finding.line, both=not gone)) is not None:
+                neighbours = 2 if self.blob(finding.file) else 1
+                if (best := _best(rows, starts, anchor, finding.line, neighbours)) is not None:
                     return Location(path, best, True)
         return None
 
@@ -138,19 +134,18 @@ class PullCode:
 
 
 def _hash(text: str) -> int:
-    return zlib.crc32("".join(text.split()).encode(errors="replace"))
+    return zlib.crc32(squeezed(text).encode(errors="replace"))
 
 
 def _starts(rows: list[_HashedLine], lines: tuple[int, ...]) -> Iterator[int]:
     for start, row in enumerate(rows):
-        if row.hash == lines[0] and lines == tuple(
-            it.hash for it in rows[start : start + len(lines)]
-        ):
+        end = start + len(lines)
+        if row.hash == lines[0] and lines == tuple(it.hash for it in rows[start:end]):
             yield start
 
 
 def _spread(rows: list[_HashedLine], lines: tuple[int, ...]) -> int | None:
-    """Where the lines all still stand in order. A comment between them has mended nothing."""
+    """Find the lines in order with others between them, since adding a comment is no fix."""
     for start in _starts(rows, lines[:1]):
         ahead = (row.hash for row in rows[start : start + len(lines) + _MOST_INSERTED])
         if all(line in ahead for line in lines):
@@ -164,25 +159,19 @@ def _neighbours(rows: list[_HashedLine], start: int, length: int) -> tuple[int, 
 
 
 def _best(
-    rows: list[_HashedLine],
-    starts: list[int],
-    anchor: Anchor,
-    near: int | None,
-    *,
-    strict: bool = True,
-    both: bool = False,
+    rows: list[_HashedLine], starts: list[int], anchor: Anchor, near: int | None, neighbours: int
 ) -> int | None:
-    """The line of the copy with the most of its old neighbours, and then the nearest."""
+    """The line of the copy that kept most neighbours, at least `neighbours`, then the nearest."""
     ranked = []
     for start in starts:
         before, after = _neighbours(rows, start, len(anchor.lines))
         kept, line = (before == anchor.before) + (after == anchor.after), rows[start].shown_at
-        if kept >= strict + both:
+        if kept >= neighbours:
             ranked.append((-kept, abs(line - (near or 0)), line))
     return max(1, min(ranked)[2]) if ranked else None
 
 
 def _gap(rows: list[_HashedLine], anchor: Anchor, near: int | None) -> int | None:
-    """Where the neighbours of lines that are gone stand now."""
+    """The line where removed code used to be, judged by its old neighbours."""
     lines = [row.shown_at for row in rows if row.hash in (anchor.before, anchor.after)]
     return min(lines, key=lambda line: abs(line - (near or 0)), default=near)

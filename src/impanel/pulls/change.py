@@ -16,19 +16,14 @@ from impanel.git.refs import is_ancestor
 from impanel.git.remotes import Remote, bare_clone, fetch_default, fetch_fork_point, remote_urls
 
 
-def read_pull(
-    forge: Forge,
-    pull: PullRequest,
-    *,
-    checkout: Repository | None = None,
-) -> Change:
+def read_pull(forge: Forge, pull: PullRequest, *, checkout: Repository | None = None) -> Change:
     """The change from the merge base to `pull.head`. Only objects are fetched; nothing is run.
 
     They go to `checkout` if it is a clone of that repository, else to a clone in the cache.
     """
     if not pull.head:
         raise ForgeError(f"{label_of(forge, pull)} has no commits yet")
-    if checkout and is_clone_of(forge, checkout, pull):
+    if checkout and _is_clone_of(forge, checkout, pull):
         repo, base = checkout, _fetch(forge, pull, checkout, remotes_of(forge, checkout, pull))
     else:
         with bare_clone(_folder(forge)) as repo:
@@ -39,7 +34,7 @@ def read_pull(
 
 
 def narrowed(change: Change, since: str) -> Change | None:
-    """What the change gained since an earlier head. None after a force push.
+    """The part of the change that is new since an earlier head. None after a force push.
 
     Its `base` stays the merge base: an earlier commit of the change may not choose its settings.
     """
@@ -52,8 +47,8 @@ def narrowed(change: Change, since: str) -> Change | None:
 def default_tree(
     forge: Forge, checkout: Repository | None, note: Callable[[str], object]
 ) -> Tree | None:
-    """The default branch's files, where `checkout` is no clone that has them already."""
-    if checkout and any(_names(forge, url) for url in remote_urls(checkout).values()):
+    """Fetch the default branch's files. None if `checkout` is a clone, which has them."""
+    if checkout and _has_remote(forge, checkout):
         return None
     try:
         with bare_clone(_folder(forge)) as repo:
@@ -67,10 +62,9 @@ def label_of(forge: Forge, pull: PullRequest) -> str:
     return f"{forge.pull_noun} {pull.number}"
 
 
-def is_clone_of(forge: Forge, checkout: Repository, pull: PullRequest) -> bool:
-    if any(_names(forge, url) for url in remote_urls(checkout).values()):
-        return True
-    return any(checkout.find_commit(commit) for commit in (pull.head, pull.base) if commit)
+def _is_clone_of(forge: Forge, checkout: Repository, pull: PullRequest) -> bool:
+    commits = filter(None, (pull.head, pull.base))
+    return _has_remote(forge, checkout) or any(map(checkout.find_commit, commits))
 
 
 def remotes_of(forge: Forge, checkout: Repository, pull: PullRequest | None = None) -> list[Remote]:
@@ -78,7 +72,7 @@ def remotes_of(forge: Forge, checkout: Repository, pull: PullRequest | None = No
     own = [
         forge.remote_at(name, url)
         for name, url in remote_urls(checkout).items()
-        if _names(forge, url) or Address.of(url) is None  # a folder: a mirror, as some CI uses
+        if _is_url_of(forge, url) or Address.of(url) is None  # a folder: a mirror, as some CI uses
     ]
     return [*own, forge.remote(pull)]
 
@@ -88,7 +82,11 @@ def _folder(forge: Forge) -> Path:
     return user_cache_path("impanel") / "clones" / f"{host}_{port}/{forge.repository}.git"
 
 
-def _names(forge: Forge, url: str) -> bool:
+def _has_remote(forge: Forge, checkout: Repository) -> bool:
+    return any(_is_url_of(forge, url) for url in remote_urls(checkout).values())
+
+
+def _is_url_of(forge: Forge, url: str) -> bool:
     address = Address.of(url)
     name = address.on(forge.server) if address else None
     return (name or "").casefold() == forge.repository.casefold()

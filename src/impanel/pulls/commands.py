@@ -62,9 +62,8 @@ def parse_command(comment: str) -> Command:
         default = 1 if verb == "summary" else None
         return Command(Verb.REVIEW, rounds=int(rounds[1]) if rounds[1] else default)
     if verb == "ask":
-        return Command(
-            Verb.ASK, _required(comment[found.end(1) :], "ask", "a question", MAX_QUESTION)
-        )
+        question = comment[found.end(1) :]
+        return Command(Verb.ASK, _required(question, "ask", "a question", MAX_QUESTION))
     if verb == "override":
         return Command(Verb.OVERRIDE, _required(rest, "override", "a reason", MAX_REASON))
     if verb == "dismiss":
@@ -118,7 +117,7 @@ def dismissed(state: PullState | None, id: str, by: str, reason: str) -> PullSta
 def overridden(
     state: PullState | None, pull: PullRequest, label: str, by: str, reason: str
 ) -> PullState:
-    """Pass the pull request's present head, also if its review never came to an end."""
+    """The state with the check overridden for the current head, even if it has no review."""
     if state is None or (state.head, state.target) != (pull.head, pull.target):
         review = unreviewed(Subject(label, url=pull.url, head_commit=pull.head))
         state = replace(state or PullState(review), review=review, target=pull.target)

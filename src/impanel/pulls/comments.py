@@ -1,7 +1,7 @@
 """The text of our comments. Each opens with a marker, by which it is found again."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 from impanel import report
@@ -35,7 +35,7 @@ def summary(state: PullState, link: Link, *, head_now: str) -> str:
     if review.coverage:
         last.append(_folded("About this review", report.markdown_account(review)))
     if state.attribution and review.ballots:
-        last.append(f"<sub>{escape(attribution_of(review))}</sub>")
+        last.append(_footer(review))
     marker = summary_marker(state)
     for detailed in (len(review.cases), 10, 0):
         rows = [_row(it, state.head, link, n < detailed) for n, it in enumerate(review.cases)]
@@ -57,13 +57,13 @@ def with_progress(summary: str | None, progress: str) -> str:
 
 
 def with_state(summary: str | None, state: PullState) -> str:
-    """The same words under a new marker."""
+    """The summary with its marker replaced by one for `state`."""
     return summary_marker(state) + "\n" + (summary or "").partition("\n")[2]
 
 
 def issue_summary(review: Review, *, attribution: bool) -> str:
     findings = (report.markdown_finding(case, inline=True) for case in review.findings)
-    footer = f"<sub>{escape(attribution_of(review))}</sub>" if attribution else ""
+    footer = _footer(review) if attribution else ""
     return body(summary_marker(None), [f"#{report.markdown_opening(review)}", *findings, footer])
 
 
@@ -78,23 +78,21 @@ def answer(key: str, question: str, juror: str, text: str, head: str) -> str:
 
 
 def reply(key: str, text: str) -> str:
-    """A few plain words in answer to a command."""
+    """A plain-text reply to a command."""
     return body(answer_marker(key), [escape(text[:2000])])
 
 
 def inline(finding: TrackedFinding, suggestion: str | None) -> str:
     case = finding.case
-    if suggestion:  # which is the fix
-        case = replace(
-            case, representative=replace(case.representative, suggested_fix=""), replacement=None
-        )
-    return body(
-        thread_marker(finding), [report.markdown_finding(case, inline=True), suggestion or ""]
-    )
+    if suggestion:  # it shows the fix, so the text need not
+        without_fix = replace(case.representative, suggested_fix="")
+        case = replace(case, representative=without_fix, replacement=None)
+    text = report.markdown_finding(case, inline=True)
+    return body(thread_marker(finding), [text, suggestion or ""])
 
 
 def settled_inline(finding: TrackedFinding) -> str:
-    return body(thread_marker(finding), [_fate(finding), f"~~{_title(finding.case)}~~"])
+    return body(thread_marker(finding), [_resolution(finding), f"~~{_title(finding.case)}~~"])
 
 
 def review_body(comments: int, head: str) -> str:
@@ -112,7 +110,7 @@ def phases(review: Review) -> Iterator[str]:
 
 
 def body(marker: str, blocks: Iterable[str]) -> str:
-    """Join blocks into a comment. It is cut only between them, as half a fence would be live."""
+    """Join blocks into a comment. Only whole blocks are dropped, so no code fence is cut."""
     kept, room = [marker], _ROOM - len(marker)
     cut = False
     for block in filter(None, map(str.strip, blocks)):
@@ -125,6 +123,7 @@ def body(marker: str, blocks: Iterable[str]) -> str:
 
 
 def visible(body: str) -> str:
+    """A comment's text without its marker."""
     return body.partition("\n")[2].strip()
 
 
@@ -145,7 +144,7 @@ def _row(case: Case, head: str, link: Link, detailed: bool) -> str:
 
 def _settled(state: PullState) -> str:
     rows = [
-        f"- ~~{_title(finding.case)}~~ {_fate(finding)}"
+        f"- ~~{_title(finding.case)}~~ {_resolution(finding)}"
         for finding in state.findings
         if finding.fate is not FindingState.OPEN
     ]
@@ -153,14 +152,16 @@ def _settled(state: PullState) -> str:
         f"- **Overridden** by {code(it.by)} for commit {code(it.head[:7])}: {escape(it.reason)}"
         for it in state.overrides
     ]
-    return "\n".join(["### Settled", *_last(rows, 50)]) if rows else ""
+    if len(rows) > 50:
+        rows = [f"- {len(rows) - 50} earlier ones", *rows[-50:]]
+    return "\n".join(["### Settled", *rows]) if rows else ""
 
 
-def _last(rows: Sequence[str], most: int) -> Sequence[str]:
-    return rows if len(rows) <= most else [f"- {len(rows) - most} earlier ones", *rows[-most:]]
+def _footer(review: Review) -> str:
+    return f"<sub>{escape(attribution_of(review))}</sub>"
 
 
-def _fate(finding: TrackedFinding) -> str:
+def _resolution(finding: TrackedFinding) -> str:
     if finding.fate is FindingState.FIXED and finding.scripted:
         return "**Withdrawn**: only a scripted juror raised it."
     if finding.fate is FindingState.FIXED:

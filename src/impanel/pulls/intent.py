@@ -1,15 +1,12 @@
-"""What a pull request or an issue is linked to, as candidates for its intent."""
+"""Finding the intent of a pull request or an issue in its links, milestone and labels."""
 
 import re
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING
 
 from impanel.forges.base import Forge
 from impanel.forges.model import Issue, Item, Links, Refused
+from impanel.governance import Candidate, IntentSource
 from impanel.pulls.labels import by_people
-
-if TYPE_CHECKING:
-    from impanel.governance import Candidate
 
 _MOST_REFERENCES = 10
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
@@ -21,11 +18,11 @@ _REFERENCE = re.compile(
 )
 
 
-def intent_candidates(forge: Forge, item: Item, note: Callable[[str], None]) -> list["Candidate"]:
-    """For `governance.attribute`. What cannot be read is a candidate without labels: it maps to
-    nothing, and keeps a weaker source from standing in for it."""
-    from impanel.governance import Candidate, IntentSource
+def intent_candidates(forge: Forge, item: Item, note: Callable[[str], None]) -> list[Candidate]:
+    """List the sources of an item's intent, for `governance.attribute`.
 
+    An unreadable issue is a candidate without labels, so that no weaker source takes its place.
+    """
     try:
         links = forge.links(item)
     except Refused as refusal:
@@ -37,19 +34,15 @@ def intent_candidates(forge: Forge, item: Item, note: Callable[[str], None]) -> 
     if not closing and not isinstance(item, Issue):
         for issue, closes in _mentioned(forge, item, note):
             (closing if closes and links is None else referenced).append(issue)
-    issues = [
-        *((IntentSource.CLOSING_ISSUE, issue) for issue in closing),
-        *((IntentSource.PARENT_ISSUE, issue) for issue in [found.parent] if issue),
-        *((IntentSource.REFERENCED_ISSUE, issue) for issue in referenced),
-    ]
-    is_issue = isinstance(item, Issue)
-    own = IntentSource.ISSUE_LABELS if is_issue else IntentSource.PULL_REQUEST_LABELS
-    return [
-        *(Candidate(source, issue.labels, issue.url) for source, issue in issues),
-        *(Candidate(IntentSource.PROJECT, [title]) for title in found.projects),
-        *(Candidate(IntentSource.MILESTONE, [title]) for title in [item.milestone] if title),
-        Candidate(own, by_people(item.labels), item.url),
-    ]
+    candidates = [Candidate(IntentSource.CLOSING_ISSUE, it.labels, it.url) for it in closing]
+    if parent := found.parent:
+        candidates.append(Candidate(IntentSource.PARENT_ISSUE, parent.labels, parent.url))
+    candidates += [Candidate(IntentSource.REFERENCED_ISSUE, it.labels, it.url) for it in referenced]
+    candidates += [Candidate(IntentSource.PROJECT, [title]) for title in found.projects]
+    if item.milestone:
+        candidates.append(Candidate(IntentSource.MILESTONE, [item.milestone]))
+    own = IntentSource.ISSUE_LABELS if isinstance(item, Issue) else IntentSource.PULL_REQUEST_LABELS
+    return [*candidates, Candidate(own, by_people(item.labels), item.url)]
 
 
 def _mentioned(
@@ -61,13 +54,12 @@ def _mentioned(
         home = found["url"] or f"{forge.server.web}/{found['repo'] or forge.repository}"
         key = (home.casefold(), int(found["number"]))
         named[key] = named.get(key, False) or bool(found["closes"])
-    for (home, number), closes in sorted(named.items(), key=lambda it: not it[1])[
-        :_MOST_REFERENCES
-    ]:
+    closing_first = sorted(named.items(), key=lambda it: not it[1])
+    for (home, number), closes in closing_first[:_MOST_REFERENCES]:
         unread = Issue(number=number, url=f"{home}/issues/{number}")
         try:  # anyone can label an issue in a repository of their own
             yield forge.issue(number) if home == forge.url.casefold() else unread, closes
         except Refused as refusal:
-            if refusal.status != 404:  # which is a pull request, or a number that is no issue's
+            if refusal.status != 404:  # a 404 is a pull request, or a number that no issue has
                 note(f"Issue {number} could not be read. {refusal}.")
                 yield unread, closes

@@ -8,8 +8,8 @@ from impanel.change import Change, select
 from impanel.config import MergeBase, Settings
 from impanel.domain.events import Observer, warner
 from impanel.domain.review import Review, Subject
-from impanel.forges import Denied, Forge, Issue, PullRequest
-from impanel.forges.model import Item
+from impanel.forges import Forge, Issue
+from impanel.forges.model import Denied, Item, PullRequest
 from impanel.governance import Candidate, RepositoryContext
 from impanel.journal import Journal
 from impanel.jury.verdict import is_conclusive

@@ -15,9 +15,7 @@ from impanel.domain.errors import ExitCode
 from impanel.domain.review import Review, Subject
 from impanel.domain.stored import NotUnderstood, from_stored, to_stored
 from impanel.domain.text import count
-from impanel.forges.model import (
-    Comment,
-)
+from impanel.forges.model import Comment
 from impanel.pulls.state import PullState, TrackedFinding, unreviewed
 
 _FAILS = re.compile(r"^With write access, comment .* to pass this commit\.\r?$", re.MULTILINE)
@@ -27,35 +25,20 @@ _SPENT = re.compile(
     r"^(?:Reviewed commit .*)?Reviews of this pull request have cost \$(\d{1,9}\.\d{4})\.\r?$",
     re.MULTILINE,
 )
+SUMMARY = "<!-- impanel:summary "
+THREAD = "<!-- impanel:finding "
+MAX_MARKER = 35_000
+_MAX_UNPACKED = 20_000_000
+_EMPTY = f"{SUMMARY}-->"
+_ALL_KEYS = " keys=all"  # the first release's markers lack it, and leave out every default
+_PACKED = re.compile(rf"({_ALL_KEYS})? v1=([A-Za-z0-9+/=]+) -->")
+_ID = re.compile(r"F[0-9]{1,9}")
+
 T = TypeVar("T")
 
 
-SUMMARY = "<!-- impanel:summary "
-
-
-THREAD = "<!-- impanel:finding "
-
-
-MAX_MARKER = 35_000
-
-
-_MAX_UNPACKED = 20_000_000
-
-
-_EMPTY = f"{SUMMARY}-->"
-
-
-_ALL_KEYS = " keys=all"  # the first release's markers lack it, and leave out every default
-
-
-_PACKED = re.compile(rf"({_ALL_KEYS})? v1=([A-Za-z0-9+/=]+) -->")
-
-
-_ID = re.compile(r"F[0-9]{1,9}")
-
-
 class _VisibleText(NamedTuple):
-    """What a summary shows in words. Each is a lower bound, since a long summary is cut."""
+    """The figures in a summary's visible text. They are lower bounds, since it may be cut."""
 
     fails: bool = False
     blocking: int = 0
@@ -69,12 +52,13 @@ class _VisibleText(NamedTuple):
         return cls(bool(_FAILS.search(body)), len(_BLOCKING_ROW.findall(body)), spent, issued)
 
 
-def _thread_shows_block(body: str) -> bool:
-    return "\nblocks · " in body
+def blank_state() -> PullState:
+    """The state of a pull request that has no review. It fails the check."""
+    return PullState(unreviewed(Subject("")))
 
 
 def summary_marker(state: PullState | None) -> str:
-    """A marker with as much of the state as fits. What blocks goes last, and is then counted."""
+    """Pack as much of the state as fits. Blocking findings are dropped last, and then counted."""
     if state is None:
         return _EMPTY
     packed = next(it for it in map(_pack, _smaller(state)) if len(it) <= MAX_MARKER)
@@ -93,7 +77,7 @@ def read_state(body: str) -> PullState | None:
 
 
 def recover_state(body: str) -> PullState | None:
-    """The state in a summary's marker. If that is not understood, a `lost` one, which fails."""
+    """Like `read_state`, but an unreadable marker gives a `lost` state, which fails the check."""
     try:
         return _summary_state(body)
     except NotUnderstood as error:
@@ -103,7 +87,7 @@ def recover_state(body: str) -> PullState | None:
             f"{count(shown.blocking, 'blocking finding')} and a cost of ${shown.spent:.4f}"
         )
         spend = {"earlier": {"unknown": shown.spent}} if shown.spent else {}
-        return PullState(unreviewed(Subject("")), spend=spend, issued=shown.issued, lost=lost)
+        return replace(blank_state(), spend=spend, issued=shown.issued, lost=lost)
 
 
 def read_thread(body: str) -> TrackedFinding | None:
@@ -111,14 +95,14 @@ def read_thread(body: str) -> TrackedFinding | None:
     with suppress(NotUnderstood):
         finding, has_all_keys = _unpack(TrackedFinding, body)
         is_named = body.startswith(f"{THREAD}{finding.case.id} {finding.fate} ")
-        lost_block = not has_all_keys and _thread_shows_block(body) and not finding.blocks
+        lost_block = not has_all_keys and "\nblocks · " in body and not finding.blocks
         if is_named and _ID.fullmatch(finding.case.id) and not lost_block:
             return finding
     return None
 
 
 def thread_id(body: str) -> str | None:
-    """The id that a thread's marker gives in the clear, also if the rest is not understood."""
+    """The finding's id in a thread's marker, even if the packed part is unreadable."""
     found = _ID.match(body, len(THREAD)) if body.startswith(THREAD) else None
     return found[0] if found else None
 
@@ -148,6 +132,7 @@ def _lacks_something(state: PullState, shown: _VisibleText) -> bool:
 
 
 def _smaller(state: PullState) -> Iterator[PullState]:
+    """Ever smaller versions of the state, starting with the whole."""
     yield state
     state = replace(state, review=replace(state.review, coverage=(), discarded=(), context=()))
     yield state
@@ -169,7 +154,7 @@ def _smaller(state: PullState) -> Iterator[PullState]:
         if not kept:
             break
         kept = kept[: len(kept) * 3 // 4]
-    yield PullState(unreviewed(Subject("")), lost=state.lost)
+    yield replace(blank_state(), lost=state.lost)
 
 
 def _bare(finding: TrackedFinding) -> TrackedFinding:
@@ -229,17 +214,17 @@ class OwnComments:
         state = recover_state(self.summary.body) if self.summary else None
         issued = state.issued if state else 0
         understood = {finding.case.id for _, finding in self.posted}
-        # The summary has the last word on every finding that it has numbered.
+        # An unreadable thread does not matter if the summary knows its finding.
         unread = [id for id in self.thread_ids if id not in understood and int(id[1:]) > issued]
         if not unread:
             return state
-        state = state or PullState(unreviewed(Subject("")))
+        state = state or blank_state()
         lost = f"The marker in the comment on {', '.join(unread[:20])} could not be read"
         highest = max(int(id[1:]) for id in unread)
         return replace(state, issued=highest, lost=". ".join(filter(None, (state.lost, lost))))
 
     def full_state(self, review: Review) -> PullState:
-        """The state with what only the threads know, as after someone deleted the summary."""
+        """The summary's state plus the threads' findings, in case the summary was deleted."""
         state = self.state or PullState(review)
         findings = {finding.case.id: finding for _, finding in self.posted}
         findings |= {finding.case.id: finding for finding in state.findings}

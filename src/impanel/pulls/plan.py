@@ -19,6 +19,7 @@ from impanel.forges.model import (
     Position,
     PullRequest,
 )
+from impanel.jury.code import squeezed
 from impanel.pulls import comments, labels
 from impanel.pulls.markers import OwnComments, thread_id
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
@@ -32,9 +33,9 @@ _CONTEXT = 3
 
 @dataclass(frozen=True)
 class PostPlan:
-    comments: tuple[str, ...] = ()  # each replaces ours with its marker, if there is one
+    comments: tuple[str, ...] = ()  # each replaces our comment with the same marker, if any
     review: InlineReview | None = None
-    settled: tuple[tuple[Comment, str], ...] = ()  # threads, with their last words
+    settled: tuple[tuple[Comment, str], ...] = ()  # threads to resolve, with their new text
     withdraw: bool = False  # our requests for changes
     checks: tuple[Check, ...] = ()
     add_labels: tuple[str, ...] = ()
@@ -50,7 +51,7 @@ class PostPlan:
         for thread, text in self.settled:
             yield f"Would resolve the thread of comment {thread.id}:\n{comments.visible(text)}"
         for check in self.checks:
-            yield f"Would mark {check.commit[:7]} as {check.signal}: {check.description}"
+            yield f"Would mark {check.commit[:7]} as {check.state}: {check.description}"
         yield from (f"Would add the label '{name}'" for name in self.add_labels)
         yield from (f"Would remove the label '{name}'" for name in self.remove_labels)
 
@@ -76,8 +77,8 @@ def plan_posts(
     summary = comments.summary(state, forge.file_url, head_now=pull.head)
     phases = comments.phases(review) if posting.phased and review else ()
     head = state.head or pull.head
-    # Against another branch the same head is another change, for which the state cannot vouch.
-    vouched = (state.head, also_check) if state.head and state.target == pull.target else ()
+    # With another target the same head is another change, which the state does not cover.
+    covered = (state.head, also_check) if state.head and state.target == pull.target else ()
     known = {finding.case.id: finding for finding in state.findings}
     shown = {thread.id: finding.fate for thread, finding in own.posted}
     settled = tuple(
@@ -92,7 +93,7 @@ def plan_posts(
         review=_inline_review(forge, head, own, state, posting, files) if posting.inline else None,
         settled=settled,
         withdraw=state.passes and bool(own.thread_ids),
-        checks=tuple(_checks(state, filter(None, vouched))),
+        checks=tuple(_checks(state, filter(None, covered))),
     )
 
 
@@ -121,15 +122,15 @@ def _inline_review(
     """The new inline comments. Earlier ones count towards the limit, or each run would add more."""
     by_path = {file.path: file for file in files}
     posted = set(own.thread_ids)
-    worthy = [
+    eligible = [
         finding
         for finding in state.findings
         if finding.fate is FindingState.OPEN
         and (finding.blocks or finding.case.severity.rank <= posting.min_severity.rank)
     ]
-    worthy.sort(key=lambda it: (not it.blocks, it.case.severity.rank, it.case.id not in posted))
+    eligible.sort(key=lambda it: (not it.blocks, it.case.severity.rank, it.case.id not in posted))
     inline, room = [], posting.max_comments
-    for finding in worthy:
+    for finding in eligible:
         if room <= 0:
             break
         if finding.case.id in posted:
@@ -159,24 +160,24 @@ def _inline_comment(
 
 def _checks(state: PullState, commits: Iterable[str]) -> Iterator[Check]:
     if state.override:
-        signal, description = CheckState.SUCCESS, f"Overridden by {state.override.by}"[:140]
+        result, description = CheckState.SUCCESS, f"Overridden by {state.override.by}"[:140]
     elif state.blocking:
-        signal, description = CheckState.FAILURE, count(state.blocking, "blocking finding")
+        result, description = CheckState.FAILURE, count(state.blocking, "blocking finding")
     elif state.lost:
-        signal, description = CheckState.ERROR, "The earlier review could not be read"
+        result, description = CheckState.ERROR, "The earlier review could not be read"
     elif state.passes:
-        signal, description = CheckState.SUCCESS, "No blocking findings"
+        result, description = CheckState.SUCCESS, "No blocking findings"
     elif state.review.outcome.complete:
-        signal, description = CheckState.ERROR, "No model reviewed this change"
+        result, description = CheckState.ERROR, "No model reviewed this change"
     else:
-        signal, description = CheckState.ERROR, "The review is incomplete"
+        result, description = CheckState.ERROR, "The review is incomplete"
     annotations = tuple(
         Annotation(found.file, found.line, f"{it.case.id}: {found.claim[:2000]}", it.blocks)
         for it in state.findings
         if it.fate is FindingState.OPEN and (found := it.case.representative).line
     )
     for commit in commits:
-        yield Check(commit, signal, description, annotations[:_MOST_ANNOTATIONS])
+        yield Check(commit, result, description, annotations[:_MOST_ANNOTATIONS])
 
 
 def _place(finding: Finding, file: FileChange) -> Position | None:
@@ -188,16 +189,16 @@ def _place(finding: Finding, file: FileChange) -> Position | None:
         return None
     deleted = file.kind is ChangeKind.DELETED
     if deleted or finding.old_line:
-        wanted, quote = finding.old_line or finding.line, "".join(finding.quote.split())
+        wanted, quote = finding.old_line or finding.line, squeezed(finding.quote)
         for line in file.removed():
             # After an incremental review the number counts in an earlier head, not in the base.
-            if line.old == wanted and (deleted or _overlaps(quote, "".join(line.text.split()))):
+            text = squeezed(line.text)
+            if line.old == wanted and (deleted or quote in text or text in quote):
                 return _position(file, line)
     if finding.line is None:
         return None
-    return _span(file, finding.line, finding.end_line or finding.line) or _span(
-        file, finding.line, finding.line
-    )
+    first, last = finding.line, finding.end_line or finding.line
+    return _span(file, first, last) or _span(file, first, first)
 
 
 def _span(file: FileChange, first: int, last: int) -> Position | None:
@@ -216,10 +217,6 @@ def _span(file: FileChange, first: int, last: int) -> Position | None:
         if first <= last and len(shown) == last - first + 1:
             return _position(file, shown[last], first if first < last else None)
     return None
-
-
-def _overlaps(quote: str, line: str) -> bool:
-    return quote in line or line in quote
 
 
 def _position(file: FileChange, last: DiffLine, first: int | None = None) -> Position:

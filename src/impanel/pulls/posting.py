@@ -1,4 +1,4 @@
-"""Writing to a forge. Whatever fails, doing it again completes it and repeats nothing."""
+"""Posting to a forge. After a failure, posting again writes only what is missing."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -8,7 +8,6 @@ from dataclasses import replace
 from impanel.domain.calls import CallRecord
 from impanel.domain.events import CallStarted, Event, Observer
 from impanel.domain.phases import PHASES
-from impanel.domain.review import Subject
 from impanel.forges.base import Forge, find_posted
 from impanel.forges.model import (
     Check,
@@ -19,12 +18,12 @@ from impanel.forges.model import (
     Item,
     PullRequest,
     Refused,
+    ignoring,
 )
 from impanel.jurors.threads import shielded
 from impanel.pulls import comments
-from impanel.pulls.markers import SUMMARY, OwnComments
+from impanel.pulls.markers import SUMMARY, OwnComments, blank_state
 from impanel.pulls.plan import PostPlan
-from impanel.pulls.state import PullState, unreviewed
 from impanel.pulls.target import PostOptions
 
 Warn = Callable[[str], None]
@@ -32,15 +31,18 @@ Warn = Callable[[str], None]
 _NO_REVIEW = "No review has been posted yet."
 
 
+def read_conversation(forge: Forge, item: Item) -> OwnComments:
+    """Read our own comments, without the inline ones."""
+    return OwnComments(tuple(forge.own_comments(item)))
+
+
 def read_own_comments(forge: Forge, item: Item) -> OwnComments:
-    comments = tuple(forge.own_comments(item))
-    try:
-        threads = forge.own_threads(item) if isinstance(item, PullRequest) and forge.me else []
-    except Refused as refusal:
-        if refusal.status != 404:  # the comments were there, so only this endpoint is not
-            raise
-        threads = []
-    return OwnComments(comments, tuple(threads))
+    """Read our own comments, with the inline ones."""
+    own = read_conversation(forge, item)
+    if isinstance(item, PullRequest) and forge.me:
+        with ignoring(404):  # the pull request exists, so the forge lacks this endpoint
+            return replace(own, threads=tuple(forge.own_threads(item)))
+    return own
 
 
 def warn_of_loss(own: OwnComments, warn: Warn) -> None:
@@ -59,7 +61,7 @@ def check_permissions(
     """Raise `Denied`, naming the permission, unless the token can post what is asked.
 
     No forge tells what a token may do, so the test is the first write: a line in the summary that
-    says that a review has begun. A forge that is merely down stops nothing: the report can wait.
+    says that a review has begun. If the forge is down, this only warns: the post can be retried.
     """
     require_token(forge, item, posting)
     if posting.dry_run:
@@ -74,7 +76,9 @@ def check_permissions(
             show_progress(forge, item, f"The jury is reading {at}.")
         if pending and posting.reports and isinstance(item, PullRequest):
             with _optional("No status will be set", warn):
-                forge.set_check(Check(item.head, CheckState.PENDING, "The jury is out"), item.url)
+                forge.set_check(
+                    Check(item.head, CheckState.PENDING, "The jury is reviewing"), item.url
+                )
     except Denied:
         raise
     except ForgeError as error:
@@ -84,15 +88,13 @@ def check_permissions(
 def check_may_comment(forge: Forge, item: Item, own: OwnComments) -> None:
     """Test the token by writing the summary as it is, or an empty one that will hold the cost."""
     text = own.summary.body if own.summary else comments.with_progress(None, _NO_REVIEW)
-    _put(forge, item, own, text, even_if_same=True)
+    _upsert(forge, item, own, text, even_if_same=True)
 
 
 def show_progress(forge: Forge, item: Item, progress: str) -> None:
-    own = OwnComments(
-        tuple(forge.own_comments(item))
-    )  # afresh: someone may have dismissed a finding
+    own = read_conversation(forge, item)  # read again: someone may have dismissed a finding
     text = comments.with_progress(own.summary.body if own.summary else None, progress)
-    _put(forge, item, own, text, even_if_same=True)
+    _upsert(forge, item, own, text, even_if_same=True)
 
 
 @asynccontextmanager
@@ -100,20 +102,20 @@ async def posting_progress(
     forge: Forge, item: Item, posting: PostOptions, observe: Observer
 ) -> AsyncIterator[Observer]:
     """Under `--post-progress`, an observer that also names each new phase in the summary."""
-    told, writer = {""}, ThreadPoolExecutor(1)  # so that no juror waits for the forge
+    shown, writer = {""}, ThreadPoolExecutor(1)  # so that no juror waits for the forge
 
-    def tell(words: str) -> None:
-        with suppress(ForgeError):  # the verdict's own posting reports a forge that is down
+    def show(words: str) -> None:
+        with suppress(ForgeError):  # a forge that is down is reported when the verdict is posted
             show_progress(forge, item, words)
 
-    def observe_and_tell(event: Event) -> None:
+    def observe_and_show(event: Event) -> None:
         observe(event)
-        if isinstance(event, CallStarted) and (words := PHASES[event.phase].progress) not in told:
-            told.add(words)
-            writer.submit(tell, words)
+        if isinstance(event, CallStarted) and (words := PHASES[event.phase].progress) not in shown:
+            shown.add(words)
+            writer.submit(show, words)
 
     try:
-        yield observe_and_tell if posting.progress and not posting.dry_run else observe
+        yield observe_and_show if posting.progress and not posting.dry_run else observe
     finally:
         await shielded(writer.shutdown)
 
@@ -121,21 +123,21 @@ async def posting_progress(
 def show_spend(
     forge: Forge, pull: PullRequest, run: str, calls: Sequence[CallRecord], progress: str = ""
 ) -> None:
-    """Count calls that led to no verdict, such as those of a cancelled run, towards the limit."""
-    own = OwnComments(tuple(forge.own_comments(pull)))
+    """Add the cost of calls without a verdict, such as a cancelled run's, to the summary."""
+    own = read_conversation(forge, pull)
     text = own.summary.body if own.summary else None
-    state = own.state or PullState(unreviewed(Subject("")))
+    state = own.state or blank_state()
     if (charged := state.charged(run, calls)) != state:
         text = comments.with_state(text, charged)
     if progress:
         text = comments.with_progress(text, progress)
     if text:
-        _put(forge, pull, own, text)
+        _upsert(forge, pull, own, text)
 
 
 def apply_plan(forge: Forge, item: Item, own: OwnComments, plan: PostPlan, warn: Warn) -> None:
-    """Make the planned writes. The summary goes first: with it, nothing is paid for again."""
-    posted = [_put(forge, item, own, text) for text in plan.comments]
+    """Make the planned writes. The summary goes first, since it prevents a second review."""
+    posted = [_upsert(forge, item, own, text) for text in plan.comments]
     # Two runs that began together have each made a summary.
     for extra in [it for it in own.comments if it.body.startswith(SUMMARY)][1:] if posted else ():
         with _optional("A second summary could not be removed", warn):
@@ -167,7 +169,7 @@ def _update_threads(forge: Forge, pull: PullRequest, plan: PostPlan, warn: Warn)
             forge.withdraw_change_requests(pull, comments.REVIEW)
 
 
-def _put(
+def _upsert(
     forge: Forge, item: Item, own: OwnComments, text: str, *, even_if_same: bool = False
 ) -> Comment:
     existing = own.summary if text.startswith(SUMMARY) else find_posted(own.comments, text)

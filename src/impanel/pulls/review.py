@@ -15,7 +15,8 @@ from impanel.domain.calls import CallRecord
 from impanel.domain.diff import FileChange
 from impanel.domain.events import CallEnded, Event, Finished, Notice, Observer, Seated, warner
 from impanel.domain.review import Review
-from impanel.forges import ForgeError, PullRequest
+from impanel.forges import ForgeError
+from impanel.forges.model import PullRequest
 from impanel.jurors.threads import abandonable, shielded
 from impanel.jury.verdict import decide_published
 from impanel.pipeline.issue import run_issue_review

@@ -1,34 +1,30 @@
-"""What became of a repository's pull requests, and of the jury's findings on them."""
+"""Statistics on a repository's pull requests and on the jury's findings."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from impanel.forges.base import Forge
 from impanel.forges.model import ItemState, PullRequest
+from impanel.governance import IntentPolicy, IntentRecord, IntentStatus, attribute
 from impanel.pulls.intent import intent_candidates
 from impanel.pulls.markers import read_state
 from impanel.pulls.state import FindingState, PullState
-
-if TYPE_CHECKING:
-    from impanel.governance import IntentPolicy, IntentRecord
 
 
 @dataclass(frozen=True)
 class PastPull:
     pull: PullRequest
-    intent: "IntentRecord"
+    intent: IntentRecord
     state: PullState | None = None
 
 
-def attempts(
-    forge: Forge, policy: "IntentPolicy", since: datetime | None, note: Callable[[str], None]
+def past_pulls(
+    forge: Forge, policy: IntentPolicy, since: datetime | None, note: Callable[[str], None]
 ) -> Iterator[PastPull]:
     """The pull requests opened since then, the newest first."""
-    from impanel.governance import attribute
-
     for pull in forge.pulls():
         if since and pull.created_at and datetime.fromisoformat(pull.created_at) < since:
             return
@@ -43,18 +39,14 @@ def attempts(
 
 
 def tally(found: Sequence[PastPull]) -> dict[str, Any]:
-    """As JSON values. A ratio of nothing is None, and so is a weight that nobody gave."""
-    from impanel.governance import IntentStatus
-
+    """Compute the statistics as JSON values. A ratio or a weight without data is None."""
     states = Counter(it.pull.state for it in found)
     mapped = [it for it in found if it.intent.is_mapped]
     weighed = [it for it in mapped if it.intent.weight is not None]
     attempted = sum(it.intent.weight or 0 for it in weighed)
     accepted = sum(it.intent.weight or 0 for it in weighed if it.pull.state is ItemState.ACCEPTED)
-    roots: dict[str, list[PastPull]] = {}
-    for it in found:
-        if it.intent.root_url:
-            roots.setdefault(it.intent.root_url, []).append(it)
+    rooted = [it for it in found if it.intent.root_url]
+    accepted_roots = {it.intent.root_url for it in rooted if it.pull.state is ItemState.ACCEPTED}
     statuses = Counter(it.intent.status for it in found)
     return {
         "total": len(found),
@@ -67,10 +59,8 @@ def tally(found: Sequence[PastPull]) -> dict[str, Any]:
         "weighted_acceptance": _ratio(accepted, attempted),
         "accepted_weight": accepted if weighed else None,
         "attempted_weight": attempted if weighed else None,
-        "unique_roots": len(roots),
-        "accepted_roots": sum(
-            any(it.pull.state is ItemState.ACCEPTED for it in tries) for tries in roots.values()
-        ),
+        "unique_roots": len({it.intent.root_url for it in rooted}),
+        "accepted_roots": len(accepted_roots),
         "reviewed": sum(it.state is not None for it in found),
         "jurors": _jurors([it.state for it in found if it.state]),
     }
@@ -78,11 +68,10 @@ def tally(found: Sequence[PastPull]) -> dict[str, Any]:
 
 def _jurors(states: Sequence[PullState]) -> dict[str, dict[str, Any]]:
     rows: dict[str, dict[str, Any]] = {}
+    empty = {"raised": 0, **{state.value: 0 for state in FindingState}, "usd": None}
 
     def row(juror: str) -> dict[str, Any]:
-        return rows.setdefault(
-            juror, {"raised": 0, **{fate.value: 0 for fate in FindingState}, "usd": None}
-        )
+        return rows.setdefault(juror, dict(empty))
 
     for state in states:
         for ballot in state.review.ballots:

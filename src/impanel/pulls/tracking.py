@@ -44,7 +44,7 @@ def track(
         scripted = is_scripted(review) and not case.from_analyser
         before = findings.get(case.id, TrackedFinding(case, scripted=scripted))
         # Neither a script nor a milder second opinion of the same code lifts a block.
-        milder = before.blocks and not case.blocks and places[case.id].stands
+        milder = before.blocks and not case.blocks and places[case.id].exists
         if before.scripted or not (scripted or (milder and case.id not in cleared)):
             anchor = code.anchor(case.representative)
             findings[case.id] = replace(before, case=case, anchor=anchor, scripted=scripted)
@@ -62,7 +62,7 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
     return [
         _moved(finding, places[id], code).case
         for id, finding in live.items()
-        if finding.blocks and places[id].stands and id not in upheld
+        if finding.blocks and places[id].exists and id not in upheld
         if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
     ]
 
@@ -82,7 +82,7 @@ def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
     """A merged finding whose first place was rewritten, moved to another place that was not."""
     case, first = finding.case, finding.case.representative
     others = [it for it in case.other_claims if it.line != first.line]
-    if not (finding.blocks and others) or code.find(first, finding.anchor).stands:
+    if not (finding.blocks and others) or code.find(first, finding.anchor).exists:
         return finding
     left = [replace(it, severity=case.severity) for other in others if (it := code.quoted(other))]
     if not left:
@@ -121,9 +121,9 @@ def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | N
     distance = abs((new.line or 0) - (place.line or 0))
     words = overlap(new.claim, old.claim)
     same_code = bool(case.fingerprint) and case.fingerprint == earlier.case.fingerprint
-    same_code = same_code or (place.stands and distance == 0 and new.line is not None)
+    same_code = same_code or (place.exists and distance == 0 and new.line is not None)
     # The same line of code can stand twice in a file, with a defect of its own each time.
-    if distance > _NEAR and (place.stands or not same_code):
+    if distance > _NEAR and (place.exists or not same_code):
         return None
     # Whoever dismissed a small finding has not seen a graver defect on the same line.
     graver = earlier.fate is FindingState.DISMISSED and case.blocks and not earlier.case.blocks
@@ -142,17 +142,17 @@ def _is_fixed(finding: TrackedFinding, place: Location, review: Review, whole: b
     ran = {ballot.seat.name for ballot in review.ballots if ballot.verdict}
     if finding.case.from_analyser:
         authors = {member.reviewer for member in finding.case.findings if member.rule}
-        return not place.stands or (whole and authors <= ran)
-    return not place.stands and is_conclusive(review)
+        return not place.exists or (whole and authors <= ran)
+    return not place.exists and is_conclusive(review)
 
 
 def _moved(finding: TrackedFinding, place: Location, code: PullCode) -> TrackedFinding:
     """The same finding at its new lines. Its excerpt and fix hold only while the file does."""
     case, old = finding.case, finding.case.representative
-    if place.stands and code.blob(place.file) == finding.anchor.blob and place.file == old.file:
+    if place.exists and code.blob(place.file) == finding.anchor.blob and place.file == old.file:
         return finding
     case = replace(case, excerpt=None, replacement=None)
-    if not place.stands:
+    if not place.exists:
         return replace(finding, case=case)
     shift = place.line - old.line if place.line and old.line else 0
 

@@ -94,9 +94,8 @@ def _installed_from() -> str | None:
     origin = json.loads(distribution("impanel").read_text("direct_url.json") or "{}")
     commit = dig(origin, "vcs_info", "commit_id")
     source = f"git+{origin.get('url')}@{commit}"
-    return (
-        source if commit and source.startswith("git+https") and _SOURCE.fullmatch(source) else None
-    )
+    is_usable = commit and source.startswith("git+https") and _SOURCE.fullmatch(source)
+    return source if is_usable else None
 
 
 def _job(forge: type[Forge], keys: Sequence[str]) -> str:
