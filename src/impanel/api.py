@@ -39,15 +39,15 @@ async def review_target(
 ) -> ReviewResult:
     """Review a local change, a pull request or an issue.
 
-    `observe` gets `Finished` before anything is posted and the run is closed. So if a report cannot
-    be written or posted, the same call gives it again without asking any model.
+    `observe` gets `Finished`, at which the command writes its report, before anything is posted and
+    the run is closed. So if either fails, the same call gives the review again at no cost.
     """
     if not isinstance(target, Change):
         from impanel.pulls.review import review_issue, review_pull
 
         on_forge = review_issue if target.is_issue else review_pull
         return await on_forge(target, options, source, observe)
-    resolved = await abandonable(resolve_local, target, options, source)
+    resolved = await abandonable(resolve_local, target, options, source)  # in a thread
     review = await run_review(target, resolved, observe)
     observe(Finished(review))
     close_run(review, options)
@@ -143,7 +143,7 @@ def _blocking(work: Callable[P, Coroutine[Any, Any, T]], name: str) -> Callable[
     return call
 
 
-review = _blocking(review_async, "review")
+review = _blocking(review_async, "review")  # so that the two forms share one signature
 
 
 @dataclass(frozen=True)

@@ -139,11 +139,13 @@ def test_a_milder_second_opinion_lifts_no_block(history):
     assert history.record.blocking == 1
 
 
-def test_a_dismissed_trifle_hides_no_graver_defect_on_its_line(history):
-    trifle = bug(claim="The name says little", blocks=False, severity=Severity.NIT)
+@pytest.mark.parametrize("name", ["The function", "get_user_by_id", "`one`", "getUserById"])
+@pytest.mark.parametrize("complaint", ["lacks a docstring", "is long"])
+def test_a_dismissed_trifle_hides_no_graver_defect_on_its_line(history, name, complaint):
+    trifle = bug(claim=f"{name} {complaint}", blocks=False, severity=Severity.NIT)
     history.review({"a.py": CODE}, trifle)
     history.record = dismissed(history.record, "f1", "maintainer", "Taste")
-    assert history.review({}, bug()) == {
+    assert history.review({}, bug(claim=f"{name} passes untrusted input to eval")) == {
         "F1": (FindingState.DISMISSED, 3),
         "F2": (FindingState.OPEN, 3),
     }

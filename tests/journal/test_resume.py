@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from impanel import review
+from impanel.domain.events import Finished
 from tests.support.court import AFTER, raised_by
 from tests.support.killing import Killer
 from tests.support.programs import IMPANEL
@@ -169,3 +171,17 @@ def test_several_processes_share_one_new_journal(journal):
         thread.join()
     with Journal.open() as opened:
         assert sorted(row.key for row in opened.runs()) == list("0123")
+
+
+def test_a_finished_review_is_delivered_again_though_no_juror_is_ready(court):
+    def lose_the_report(event):
+        if isinstance(event, Finished):
+            raise OSError("the disk is full")
+
+    arguments = {"commit": "HEAD", "config": court.config}
+    court.seat(raised_by(""), each_agent="price = { input = 1, output = 1 }")
+    with pytest.raises(OSError, match="the disk is full"):
+        review(**arguments, observe=lose_the_report)
+    court.model.shutdown()
+    court.model.server_close()
+    assert court.review("--strict")["outcome"]["complete"]

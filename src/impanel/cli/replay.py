@@ -12,7 +12,7 @@ from impanel.config import JuryConfig
 from impanel.domain.errors import InputError
 from impanel.domain.text import decode
 from impanel.journal import Journal
-from impanel.jury.verdict import decided_by
+from impanel.jury.verdict import recounted
 from impanel.pipeline.history import stored_review
 from impanel.report import read_report
 from impanel.report.watching import replay
@@ -44,7 +44,7 @@ def command(
     else:
         with Journal.open(cache_dir) as journal:
             review = stored_review(journal, run, Path.cwd())
-    review = decided_by(review, decision) if decision else review
+    review = recounted(review, decision) if decision else review
     live = output.live or not (output.theater or output.theater_style)
     with replace(output, live=live).watch(JuryConfig()) as observe:
         replay(review, observe, _PAUSE if sys.stderr.isatty() else 0)

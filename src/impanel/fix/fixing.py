@@ -141,7 +141,7 @@ async def _review_patch(evidence: Evidence, plan: Plan, run: Run, observe: Obser
     change = Change(subject, compare(base, head), f"It is meant to mend:\n{claims}", base, head)
     resolved = plan.terms_for(change)
     inputs = ReviewInput(change, resolved)
-    async with open_session(run, resolved, observe, inputs, seat=bool(inputs.files)) as session:
+    async with open_session(run, resolved, observe, inputs, idle=not inputs.files) as session:
         jury = await review_in(session, inputs, resolved)
     calls = (*evidence.governance.tool_calls, *jury.governance.tool_calls)
     return replace(

@@ -4,7 +4,6 @@ import asyncio
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
-from contextlib import suppress
 from contextvars import copy_context
 from typing import ParamSpec, TypeVar
 
@@ -28,11 +27,13 @@ async def abandonable(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -
 
 
 async def shielded(work: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Run a write in a thread. A cancellation waits for it to end; a second one does not."""
+    """Run a write in a thread. A cancellation waits for it to end; a second one does not.
+
+    If the write then fails, its error is raised in place of the cancellation.
+    """
     task = asyncio.ensure_future(abandonable(work, *args, **kwargs))
     try:
         return await asyncio.shield(task)
     except asyncio.CancelledError:
-        with suppress(Exception):  # the cancellation is what the caller must see
-            await task
+        await task
         raise

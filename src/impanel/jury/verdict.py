@@ -187,7 +187,7 @@ def panel_shortfalls(errors: Errors, config: JuryConfig) -> list[str]:
     """Each minimum that a shard's reviews miss, and then who failed. Empty if all are met."""
     quorum = missing_quorum(errors, config)
     gaps = [quorum] if quorum else list(_missing_minimums(errors, config))
-    return gaps and [*gaps, *_failures(errors)]
+    return [*gaps, *_failures(errors)] if gaps else []
 
 
 def never_ruled_on(
@@ -281,7 +281,7 @@ def short_of_approval(verdict: Verdict) -> Verdict:
     return Verdict.COMMENT if verdict is Verdict.APPROVE else verdict
 
 
-def decided_by(review: Review, decision: str) -> Review:
+def recounted(review: Review, decision: str) -> Review:
     """A stored review with its verdict by vote. The exit code stays as it was."""
     if decision == review.conduct.decision:
         return review

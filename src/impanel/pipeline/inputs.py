@@ -139,7 +139,8 @@ class ReviewInput:
 
     async def contexts(self) -> list[ShardContext]:
         """Gather the related code for each shard."""
-        if self.repository is None or not self._config.context.budget:
+        wanted = self._resolved.has_models and self._config.context.budget
+        if self.repository is None or not wanted:
             return [ShardContext()] * len(self.shards)
         from impanel.context import StrategyCoordinator, gather
 

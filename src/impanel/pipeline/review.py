@@ -24,9 +24,9 @@ from impanel.jury.suggestions import annotate
 from impanel.pipeline.analysis import analyse, analyser_seats
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
-from impanel.pipeline.session import COMMAND, REVIEW, finish, open_session, store
+from impanel.pipeline.session import COMMAND, REVIEW, finish, open_session, start_run, store
 
-_CACHE_KEY = "terms"  # a kind of record in the journal
+_REVIEW_KEY = "terms"  # the journal's name for the record that holds `_review_key`
 
 
 @dataclass(frozen=True)
@@ -53,23 +53,25 @@ async def run_review(change: Change, resolved: ResolvedConfig, observe: Observer
         inputs = await abandonable(ReviewInput, change, resolved)
         panel = [identity(agent) for agent in config.enabled_agents]
         key = digest(inputs.content_hash, subject.head_tree, panel, options.mock)
-        new = RunRow.new(key, subject.label, subject.root)
-        async with open_session(new, resolved, observe, inputs, seat=bool(inputs.files)) as session:
-            run, cache_key = session.run, _cache_key(change, resolved)
+        with start_run(RunRow.new(key, subject.label, subject.root), options, observe) as run:
             current.set_attribute("impanel.run_id", run.id)
             if run.resumed:
                 observe(Notice(f"Resuming run {run.id}: answered calls are not asked again."))
-            if review := _stored_review(run, cache_key):
+            review_key = _review_key(change, resolved)
+            if review := _stored_review(run, review_key):  # for which no juror needs to be ready
                 return review
-            run.put(COMMAND, options.command)
-            review = await review_in(session, inputs, resolved)
+            async with open_session(
+                run, resolved, observe, inputs, idle=not inputs.files
+            ) as session:
+                run.put(COMMAND, options.command)
+                review = await review_in(session, inputs, resolved)
             store(run, review)
-            run.put(_CACHE_KEY, cache_key)
+            run.put(_REVIEW_KEY, review_key)
     return review
 
 
 async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedConfig) -> Review:
-    """Run the analysers, gather the context, let the jury deliberate, and decide the outcome."""
+    """Review in an open session: the analysers, the context, the jury, and then the outcome."""
     subject = replace(inputs.change.subject, title=inputs.clean(inputs.change.subject.title))
     options, conduct = resolved.options, _conduct(inputs, resolved)
     if not inputs.files:
@@ -91,7 +93,7 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
     session.caller.observe(seated)
     analysis, contexts, _ = await asyncio.gather(
         analyse(inputs.change, resolved),
-        inputs.contexts() if models else asyncio.sleep(0, []),
+        inputs.contexts(),
         warmed_up(),
     )
     for statement in analysis.statements:
@@ -148,7 +150,7 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
     return finish(session, resolved, review)
 
 
-def _cache_key(change: Change, resolved: ResolvedConfig) -> str:
+def _review_key(change: Change, resolved: ResolvedConfig) -> str:
     """The key of a finished review: all that could turn the same answers into another result."""
     governance, guidance = resolved.governance.record(), resolved.settings.guidance
     return digest(
@@ -157,9 +159,9 @@ def _cache_key(change: Change, resolved: ResolvedConfig) -> str:
     )
 
 
-def _stored_review(run: Run, cache_key: str) -> Review | None:
+def _stored_review(run: Run, review_key: str) -> Review | None:
     """The complete review that a resumed run holds, so that not even a failed call is repeated."""
-    is_current = run.resumed and run.get(_CACHE_KEY, str) == cache_key
+    is_current = run.resumed and run.get(_REVIEW_KEY, str) == review_key
     stored = run.get(REVIEW, Review) if is_current else None
     if stored is None or not stored.outcome.complete:
         return None

@@ -44,14 +44,14 @@ async def open_session(
     *,
     tools: Sequence[Tool] | None = None,
     role: Role = Role.JUROR,
-    seat: bool = True,
+    idle: bool = False,
 ) -> AsyncIterator[Session]:
     """Start the run unless it is open, and seat every enabled model with its tools behind the gate.
 
-    `tools` replaces those of `inputs`. With `seat=False`, nobody is seated and nothing is checked.
+    `tools` replaces those of `inputs`. An `idle` session seats nobody, and checks nothing.
     """
     config = resolved.config
-    specs = [agent for agent in config.enabled_agents if agent.is_model and seat]
+    specs = [agent for agent in config.enabled_agents if agent.is_model and not idle]
     if tools is None:
         tools = inputs.tools() if inputs and specs else ()
     async with AsyncExitStack() as stack:
@@ -62,7 +62,7 @@ async def open_session(
             juror = _juror(spec, number, resolved, observe)
             stack.push_async_callback(juror.close)
             members.append(Member(spec, juror, Toolbox(spec.name, rules, tools)))
-        if seat:
+        if not idle:
             await _require_ready(members, run, resolved)
         tree = inputs.change.subject.head_tree if inputs else None
         caller = ModelCaller(config, run, resolved.caps, observe, tree)

@@ -23,7 +23,7 @@ class RunFacts:
     """What a review that has just run knows, and a stored report does not."""
 
     resolved: ResolvedConfig  # for the whole change
-    incremental: bool = False
+    built_on: PullState | None = None  # the state that an incremental review started from
     rechecked: tuple[Case, ...] = ()  # earlier findings, with a verifier's new ruling
     recheck_calls: tuple[CallRecord, ...] = ()
     notes: tuple[str, ...] = ()
@@ -38,9 +38,9 @@ def reconcile(
     """
     mended = verdict.mended(run.rechecked) if run else []
     cleared = {case.id for case in mended} if run else _refuted(earlier, review, code)
-    whole = not (run and run.incremental)
+    whole = not (run and run.built_on)
     if run:
-        review = _for_whole_pull(earlier, review, run)
+        review = _for_whole_pull(review, run)
         config = run.resolved.config
         findings = (
             replace(it, case=verdict.judge_again(it.case, config)) for it in earlier.findings
@@ -80,7 +80,7 @@ def repeated(state: PullState, resolved: ResolvedConfig, root: str | None) -> Re
     )
 
 
-def _for_whole_pull(earlier: PullState, review: Review, run: RunFacts) -> Review:
+def _for_whole_pull(review: Review, run: RunFacts) -> Review:
     """Add the recheck to a review and, if it is incremental, what the last review covered."""
     review = replace(
         review,
@@ -88,7 +88,7 @@ def _for_whole_pull(earlier: PullState, review: Review, run: RunFacts) -> Review
         calls=(*review.calls, *run.recheck_calls),
         notes=(*review.notes, *run.notes),
     )
-    if not run.incremental:
+    if (earlier := run.built_on) is None:
         return review
     said = earlier.review if review.outcome.verdict is Verdict.NOTHING_TO_REVIEW else review
     return replace(

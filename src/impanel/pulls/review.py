@@ -62,8 +62,8 @@ async def review_pull(
         review = repeated(state, loaded.resolved, loaded.change.subject.root)
         observe(Notice(review.notes[-1]))
     else:
-        await shielded(check_permissions, forge, pull, posting, warn, pending=options.ci)
         async with _counting_cost(target, pull, observe) as counting:
+            await shielded(check_permissions, forge, pull, posting, warn, pending=options.ci)
             review, run = await _ask_jury(target, loaded, counting)
             if posting.any:
                 try:  # afresh: meanwhile people may have dismissed findings, or pushed
@@ -150,7 +150,8 @@ async def _ask_jury(
     rechecked, calls = await recheck(loaded, review, new, observe)
     fell_back = target.incremental and loaded.own.state and not increment
     notes = (*loaded.notes, _NOT_INCREMENTAL) if fell_back else loaded.notes
-    return review, RunFacts(loaded.resolved, increment is not None, rechecked, calls, notes)
+    built_on = loaded.own.state if increment else None
+    return review, RunFacts(loaded.resolved, built_on, rechecked, calls, notes)
 
 
 @asynccontextmanager
@@ -170,8 +171,9 @@ async def _counting_cost(
 
     try:
         yield count
-    except (Exception, asyncio.CancelledError):
-        if target.posting.comments and not target.posting.dry_run:
+    except (Exception, asyncio.CancelledError) as error:
+        refused = isinstance(error, ForgeError) and not calls
+        if target.posting.comments and not (target.posting.dry_run or refused):
             stopped = f"The review of commit {pull.head[:7]} was stopped before its verdict."
             with suppress(ForgeError):
                 await shielded(show_spend, target.forge, pull, run, calls, stopped)

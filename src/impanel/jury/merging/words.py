@@ -46,8 +46,11 @@ def cosine(one: Vector, other: Vector) -> float:
 
 
 def overlap(one: str, other: str) -> float:
-    """The share of the shorter text's stems that the other has too."""
-    ours, theirs = vector(one).keys(), vector(other).keys()
+    """The share of the shorter text's stems that the other has too, names of code left out.
+
+    Any two claims about one place use the same names, so those say nothing about the defect.
+    """
+    ours, theirs = (vector(text, names(text, "")).keys() for text in (one, other))
     return 1.0 if one == other else len(ours & theirs) / max(1, min(len(ours), len(theirs)))
 
 
