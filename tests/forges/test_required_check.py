@@ -184,12 +184,12 @@ def test_max_cost_per_plan_bounds_the_whole_pull_request(shop, tmp_path):
 
 
 def test_a_cancelled_run_is_counted_and_leaves_no_green(shop, monkeypatch):
-    from impanel.jury import verify
+    from impanel.jury import deliberation
 
     async def cancelled(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(verify, "verify", cancelled)
+    monkeypatch.setattr(deliberation, "verify", cancelled)
     assert shop.open(each_agent=PRICED).run(*REVIEW).exit_code == 130
     assert spent(shop) > 0 and "was stopped" in shop.summary and shop.status == "pending"
 

@@ -37,6 +37,7 @@ class Run:
         self._journal: Journal | None = None
         self._lease: Lease | None = None
         self._required = False
+        self._warned_of_record = False
         self._failure: JournalError | None = None
 
     @property
@@ -93,7 +94,9 @@ class Run:
             return operation(self._journal) if self._journal else None
         except JournalError as error:
             if isinstance(error, UnreadableRecord) and not self._required:
-                self._warn(f"{error}. It is not used.")  # the ledger must still count
+                if not self._warned_of_record:  # the journal stays open: the ledger must count
+                    self._warn(f"{error}. This run goes on without it, and any other like it.")
+                self._warned_of_record = True
             else:
                 self._drop_journal(error)
             return None

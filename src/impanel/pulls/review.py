@@ -171,7 +171,7 @@ async def _counting_cost(
 
     try:
         yield count
-    except (Exception, asyncio.CancelledError) as error:
+    except (Exception, asyncio.CancelledError, KeyboardInterrupt) as error:
         refused = isinstance(error, ForgeError) and not calls
         if target.posting.comments and not (target.posting.dry_run or refused):
             stopped = f"The review of commit {pull.head[:7]} was stopped before its verdict."
