@@ -18,10 +18,11 @@ from impanel.domain.review import Seat
 from impanel.gate import Rules
 from impanel.journal import Caps, Run, RunRow
 from impanel.jury.caller import ModelCaller
+from impanel.jury.citing import CitedCode
 from impanel.jury.code import Code
 from impanel.jury.deliberation import deliberate
 from impanel.jury.member import Member
-from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.requests import PromptBuilder
 from impanel.jury.review import ShardInput
 from impanel.jury.session import Session
 from impanel.jury.verdict import decide

@@ -15,9 +15,10 @@ from impanel.fix.plan import Plan
 from impanel.fix.workspace import Workspace
 from impanel.git import Tree
 from impanel.governance import Governance
+from impanel.jury.citing import described
 from impanel.jury.code import squeezed
 from impanel.jury.member import Member
-from impanel.jury.requests import described, joined, prompt, section
+from impanel.jury.requests import joined, prompt, section
 from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 

@@ -9,8 +9,9 @@ from impanel.domain.findings import Case
 from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, Verdict
 from impanel.jury.answers import TEXT, Unreadable, last_object, one_of, record, text_of, word_of
+from impanel.jury.citing import headline
 from impanel.jury.member import Member
-from impanel.jury.requests import headline, section
+from impanel.jury.requests import section
 from impanel.jury.session import Session
 
 CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)

@@ -22,8 +22,9 @@ from impanel.jury.answers import (
     text_of,
     word_of,
 )
+from impanel.jury.citing import described, headline
 from impanel.jury.member import Member
-from impanel.jury.requests import described, headline, joined, section
+from impanel.jury.requests import joined, section
 from impanel.jury.session import Session
 from impanel.jury.spans import span
 

@@ -9,8 +9,9 @@ from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, ToolDecision
 from impanel.journal import Run
 from impanel.jury.caller import ModelCaller
+from impanel.jury.citing import CitedCode
 from impanel.jury.member import Member
-from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.requests import PromptBuilder
 
 
 @dataclass

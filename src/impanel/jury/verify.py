@@ -19,8 +19,9 @@ from impanel.jury.answers import (
     text_of,
     word_of,
 )
+from impanel.jury.citing import described
 from impanel.jury.member import Member
-from impanel.jury.requests import described, joined, section
+from impanel.jury.requests import joined, section
 from impanel.jury.session import Session
 from impanel.jury.verdict import at_stake
 

@@ -17,8 +17,9 @@ from impanel.git import Tree
 from impanel.journal import digest
 from impanel.jurors.threads import abandonable
 from impanel.jury.chair import choose_chair
+from impanel.jury.citing import CitedCode
 from impanel.jury.code import Code
-from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.requests import PromptBuilder
 from impanel.jury.review import ShardInput
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.toolchain import toolchain

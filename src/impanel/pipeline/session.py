@@ -16,9 +16,10 @@ from impanel.journal import Journal, JournalError, Run, RunRow, open_run
 from impanel.jurors import Juror, make_juror
 from impanel.jurors.scripted import PARTS, ScriptedJuror
 from impanel.jury.caller import ModelCaller
+from impanel.jury.citing import CitedCode
 from impanel.jury.code import Code
 from impanel.jury.member import Member
-from impanel.jury.requests import CitedCode, PromptBuilder
+from impanel.jury.requests import PromptBuilder
 from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.options import RunOptions
