@@ -55,9 +55,15 @@ def test_the_fixer_has_its_tools_in_diff_only_mode_and_is_told_of_one_finding(re
     first = reviewed.model.calls[0]
     assert (first.phase, first.model, first.finding_ids) == ("fix", "a", ["F1"])
     assert BUG["claim"] in first.text
-    assert {"read_file", "search", "find_symbol", "list_files", "edit_file", "run_check"} == set(
-        first.tools
-    )
+    assert {
+        "read_file",
+        "search",
+        "history",
+        "find_symbol",
+        "list_files",
+        "edit_file",
+        "run_check",
+    } == set(first.tools)
     assert "6:     return items[-1]" in reviewed.told()[1]
     assert reviewed.told()[2] == "The check tests passed."
     assert not any("edit_file" in it.tools for it in reviewed.model.calls if it.phase != "fix")

@@ -4,7 +4,7 @@ from impanel.change import PLACEHOLDER
 from impanel.domain.calls import ToolCall
 from impanel.git import Repository, Tree
 from impanel.governance import govern
-from impanel.tools import Toolbox, read_tools
+from impanel.tools import Toolbox, read_tools, searching
 from tests.support.repo import Repo
 
 BODY = ["MIIEowIBAAKCAQEA" + "x7Qp9Zk2" * 6, "c2Vjb25kIGxpbmUg" + "T4vB8nW1" * 6]
@@ -95,8 +95,7 @@ def test_what_cannot_be_read_is_an_error_not_a_refusal(call, arguments, said):
         ("module/README", "path.submodule"),
         (".env", "path.untracked"),
         (".git/config", "path.untracked"),
-        ("new.txt", "path.untracked"),
-        (":(glob)**", "path.untracked"),
+        ("src/.env", "path.untracked"),
         ("vendor/lib.py", "path.excluded"),
         ("src/../vendor/", "path.excluded"),
     ],
@@ -160,6 +159,11 @@ def test_search_cannot_test_a_guess_at_a_secret(tree, repo):
     for pattern in (TOKEN[:8], "x7Qp", BODY[0], 'use("', '("ghp_a', PLACEHOLDER, "DAC", "x"):
         ours, theirs = (call("search", pattern=pattern, path="src/key.py") for call in calls)
         assert ours == theirs and TOKEN[:8] not in ours
+    for pattern in ("ghp_[a-m]", "x7Qp|DAC", '"[^"]{40}"', "REDACTED|aB3", r'"\b', "."):
+        ours, theirs = (
+            call("search", pattern=pattern, path="key.p?", regex=True) for call in calls
+        )
+        assert ours == theirs and TOKEN[:8] not in ours and "Error" not in ours
 
 
 def test_a_fixer_reads_its_current_tree(repo):
@@ -168,3 +172,81 @@ def test_a_fixer_reads_its_current_tree(repo):
     assert call("read_file", path="a.txt") == "1: old"
     repo.commit({"a.txt": "new"})
     assert call("read_file", path="a.txt") == "1: new"
+
+
+@pytest.mark.parametrize("name", ["read_file", "list_files", "search"])
+@pytest.mark.parametrize(
+    ("path", "ending"),
+    [
+        ("src/ap.py", "did you mean src/app.py?"),
+        ("app.py", "did you mean src/app.py?"),
+        ("srcs", "did you mean src?"),
+        ("vendor/lip.py", "no such file or folder"),
+        ("new.txt", "no such file or folder"),
+        (":(top)zzz", "no such file or folder"),
+    ],
+)
+def test_a_mistyped_path_is_an_error_that_names_the_nearest(call, name, path, ending):
+    answer = call(name, path=path, **({"pattern": "HIDDEN"} if name == "search" else {}))
+    assert answer.startswith("Error: ") and answer.endswith(ending)
+    assert call.toolbox.decisions[0].decision == "allow"
+
+
+def test_no_answer_shows_whether_an_ignored_file_exists(repo):
+    repo.commit({".gitignore": "keys/\n*.pem\n", "a/.gitignore": "local\n"})
+    (repo.path / ".git/info/exclude").write_text("mine\n")
+    call = caller(tree_of(repo))
+    ignored = ["keys", "keys/id", "b/x.pem", "a/local", "mine"]
+    paths = [*ignored, "env/x", "x.pen"]
+    before = [call("read_file", path=path) for path in paths]
+    repo.write({**dict.fromkeys(paths[1:], "HIDDEN"), "env/.gitignore": "*\n"})
+    assert [call("read_file", path=path) for path in paths] == before
+    assert [path for path, said in zip(paths, before, strict=True) if "denied" in said] == ignored
+
+
+@pytest.mark.parametrize(
+    ("glob", "found"),
+    [
+        ("*.py", "a.py src/b.py src/deep/c.py"),
+        ("src/*.py", "src/b.py"),
+        ("src/**/*.py", "src/b.py src/deep/c.py"),
+        ("./src/**", "src/b.py src/d.ts src/deep/c.py"),
+        ("**/[!a].{py,t?}", "src/b.py src/d.ts src/deep/c.py"),
+        ("s*/deep", "src/deep/c.py"),
+        ("app/[id]", "app/[id]/é.md"),
+        ("é.*", "app/[id]/é.md"),
+    ],
+)
+def test_search_takes_a_glob(repo, glob, found):
+    names = "a.py src/b.py src/deep/c.py src/d.ts vendor/e.py app/[id]/é.md app/i/f.md"
+    repo.commit(dict.fromkeys(names.split(), "word\n"))
+    for regex in (False, True):
+        answer = caller(tree_of(repo))("search", pattern="word", path=glob, regex=regex)
+        assert answer.splitlines() == [f"{name}:1: word" for name in found.split()]
+
+
+def test_a_glob_finds_nothing_that_is_not_served(call):
+    assert "denied (path.outside)" in call("search", pattern="HIDDEN", path="../*.txt")
+    for glob in ("vendor/*", ".en?", "up/../lin*", "*a" * 40 + "b"):
+        assert call("search", pattern="HIDDEN", path=glob) == "Error: no file matches this glob"
+
+
+def test_search_takes_a_regular_expression(call):
+    assert call("search", pattern=r"(?i)^THREE\(\w\)$", regex="true") == "src/app.py:3: three(x)"
+    assert "needle" in call("search", pattern="ne+dle", regex=True)
+    for pattern in ("HIDDEN", "^(a* *)*$x"):  # the second would never end in Python's `re`
+        assert call("search", pattern=pattern, regex=True) == "No line matches."
+    assert "missing )" in call("search", pattern="three(", regex=True)
+    assert "no lookaround" in call("search", pattern="a(?=b)", regex=True)
+    assert "too complex" in call("search", pattern=".{999}" * 3, regex=True)
+
+
+def test_a_search_of_too_much_text_says_where_it_stopped(call, monkeypatch):
+    monkeypatch.setattr(searching, "SEARCH_CHARS", 5000)
+    assert "stopped before many/0.txt" in call("search", pattern="needle", regex=True)
+    assert "needle" in call("search", pattern="needle", path="*.js", regex=True)
+
+
+def test_search_finds_a_whole_word(repo):
+    repo.commit({"a.py": "valid = 1\nuse(id)\nid_of = 2\n"})
+    assert caller(tree_of(repo))("search", pattern=r"\bid\b", regex=True) == "a.py:2: use(id)"

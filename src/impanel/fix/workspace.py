@@ -15,8 +15,8 @@ from impanel.journal import Run, digest
 from impanel.tools import Refusal, Tool, read_tools
 from impanel.tools.checking import CheckResult, check_tool, run_check
 from impanel.tools.editing import EDIT_FILE, Worktree, edit_tool
-from impanel.tools.files import normal
 from impanel.tools.protection import Protection
+from impanel.tools.visible import normal
 
 UNCONFINED = "none"
 CHECK = "check "  # how the kind of a check's record begins
@@ -47,7 +47,7 @@ class Workspace:
         sandbox = self._plan.sandbox
         confined = sandbox is not None and sandbox.name != UNCONFINED
         tools = (
-            *read_tools(tree, self._visible),
+            *read_tools(tree, self._visible, change=self._plan.change),
             find_symbol_tool(tree, self._visible),
             edit_tool(self.worktree),
             check_tool(self._plan.terms.config.checks, self.check, confined=confined),

@@ -17,6 +17,7 @@ _SETTINGS = (
     "core.fsmonitor=false",
     "core.hooksPath=/dev/null",
     "log.showSignature=false",
+    "diff.suppressBlankEmpty=false",
     "i18n.logOutputEncoding=UTF-8",
     "gc.auto=0",
     "core.useReplaceRefs=false",

@@ -9,7 +9,7 @@ from impanel.domain.text import decode, decode_output
 from impanel.git.repository import Repository
 from impanel.git.tree import Tree, literal_paths, literal_patterns
 
-_OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
+OFFLINE = {"GIT_NO_LAZY_FETCH": "1"}  # or a partial clone would download what it lacks
 _SECONDS = 20
 _ONLY_CHANGED_LINES = """
     --format=%x00%H --unified=0 --no-prefix --no-color --no-ext-diff --no-textconv
@@ -34,7 +34,7 @@ def sizes(tree: Tree, paths: Iterable[str]) -> dict[str, int]:
     files = [path for path in paths if tree.has_file(path)]
     asked = "".join(f"{tree.entries[path].blob}\n" for path in files).encode()
     rows = tree.repository.run(
-        "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked, env=_OFFLINE
+        "cat-file", "--batch-check=%(objectsize)", "--buffer", stdin=asked, env=OFFLINE
     ).splitlines()
     return {path: int(row) for path, row in zip(files, rows, strict=True) if row.isdigit()}
 
@@ -45,7 +45,7 @@ def files_holding(tree: Tree, words: Sequence[str]) -> list[str]:
         return []
     command = f"grep -I -l -z -F -w --no-color --no-recurse-submodules -f - {tree.id} --"
     rows = tree.repository.rows(
-        *command.split(), stdin=literal_patterns(words), env=_OFFLINE, ok=(0, 1), timeout=_SECONDS
+        *command.split(), stdin=literal_patterns(words), env=OFFLINE, ok=(0, 1), timeout=_SECONDS
     )
     return [decode_output(row[len(tree.id) + 1 :]) for row in rows]
 
@@ -100,5 +100,5 @@ def _log(repository: Repository, commits: Iterable[str], paths: Iterable[str], f
     command = f"log --no-walk=unsorted --stdin --no-renames --no-follow --no-notes {form} --"
     stdin = "\n".join(commits).encode()
     return repository.run(
-        *command.split(), *literal_paths(paths), stdin=stdin, env=_OFFLINE, timeout=_SECONDS
+        *command.split(), *literal_paths(paths), stdin=stdin, env=OFFLINE, timeout=_SECONDS
     )

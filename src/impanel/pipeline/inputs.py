@@ -136,7 +136,8 @@ class ReviewInput:
             return own
         from impanel.context import find_symbol_tool
 
-        return (*read_tools(tree, self._visible), find_symbol_tool(tree, self._visible), *own)
+        reading = read_tools(tree, self._visible, change=self.change)
+        return (*reading, find_symbol_tool(tree, self._visible), *own)
 
     async def contexts(self) -> list[ShardContext]:
         """Gather the related code for each shard."""

@@ -11,9 +11,9 @@ from impanel.change.paths import stays_inside
 from impanel.domain.text import decode, encoding_of, rewrite
 from impanel.git import Tree
 from impanel.git.snapshots import Blob, edited_tree
-from impanel.tools.files import VisibleFiles, normal, redacted_lines
 from impanel.tools.protection import Protection, folded
 from impanel.tools.toolbox import Refusal, Tool, ToolError, object_schema
+from impanel.tools.visible import NoSuchFile, VisibleFiles, normal, redacted_lines
 
 EDIT_FILE = "edit_file"
 _PATH = {"type": "string", "minLength": 1, "maxLength": 1000}
@@ -82,6 +82,8 @@ class Worktree:
         try:
             if VisibleFiles(self.tree, self._visible).named(path) != [path]:
                 raise ToolError("this is a folder")
+        except NoSuchFile:
+            pass
         except Refusal as refusal:
             if refusal.rule != "path.untracked":
                 raise

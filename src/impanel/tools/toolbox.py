@@ -128,7 +128,7 @@ def _denial(name: str, rule: str, reason: str) -> str:
 
 
 def _checked(arguments: object, tool: Tool) -> dict[str, Any]:
-    """The validated arguments. Models send null for one that they omit, and 3.0 or "3" for 3."""
+    """The validated arguments. Models send null for one that they omit, and "3" or "true"."""
     from jsonschema import Draft202012Validator
     from jsonschema.exceptions import best_match
 
@@ -147,7 +147,10 @@ def _checked(arguments: object, tool: Tool) -> dict[str, Any]:
 
 
 def _as_typed(value: object, schema: object) -> object:
-    if isinstance(schema, Mapping) and schema.get("type") == "integer":
+    kind = schema.get("type") if isinstance(schema, Mapping) else None
+    if kind == "boolean" and value in ("true", "false"):
+        return value == "true"
+    if kind == "integer":
         if isinstance(value, float) and value.is_integer():
             return int(value)
         if isinstance(value, str) and value.isdecimal():
