@@ -1,7 +1,7 @@
 """What jurors claim, and what the jury makes of it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
 
@@ -75,6 +75,21 @@ class Origin(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class Place:
+    """Some lines of a file, counted as in a `Finding`."""
+
+    file: str
+    line: int | None = None
+    end_line: int | None = None
+    old_line: int | None = None
+    quote: str = ""
+
+    @classmethod
+    def of(cls, finding: "Finding") -> "Place":
+        return cls(finding.file, finding.line, finding.end_line, finding.old_line, finding.quote)
+
+
+@dataclass(frozen=True, slots=True)
 class Finding:
     """One reviewer's claim. `line` and `end_line` count in the file after the change."""
 
@@ -92,6 +107,13 @@ class Finding:
     reviewer: str = ""
     rule: str = ""  # an analyser's name for the check; empty for a model's finding
     heuristic: bool = False  # inferred by an analyser, or from a juror's prose
+    other_places: tuple[Place, ...] = ()  # as a juror gave them; a case has a finding for each
+
+    def at_each_place(self) -> tuple["Finding", ...]:
+        """The same claim once for each of its places. Only the first has the suggested fix."""
+        here = replace(self, other_places=()) if self.other_places else self
+        others = (replace(here, suggested_fix="", **asdict(it)) for it in self.other_places)
+        return (here, *others)
 
     @property
     def doubtful(self) -> bool:
@@ -122,6 +144,7 @@ class Vote:
     stance: Stance
     reason: str = ""
     duplicate_of: str | None = None
+    severity: Severity | None = None  # the juror's own rating, if it gave one
 
 
 class Status(StrEnum):
@@ -137,6 +160,17 @@ class Ruling:
     verifier: str
     status: Status
     reasoning: str = ""
+    severity: Severity | None = None  # the verifier's own rating, if it gave one
+    duplicate_of: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class SeverityChange:
+    """Why a case's severity is not the one at which it was raised."""
+
+    raised_as: Severity
+    by: str
+    reason: str = ""
 
 
 class Bucket(StrEnum):
@@ -181,6 +215,7 @@ class Case:
     excerpt: Excerpt | None = None
     replacement: Replacement | None = None
     fingerprint: str = ""  # survives moved lines and new wording
+    severity_change: SeverityChange | None = None
 
     @property
     def severity(self) -> Severity:
@@ -191,6 +226,14 @@ class Case:
         """The findings that differ from the representative in their place, quote or claim."""
         findings = (self.representative, *self.findings)
         return tuple({(it.place, it.quote, it.claim): it for it in findings}.values())[1:]
+
+    @property
+    def places(self) -> tuple[Place, ...]:
+        """Each line at which a finding names the defect, the representative's first."""
+        places: dict[str, Place] = {}
+        for finding in (self.representative, *self.findings):
+            places.setdefault(finding.place, Place.of(finding))
+        return tuple(place for place in places.values() if place.file)
 
     @property
     def authors(self) -> tuple[str, ...]:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from impanel.domain.calls import CallFailure, Request
 from impanel.domain.events import Notice
-from impanel.domain.findings import Case
+from impanel.domain.findings import Case, Place
 from impanel.domain.phases import Phase
 from impanel.domain.text import decode
 from impanel.fix.evidence import Attempt, Step
@@ -97,14 +97,16 @@ class StepRunner:
         return replace(attempt, checks=tuple(checks), failure=faults or None)
 
     def _was_rewritten(self, case: Case) -> bool:
-        """Whether the quoted code is gone, so that nothing is left to edit."""
-        finding = case.representative
-        quote = squeezed(finding.quote)
-        reviewed, now = (
-            squeezed(decode(tree.read(finding.file) or b""))
-            for tree in (self._plan.tree, self._worktree.tree)
-        )
-        return quote in reviewed and quote not in now
+        """Whether the quoted code is gone at every place, so that nothing is left to edit."""
+
+        def is_gone(place: Place) -> bool:
+            reviewed, now = (
+                squeezed(decode(tree.read(place.file) or b""))
+                for tree in (self._plan.tree, self._worktree.tree)
+            )
+            return squeezed(place.quote) in reviewed and squeezed(place.quote) not in now
+
+        return bool(case.places) and all(map(is_gone, case.places))
 
     def _notify(self, text: str) -> None:
         self._caller.observe(Notice(text))

@@ -8,7 +8,7 @@ from enum import StrEnum
 from typing import Any, TypeVar
 
 from impanel.domain.calls import CUT_OFF_MARK, without_reasoning
-from impanel.domain.findings import Finding, Origin, Severity
+from impanel.domain.findings import Finding, Origin, Place, Severity
 from impanel.tools import object_schema
 
 _OPENING = re.compile(r"""\{\s*["']|\[\s*\{""")
@@ -23,6 +23,7 @@ JsonObject = dict[str, Any]
 Word = TypeVar("Word", bound=StrEnum)
 
 MAX_FIELD_CHARACTERS = 4000
+MAX_PLACES = 20  # of one defect
 # What models call a finding's fields, the name that they were asked for first.
 SEVERITY_KEYS = ("severity", "level", "priority")
 FILE_KEYS = ("file", "path", "filename", "file_path", "location")
@@ -185,22 +186,44 @@ def list_of(**fields: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def finding_from(item: JsonObject, reviewer: str) -> Finding:
-    if isinstance(location := item.get("location"), dict):
-        item = location | {name: value for name, value in item.items() if name != "location"}
-    number = re.search(r"\d{1,9}", text_of(item, "line", "start_line", "line_number", "lines"))
+    listed = item.get("places")
+    named = [_place(it) for it in (listed[:MAX_PLACES] if isinstance(listed, list) else ())]
+    places = [it for it in (_place(item), *named) if it.file or it.quote]
+    here, *others = dict.fromkeys(places or [_place(item)])
+    item = _with_location(item)
     pre_existing = _letters(text_of(item, "origin")) == "preexisting"
     return Finding(
         severity=Severity.read(text_of(item, *SEVERITY_KEYS)),
-        file=text_of(item, *FILE_KEYS).strip(),
+        file=here.file,
         claim=text_of(item, *CLAIM_KEYS).strip(),
-        line=(int(number[0]) or None) if number else None,
-        quote=text_of(item, "quote", "snippet"),
+        line=here.line,
+        quote=here.quote,
         evidence=text_of(item, "evidence").strip(),
         suggested_fix=text_of(item, "suggested_fix"),
         confidence=text_of(item, "confidence").strip().lower() or "medium",
         origin=Origin.PRE_EXISTING if pre_existing else Origin.INTRODUCED,
         reviewer=reviewer,
+        other_places=tuple(others),
     )
+
+
+def _place(given: object) -> Place:
+    item = _with_location(given) if isinstance(given, dict) else {"file": given}
+    number = re.search(r"\d{1,9}", text_of(item, "line", "start_line", "line_number", "lines"))
+    line = (int(number[0]) or None) if number else None
+    return Place(text_of(item, *FILE_KEYS).strip(), line, quote=text_of(item, "quote", "snippet"))
+
+
+def _with_location(item: JsonObject) -> JsonObject:
+    """An item with the fields of its `location` object as its own."""
+    if not isinstance(location := item.get("location"), dict):
+        return item
+    return location | {name: value for name, value in item.items() if name != "location"}
+
+
+def severity_of(item: JsonObject) -> Severity | None:
+    """The rating in a vote or a ruling. An unknown word changes nothing."""
+    return Severity.meant_by(text_of(item, "severity"))
 
 
 def text_of(item: JsonObject, *names: str) -> str:

@@ -15,7 +15,7 @@ from impanel.jury.requests import section
 from impanel.jury.session import Session
 
 CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)
-_SCHEMA = record(verdict=one_of(CHAIR_VERDICTS), summary=TEXT)
+VERDICT_FIELDS = {"summary": TEXT, "verdict": one_of(CHAIR_VERDICTS)}
 _MOST_FINDINGS = 40
 
 
@@ -35,7 +35,7 @@ def choose_chair(
 def verdict_request(session: Session, standing: Sequence[Case]) -> Request:
     worst_first = sorted(standing, key=lambda case: not case.blocks)[:_MOST_FINDINGS]
     findings = section("The findings:", "FINDINGS", "\n\n".join(map(_with_result, worst_first)))
-    return session.prompts.request(Phase.VERDICT, findings, _SCHEMA)
+    return session.prompts.request(Phase.VERDICT, findings, record(**VERDICT_FIELDS))
 
 
 async def sum_up(
@@ -55,6 +55,18 @@ async def sum_up(
 
     said = await session.ask(chair, request, read, session.caller.phase_deadline())
     return verdict if session.config.decision == "chair" else voted, said.summary
+
+
+def still_holds(verdict: Verdict, cases: Sequence[Case]) -> bool:
+    """Whether what the chair said as it verified fits what the rules made of its rulings."""
+    overruled = any(
+        case.ruling.status is not case.status
+        or (case.published and case.ruling.severity not in (None, case.severity))
+        for case in cases
+        if case.ruling
+    )
+    blocked = any(case.blocks for case in cases)
+    return not overruled and blocked == (verdict is Verdict.REQUEST_CHANGES)
 
 
 def read_verdict(text: str, allowed: Collection[Verdict] = CHAIR_VERDICTS) -> tuple[Verdict, str]:

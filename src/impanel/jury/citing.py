@@ -6,7 +6,7 @@ from itertools import groupby
 
 from impanel.change import Shard, render
 from impanel.domain.diff import FileChange
-from impanel.domain.findings import Case, Finding
+from impanel.domain.findings import Case, Finding, Stance, Vote
 from impanel.jury.code import Code
 from impanel.jury.requests import joined, section
 
@@ -39,7 +39,7 @@ class CitedCode:
 
         That is the diff of the files that it names or quotes, or else all that its author read.
         """
-        for finding in findings:
+        for finding in (each for whole in findings for each in whole.at_each_place()):
             loose = bool(finding.quote.strip()) and finding.end_line is None
             if finding.heuristic or loose or not self.shows(finding):
                 meant = [file for file in shard.files if _is_meant(file, finding)]
@@ -93,14 +93,34 @@ def described(case: Case, names: Mapping[str, str] | None = None) -> str:
     """Every claim of a case. With `names`, also who raised it and what the debate said of it."""
     first = case.representative
     lines = [headline(case), *_details(first.quote, first.evidence)]
+    told = {(first.claim, first.evidence)}
     for other in case.other_claims:
         quote = "" if other.quote == first.quote else other.quote
-        place = [] if other.place == first.place else [f"At: {other.place}"]
-        lines += [f"Also claimed: {other.claim}", *place, *_details(quote, other.evidence)]
+        if (other.claim, other.evidence) in told:
+            lines += [f"Also at: {other.place}", *_details(quote, "")]
+        else:
+            place = [] if other.place == first.place else [f"At: {other.place}"]
+            lines += [f"Also claimed: {other.claim}", *place, *_details(quote, other.evidence)]
+        told.add((other.claim, other.evidence))
     if names is not None:
         lines.append(f"Raised by: {', '.join(sorted(names[author] for author in case.authors))}")
-        lines += sorted(f"{names[v.juror]}, {v.stance}: {v.reason}" for v in case.votes)
+        lines += sorted(f"{names[vote.juror]}, {_opinion(vote)}" for vote in case.votes)
     return "\n".join(lines)
+
+
+def objections(case: Case) -> list[str]:
+    """The votes that doubt a case or its severity, without their jurors' names."""
+    doubting = (
+        vote
+        for vote in case.votes
+        if vote.stance is not Stance.AGREE or vote.severity not in (None, case.severity)
+    )
+    return sorted(f"In the debate, {_opinion(vote)}" for vote in doubting)
+
+
+def _opinion(vote: Vote) -> str:
+    rating = f" as {vote.severity}" if vote.severity and vote.stance is Stance.AGREE else ""
+    return f"{vote.stance}{rating}: {vote.reason}"
 
 
 def _details(quote: str, evidence: str) -> list[str]:

@@ -3,12 +3,11 @@
 import asyncio
 import math
 import random
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from string import ascii_uppercase
 
-from impanel.domain.findings import Case, Stance, Vote
+from impanel.domain.findings import Case, Severity, Stance, Vote
 from impanel.domain.phases import Phase
 from impanel.domain.review import Statement
 from impanel.jury.answers import (
@@ -19,18 +18,23 @@ from impanel.jury.answers import (
     list_of,
     one_of,
     record,
+    severity_of,
     text_of,
     word_of,
 )
+from impanel.jury.cases import join_duplicates
 from impanel.jury.citing import described, headline
 from impanel.jury.member import Member
+from impanel.jury.merging.words import identifiers
 from impanel.jury.requests import joined, section
 from impanel.jury.session import Session
 from impanel.jury.spans import span
 
 FIRST_ROUND = 2  # the review is the first
 _MOST_OTHERS = 16
-_SCHEMA = record(votes=list_of(id=TEXT, stance=one_of(Stance), reason=TEXT, duplicate_of=TEXT))
+VOTES = list_of(
+    id=TEXT, stance=one_of(Stance), reason=TEXT, severity=one_of(Severity), duplicate_of=TEXT
+)
 
 
 async def debate(
@@ -42,8 +46,7 @@ async def debate(
         open_cases = [
             case
             for case in cases
-            if not case.from_analyser
-            and names - set(case.authors)
+            if voters(case, names)
             and not (config.early_stop and round > FIRST_ROUND and _settled(case))
         ]
         if not open_cases or session.caller.stopped:
@@ -59,6 +62,11 @@ async def debate(
             )
         cases = join_duplicates(with_votes(cases, (v for s in statements for v in s.votes)))
     return list(cases), config.last_round, "the last round was held"
+
+
+def voters(case: Case, names: Collection[str]) -> set[str]:
+    """Who votes on a case in the first round: those who did not raise it."""
+    return set() if case.from_analyser else set(names) - set(case.authors)
 
 
 def _settled(case: Case) -> bool:
@@ -81,33 +89,37 @@ async def _ask(
     ids = [case.id for case in batch]
     draw = random.Random(f"{session.seed} {member.name}")
     names = _names(cases, member.name, draw if session.config.anonymize_debate else None)
-    nearby = _nearby(batch, cases)
     shown = draw.sample(batch, len(batch))  # so that no juror's findings always come first
     material = joined(
         session.cited.text_for(batch),
         section("The findings:", "FINDINGS", "\n\n".join(described(c, names) for c in shown)),
-        section("Other findings in these files:", "OTHERS", "\n".join(map(headline, nearby))),
+        possible_duplicates(batch, cases),
     )
 
     def read(text: str) -> Statement:
         votes = read_votes(text, member.name, ids)
         return Statement(member.name, Phase.DEBATE, round, votes=tuple(votes))
 
-    request = session.prompts.request(Phase.DEBATE, material, _SCHEMA, ids)
+    request = session.prompts.request(Phase.DEBATE, material, record(votes=VOTES), ids)
     return await session.ask(member, request, read, deadline, round)
 
 
-def _nearby(batch: Sequence[Case], cases: Sequence[Case]) -> list[Case]:
-    """The other cases nearest to a batch. Listing them all would make the cost quadratic."""
+def possible_duplicates(batch: Sequence[Case], cases: Sequence[Case]) -> str:
+    """The other cases nearest to a batch: in its files, then by the names of code that they share.
+
+    Listing them all would make the cost quadratic.
+    """
     ids = {case.id for case in batch}
+    places = [place for case in batch for place in case.places]
+    named = identifiers(" ".join(case.representative.claim for case in batch))
 
-    def distance(case: Case) -> float:
-        ours = case.representative
-        theirs = (c.representative for c in batch if c.representative.file == ours.file)
-        return min((abs((f.line or 0) - (ours.line or 0)) for f in theirs), default=math.inf)
+    def distance(case: Case) -> tuple[float, int]:
+        it = case.representative
+        gaps = (abs((at.line or 0) - (it.line or 0)) for at in places if at.file == it.file)
+        return min(gaps, default=math.inf), -sum(name in it.claim for name in named)
 
-    others = (case for case in cases if case.id not in ids and distance(case) < math.inf)
-    return sorted(others, key=distance)[:_MOST_OTHERS]
+    others = sorted((case for case in cases if case.id not in ids), key=distance)[:_MOST_OTHERS]
+    return section("Other findings:", "OTHERS", "\n".join(map(headline, others)))
 
 
 def _names(cases: Sequence[Case], debater: str, draw: random.Random | None) -> dict[str, str]:
@@ -129,45 +141,13 @@ def with_votes(cases: Sequence[Case], votes: Iterable[Vote]) -> list[Case]:
     return [replace(case, votes=tuple(latest[case.id].values())) for case in cases]
 
 
-def join_duplicates(cases: Sequence[Case]) -> list[Case]:
-    """Join two cases of one file where most of those who voted on one call it the other."""
-    kept = {case.id: case for case in cases}
-    for case_id in reversed(list(kept)):
-        case = kept.get(case_id)
-        twin = kept.get(_called_duplicate_of(case) or "") if case else None
-        if case and twin and twin is not case and _may_join(case, twin):
-            graver, lesser = sorted((case, twin), key=lambda c: (c.severity.rank, int(c.id[1:])))
-            both = replace(graver, findings=graver.findings + lesser.findings)
-            # A vote against one of the two says nothing against the other.
-            votes = tuple(
-                vote
-                for vote in graver.votes
-                if vote.juror not in both.authors
-                and (vote.stance is not Stance.DISAGREE or vote.juror in lesser.dissenters)
-            )
-            kept[graver.id] = replace(both, votes=votes)
-            del kept[lesser.id]
-    return list(kept.values())
-
-
-def _called_duplicate_of(case: Case) -> str | None:
-    named = Counter(v.duplicate_of for v in case.votes if v.stance is not Stance.DISAGREE)
-    return next((twin for twin, votes in named.items() if 2 * votes > len(case.votes)), None)
-
-
-def _may_join(one: Case, other: Case) -> bool:
-    same_file = one.representative.file == other.representative.file
-    return same_file and not one.from_analyser and not other.from_analyser
-
-
 def read_votes(text: str, juror: str, ids: Collection[str]) -> list[Vote]:
-    votes = {
-        case_id: Vote(case_id, juror, stance, text_of(item, "reason"), id_of(item, "duplicate_of"))
-        for item in items(text, "votes", "stance")
-        if (case_id := id_of(item)) in ids
-        and case_id
-        and (stance := word_of(item, "stance", Stance))
-    }
+    votes = {}
+    for item in items(text, "votes", "stance"):
+        case_id, stance = id_of(item), word_of(item, "stance", Stance)
+        if case_id and case_id in ids and stance:
+            reason, twin = text_of(item, "reason"), id_of(item, "duplicate_of")
+            votes[case_id] = Vote(case_id, juror, stance, reason, twin, severity_of(item))
     if not votes:
         raise Unreadable(f"it has no vote on {', '.join(ids)}")
     return list(votes.values())

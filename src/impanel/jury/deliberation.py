@@ -1,19 +1,20 @@
 """The phases in their order, from the shards to the verdict."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
+from impanel.config import JuryConfig
 from impanel.domain.calls import FailureKind
-from impanel.domain.findings import Case, Discarded, Finding, Severity, Status
+from impanel.domain.findings import Case, Discarded, Finding, Severity
 from impanel.domain.review import Ballot, Statement, Verdict
 from impanel.jury import verdict
-from impanel.jury.chair import choose_chair, sum_up, verdict_request
+from impanel.jury.cases import join_corroborated, join_duplicates, open_cases
+from impanel.jury.chair import choose_chair, still_holds, sum_up, verdict_request
 from impanel.jury.debate import debate
-from impanel.jury.merging import group
 from impanel.jury.review import ShardInput, review
 from impanel.jury.session import Session
 from impanel.jury.spans import span
-from impanel.jury.verify import verify
+from impanel.jury.verify import Verification, replaces_debate, verify
 
 
 @dataclass(frozen=True)
@@ -58,16 +59,19 @@ async def deliberate(
     panel = [member for member in reviewers if member.name not in errors]
     working = {member.name: member for member in (*panel, *(benched if grave else ()))}
     chair = choose_chair(config, list(working), [it.name for it in reviewers], session.seed)
-    cases, rounds, stop_reason = await debate(session, list(working.values()), cases)
-    cases = [verdict.demote_if_local(case, config) for case in cases]
+    chair_first = sorted(working.values(), key=lambda member: member.name != chair)
+    if voting := replaces_debate(session, chair_first, cases):
+        rounds, stop_reason = config.last_round, "the only voters voted as they verified"
+    else:
+        cases, rounds, stop_reason = await debate(session, list(working.values()), cases)
+    verified = Verification(cases)
     if config.verify and cases:
-        chair_first = sorted(working.values(), key=lambda member: member.name != chair)
         # One whose answers cannot be read is no last resort: it would confirm what was guessed.
         kinds = {name: each.failure for name, each in errors.items()}
         failed = [m for m in reviewers if kinds.get(m.name) not in (None, FailureKind.NO_REVIEW)]
         with span("verify"):
-            cases = await verify(session, chair_first, failed, cases)
-    cases = _corroborated([verdict.judge(it, config, [m.name for m in panel]) for it in cases])
+            verified = await verify(session, chair_first, failed, cases, voting=voting, chair=chair)
+    cases = _judged(verified.cases, config, [member.name for member in panel])
 
     ballots = tuple(
         Ballot(member.juror.seat, None, errors[member.name].error, errors[member.name].failure)
@@ -86,9 +90,13 @@ async def deliberate(
     cases.sort(key=lambda case: case.severity.rank)
     standing = [case for case in cases if case.published]
     if chair and standing and not (shortfalls or session.caller.stopped):
-        with span("verdict"):
-            request = verdict_request(session, standing)
-            proposed, summary = await sum_up(session, working[chair], request, proposed)
+        if verified.chairs_word and still_holds(verified.chairs_word[0], cases):
+            said, summary = verified.chairs_word
+            proposed = said if config.decision == "chair" else proposed
+        else:
+            with span("verdict"):
+                request = verdict_request(session, standing)
+                proposed, summary = await sum_up(session, working[chair], request, proposed)
     if session.caller.stopped:
         shortfalls.append(session.caller.stopped)
     return Deliberation(
@@ -106,6 +114,14 @@ async def deliberate(
     )
 
 
+def _judged(cases: Sequence[Case], config: JuryConfig, panel: Collection[str]) -> list[Case]:
+    """Judge each case on its own, and only then join those that proved to be one defect."""
+    judged = [verdict.judge(case, config, panel) for case in cases]
+    if config.verify:
+        judged = [verdict.with_bucket(case, config, panel) for case in join_duplicates(judged)]
+    return join_corroborated(judged)
+
+
 def without_models(session: Session, analysers: Sequence[Statement], shards: int) -> Deliberation:
     """The result where only analysers are seated."""
     findings = [finding for said in analysers for finding in said.findings]
@@ -116,41 +132,4 @@ def without_models(session: Session, analysers: Sequence[Statement], shards: int
         verdict=Verdict.REQUEST_CHANGES if any(c.blocks for c in cases) else Verdict.COMMENT,
         unreviewed=(failures[0] if failures else None,) * shards,
         shortfalls=(*failures, *verdict.floors_without_models(session.config)),
-    )
-
-
-def open_cases(findings: Sequence[Finding]) -> list[Case]:
-    """Merge the findings, and number the results, worst first."""
-
-    def order(members: tuple[Finding, ...]) -> tuple[int, str, int, str]:
-        first = members[0]
-        return first.severity.rank, first.file, first.line or 0, first.claim
-
-    groups = sorted(group(findings), key=order)
-    return [Case(f"F{number}", members[0], members) for number, members in enumerate(groups, 1)]
-
-
-def _corroborated(cases: Sequence[Case]) -> list[Case]:
-    """Fold an analyser's finding into a model's graver one of the same defect, if that stood.
-
-    They are kept apart until now, so that the model's claim is verified on its own.
-    """
-    kept = {case.id: case for case in cases}
-    for lesser in (it for it in cases if it.from_analyser and it.published and not it.blocks):
-        claim = replace(lesser.representative, rule="")
-        for graver in kept.values():
-            if _upholds(graver, claim):
-                kept[graver.id] = replace(graver, findings=graver.findings + lesser.findings)
-                del kept[lesser.id]
-                break
-    return list(kept.values())
-
-
-def _upholds(case: Case, claim: Finding) -> bool:
-    return (
-        case.status is Status.VERIFIED
-        and not case.from_analyser
-        and case.representative.file == claim.file
-        and case.severity.rank < claim.severity.rank
-        and len(group([case.representative, claim])) == 1
     )

@@ -11,7 +11,7 @@ from pathlib import PurePosixPath
 from urllib.parse import unquote
 
 from impanel.domain.diff import DiffLine
-from impanel.domain.findings import Discarded, Finding
+from impanel.domain.findings import Discarded, Finding, Place
 from impanel.jury.code import Code, FileView, squeezed
 
 _DISTINCTIVE = 8  # characters that a quote needs before it may name a file on its own
@@ -21,11 +21,23 @@ _DIFF_MARK = re.compile(r"^\s*(?:\d+[:|]?\s)?\s*[+-]?")
 _LINE_IN_NAME = re.compile(r"(?:#L?|:\s?L?|\(|\blines? )(\d{1,9})\b", re.IGNORECASE)
 _PATH = re.compile(r"[^\s`'\"*<>()\[\],;:#?]+")
 
-Place = Sequence[DiffLine]
+Lines = Sequence[DiffLine]
 
 
 def ground(finding: Finding, code: Code) -> Finding | Discarded:
-    """The finding at its place in the code, or why it has none."""
+    """The finding at those of its places that are in the code, or why it has none."""
+    results = [_at_its_place(each, code) for each in finding.at_each_place()]
+    placed: dict[str, Finding] = {}
+    for result in results:
+        if isinstance(result, Finding):
+            placed.setdefault(result.place, result)
+    if not placed:
+        return results[0]
+    first, *others = placed.values()
+    return replace(first, other_places=tuple(map(Place.of, others)))
+
+
+def _at_its_place(finding: Finding, code: Code) -> Finding | Discarded:
     if not finding.claim:
         return Discarded(finding, "it makes no claim")
     path = _named_file(finding.file or finding.claim, code)
@@ -116,10 +128,10 @@ def _at_quote(finding: Finding, code: Code) -> Finding | None:
     return None
 
 
-def _nearest(finding: Finding, places: Sequence[Place]) -> Place:
+def _nearest(finding: Finding, places: Sequence[Lines]) -> Lines:
     """The claimed line if the quote is there; else changed code before unchanged, nearest first."""
 
-    def rank(place: Place) -> tuple[bool, bool, bool, int]:
+    def rank(place: Lines) -> tuple[bool, bool, bool, int]:
         marks = {line.mark for line in place}
         distance = abs(place[0].new - (finding.line or 0))
         return (distance > 0 or "-" in marks, "+" not in marks, "-" not in marks, distance)
@@ -127,7 +139,7 @@ def _nearest(finding: Finding, places: Sequence[Place]) -> Place:
     return min(places, key=rank)
 
 
-def _find_likeness(finding: Finding, file: FileView) -> Place | None:
+def _find_likeness(finding: Finding, file: FileView) -> Lines | None:
     longest = max(map(squeezed, finding.quote.split("\n")), key=len)[:200]
     if not longest:
         return None
@@ -142,7 +154,7 @@ def _find_likeness(finding: Finding, file: FileView) -> Place | None:
     return _nearest(finding, places) if places else None
 
 
-def _placed(finding: Finding, place: Place, file: FileView) -> Finding:
+def _placed(finding: Finding, place: Lines, file: FileView) -> Finding:
     first, last = place[0], place[-1]
     if file.deleted:
         return replace(finding, line=first.old, end_line=last.old, old_line=first.old)

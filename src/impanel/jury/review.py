@@ -25,6 +25,7 @@ SCHEMA = record(
         file=TEXT,
         line={"type": "integer"},
         quote=TEXT,
+        places=list_of(file=TEXT, line={"type": "integer"}, quote=TEXT),
         claim=TEXT,
         evidence=TEXT,
         suggested_fix=TEXT,

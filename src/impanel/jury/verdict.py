@@ -10,7 +10,17 @@ from dataclasses import replace
 from impanel.config import JuryConfig
 from impanel.domain.diff import Coverage, CoverageStatus
 from impanel.domain.errors import ExitCode, InputError
-from impanel.domain.findings import Bucket, Case, Discarded, Finding, Origin, Severity, Status
+from impanel.domain.findings import (
+    Bucket,
+    Case,
+    Discarded,
+    Finding,
+    Origin,
+    Severity,
+    SeverityChange,
+    Stance,
+    Status,
+)
 from impanel.domain.phases import Phase
 from impanel.domain.review import Review, ReviewOutcome, SeatKind, Statement, Verdict
 from impanel.domain.text import count
@@ -88,10 +98,18 @@ def exit_code(outcome: ReviewOutcome, *, posted: bool) -> ExitCode:
 
 
 def judge(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
-    """Set a case's status and bucket, and whether it blocks. `panel` reviewed the whole change."""
+    """Set a case's status, severity and bucket, and whether it blocks.
+
+    `panel` names the models that reviewed the whole change.
+    """
     case = replace(case, status=_status(case, panel))
-    case = replace(case, bucket=_bucket(case, config, panel))
+    case = _as_ruled(case, config, panel) if config.verify else _as_voted(case)
+    case = with_bucket(_demoted_if_local(case, config), config, panel)
     return replace(case, blocks=_blocks(case, config))
+
+
+def with_bucket(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
+    return replace(case, bucket=_bucket(case, config, panel))
 
 
 def judge_again(case: Case, config: JuryConfig) -> Case:
@@ -114,11 +132,11 @@ def at_stake(case: Case, config: JuryConfig, *, only_sure: bool = False) -> bool
     old = all(finding.origin is Origin.PRE_EXISTING for finding in case.findings)
     if old and config.pre_existing == "ignore":
         return False
-    failing = config.failing(case.representative.file)
     return any(
-        finding.severity in failing and not (only_sure and finding.doubtful)
+        max(finding.severity, case.severity, key=_rank)  # the milder, as the case may be lowered
+        in config.failing(finding.file or case.representative.file)
         for finding in (case.representative, *case.findings)
-        if finding.severity.rank >= case.severity.rank  # else the case was lowered
+        if not (only_sure and finding.doubtful)
     )
 
 
@@ -127,13 +145,62 @@ def could_block(finding: Finding, config: JuryConfig, changed: Iterable[str]) ->
     return any(finding.severity in config.failing(path) for path in (finding.file, *changed))
 
 
-def demote_if_local(case: Case, config: JuryConfig) -> Case:
+def _as_ruled(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
+    """The case at its verifier's severity. Only who could dismiss it may take it below the gate."""
+    ruling = case.ruling
+    if ruling is None or ruling.severity is None or ruling.status is Status.UNSUPPORTED:
+        return case
+    if ruling.severity.rank < case.severity.rank and ruling.status is not Status.VERIFIED:
+        return case
+    rated = _rated(case, ruling.severity, ruling.verifier, ruling.reasoning)
+    may_dismiss = config.ci.ignore_unverified and not _all_rate_as_failing(case, config, panel)
+    return rated if may_dismiss or at_stake(rated, config) or not at_stake(case, config) else case
+
+
+def _all_rate_as_failing(case: Case, config: JuryConfig, panel: Collection[str]) -> bool:
+    """Whether a whole panel of two or more did, each by its latest vote or else by its finding."""
+    failing = {severity for place in case.places for severity in config.failing(place.file)}
+    failing = failing or set(config.failing(""))
+    own = (it for it in case.findings if not (it.rule or it.heuristic))
+    raters = {it.reviewer for it in own if it.severity in failing}
+    for vote in (vote for vote in case.votes if vote.severity):
+        holds = vote.stance is Stance.AGREE and vote.severity in failing
+        raters = raters | {vote.juror} if holds else raters - {vote.juror}
+    return len(raters) >= 2 and set(panel) <= raters
+
+
+def _as_voted(case: Case) -> Case:
+    """The case at its supporters' median severity, the graver of two. It needs no verifier."""
+    votes = {it.juror: it for it in case.votes if it.severity and it.stance is Stance.AGREE}
+    ratings = [(it in votes and votes[it].severity) or case.severity for it in case.reviewers]
+    if not votes:
+        return case
+    ratings.sort(key=_rank)
+    median = ratings[(len(ratings) - 1) // 2]
+    behind = [vote for vote in votes.values() if vote.severity is median]
+    return _rated(case, median, "the debate", behind[0].reason if behind else "")
+
+
+def _demoted_if_local(case: Case, config: JuryConfig) -> Case:
     """Under `demote_local_only`, lower to minor a graver case that only local models support."""
     local = {agent.name for agent in config.agents if agent.company == "local"}
     only_local = config.demote_local_only and {*case.authors, *case.reviewers} <= local
     if not only_local or case.severity.rank >= Severity.MINOR.rank:
         return case
-    return replace(case, representative=replace(case.representative, severity=Severity.MINOR))
+    return _rated(case, Severity.MINOR, "demote_local_only", "Only local models support it.")
+
+
+def _rated(case: Case, severity: Severity, by: str, reason: str) -> Case:
+    if severity is case.severity:
+        return case
+    raised_as = case.severity_change.raised_as if case.severity_change else case.severity
+    change = None if severity is raised_as else SeverityChange(raised_as, by, reason)
+    representative = replace(case.representative, severity=severity)
+    return replace(case, representative=representative, severity_change=change)
+
+
+def _rank(severity: Severity) -> int:
+    return severity.rank
 
 
 def _status(case: Case, panel: Collection[str]) -> Status:

@@ -1,13 +1,18 @@
-"""Each finding is checked against the code, by another juror than its author where there is one."""
+"""Each finding is checked against the code, by another juror than its author where there is one.
+
+To save a wave of calls, a verifier may also be asked for its votes, and the chair for its verdict.
+"""
 
 import asyncio
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import replace
+from contextlib import suppress
+from dataclasses import dataclass, replace
 
-from impanel.domain.findings import Case, Ruling, Status
+from impanel.domain.calls import Request
+from impanel.domain.findings import Case, Ruling, Severity, Stance, Status, Vote
 from impanel.domain.phases import Phase
-from impanel.domain.review import Statement
+from impanel.domain.review import Statement, Verdict
 from impanel.jury.answers import (
     TEXT,
     Unreadable,
@@ -16,17 +21,51 @@ from impanel.jury.answers import (
     list_of,
     one_of,
     record,
+    severity_of,
     text_of,
     word_of,
 )
-from impanel.jury.citing import described
+from impanel.jury.chair import VERDICT_FIELDS, read_verdict
+from impanel.jury.citing import described, headline, objections
+from impanel.jury.debate import FIRST_ROUND, possible_duplicates, read_votes, voters, with_votes
 from impanel.jury.member import Member
-from impanel.jury.requests import joined, section
+from impanel.jury.requests import joined, prompt, section
 from impanel.jury.session import Session
 from impanel.jury.verdict import at_stake
 
 RULINGS = (Status.VERIFIED, Status.UNSUPPORTED, Status.NEEDS_HUMAN_DECISION)
-_SCHEMA = record(verdicts=list_of(id=TEXT, status=one_of(RULINGS), reasoning=TEXT))
+_VERDICTS = list_of(
+    id=TEXT, reasoning=TEXT, status=one_of(RULINGS), severity=one_of(Severity), duplicate_of=TEXT
+)
+_STANCES = {Status.VERIFIED: Stance.AGREE, Status.UNSUPPORTED: Stance.DISAGREE}
+
+
+@dataclass(frozen=True)
+class Verification:
+    cases: list[Case]
+    chairs_word: tuple[Verdict, str] | None = None  # its verdict and summary, if it ruled on all
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One call: the cases to rule on, and what else is asked in it."""
+
+    member: Member
+    batch: Sequence[Case]
+    votes_on: Sequence[str]
+    sums_up: bool
+
+
+def replaces_debate(session: Session, members: Sequence[Member], cases: Sequence[Case]) -> bool:
+    """Whether the debate has one round, in which each case's only voter is also its verifier.
+
+    Then no verifier can miss another juror's objection.
+    """
+    names = [member.name for member in members]
+    debated = [(case, who) for case in cases if (who := voters(case, names))]
+    alone = all(who == {_verifiers(session, case, members, ())[0].name} for case, who in debated)
+    config = session.config
+    return config.verify and config.last_round == FIRST_ROUND and bool(debated) and alone
 
 
 async def verify(
@@ -35,15 +74,21 @@ async def verify(
     failed: Sequence[Member],
     cases: Sequence[Case],
     beside: str = "",
-) -> list[Case]:
+    *,
+    voting: bool = False,
+    chair: str | None = None,
+) -> Verification:
     """Get a ruling on each case. A verifier that fails is replaced, while anyone is left.
 
     Those who `failed` their review are the last resort, and only for what could block.
-    `beside` is shown with the cited code.
+    `beside` is shown with the cited code. The `chair` also sums up, if one call of its has it all.
     """
     deadline = session.caller.phase_deadline()
     waiting = {case.id: _verifiers(session, case, sound, failed) for case in cases}
+    names = [member.name for member in sound] if voting else []
     rulings: dict[str, Ruling] = {}
+    votes: list[Vote] = []
+    chairs_word = None
     while True:
         assigned = defaultdict(list)
         for case in cases:
@@ -53,14 +98,25 @@ async def verify(
             (who, batch) for who, own in assigned.items() for batch in session.cited.batches(own)
         ]
         if not calls:
-            return [replace(case, ruling=rulings.get(case.id)) for case in cases]
-        asked = (_ask(session, *call, beside, deadline) for call in calls)
-        statements = await asyncio.gather(*asked)
-        for (member, batch), statement in zip(calls, statements, strict=True):
-            rulings |= {ruling.case_id: ruling for ruling in statement.rulings}
+            ruled = [replace(case, ruling=rulings.get(case.id)) for case in cases]
+            return Verification(with_votes(ruled, votes), chairs_word)
+        tasks = [
+            _Task(
+                member,
+                batch,
+                votes_on=[case.id for case in batch if member.name in voters(case, names)],
+                sums_up=member.name == chair and len(calls) == 1 and not rulings,
+            )
+            for member, batch in calls
+        ]
+        asked = (_ask(session, task, cases, beside, deadline) for task in tasks)
+        for task, (said, verdict) in zip(tasks, await asyncio.gather(*asked), strict=True):
+            rulings |= {ruling.case_id: ruling for ruling in said.rulings}
+            votes += said.votes
+            chairs_word = (verdict, said.summary) if verdict else None
             # It ruled on at least one, so asking it again about those it skipped must end.
-            for case in batch if statement.rulings else ():
-                waiting[case.id].append(member)
+            for case in task.batch if said.rulings else ():
+                waiting[case.id].append(task.member)
 
 
 def _verifiers(
@@ -73,22 +129,60 @@ def _verifiers(
 
 
 async def _ask(
-    session: Session, member: Member, batch: Sequence[Case], beside: str, deadline: float
-) -> Statement:
-    ids = [case.id for case in batch]
-    findings = (described(session.cited.as_shown(case)) for case in batch)
-    material = joined(
-        session.cited.text_for(batch),
-        beside,
-        section("The findings:", "FINDINGS", "\n\n".join(findings)),
-    )
+    session: Session, task: _Task, cases: Sequence[Case], beside: str, deadline: float
+) -> tuple[Statement, Verdict | None]:
+    name, ids, verdict = task.member.name, [case.id for case in task.batch], None
 
     def read(text: str) -> Statement:
-        rulings = read_rulings(text, member.name, ids)
-        return Statement(member.name, Phase.VERIFY, rulings=tuple(rulings))
+        nonlocal verdict
+        rulings, summary = read_rulings(text, name, ids), ""
+        if task.sums_up and len(rulings) == len(ids):
+            with suppress(Unreadable):  # the chair is then asked on its own
+                verdict, summary = read_verdict(text)
+        votes = _votes(text, [ruling for ruling in rulings if ruling.case_id in task.votes_on])
+        return Statement(name, Phase.VERIFY, votes=votes, rulings=tuple(rulings), summary=summary)
 
-    request = session.prompts.request(Phase.VERIFY, material, _SCHEMA, ids)
-    return await session.ask(member, request, read, deadline)
+    said = await session.ask(task.member, _request(session, task, cases, beside), read, deadline)
+    return said, verdict
+
+
+def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) -> Request:
+    batch, cited = task.batch, session.cited
+    findings = ("\n".join([described(cited.as_shown(it)), *objections(it)]) for it in batch)
+    material = joined(
+        cited.text_for(batch),
+        beside,
+        section("The findings:", "FINDINGS", "\n\n".join(findings)),
+        possible_duplicates(batch, cases) if task.votes_on else "",
+    )
+    ids = [case.id for case in batch]
+    if not task.sums_up:
+        return session.prompts.request(Phase.VERIFY, material, record(verdicts=_VERDICTS), ids)
+    settled = "\n".join(headline(case) for case in cases if case.certain)
+    material = joined(material, section("Proved by analysers already:", "SETTLED", settled))
+    schema = record(verdicts=_VERDICTS, **VERDICT_FIELDS)
+    request = session.prompts.request(Phase.VERIFY, material, schema, ids)
+    blocking = ", ".join(case.id for case in cases if at_stake(case, session.config)) or "none"
+    more = prompt("verify-verdict").replace("{blocking}", blocking)
+    return replace(request, instruction=joined(request.instruction, more))
+
+
+def _votes(text: str, rulings: Sequence[Ruling]) -> tuple[Vote, ...]:
+    """A verifier's votes: as it ruled, unless its answer lists them."""
+    votes = {
+        it.case_id: Vote(
+            it.case_id,
+            it.verifier,
+            _STANCES.get(it.status, Stance.UNSURE),
+            duplicate_of=it.duplicate_of,
+            severity=it.severity,
+        )
+        for it in rulings
+    }
+    with suppress(Unreadable):
+        listed = read_votes(text, rulings[0].verifier, list(votes)) if rulings else []
+        votes |= {vote.case_id: vote for vote in listed}
+    return tuple(votes.values())
 
 
 def read_rulings(text: str, verifier: str, ids: Collection[str]) -> list[Ruling]:
@@ -97,9 +191,12 @@ def read_rulings(text: str, verifier: str, ids: Collection[str]) -> list[Ruling]
     for item in items(text, "verdicts", "status"):
         case_id, status = id_of(item), word_of(item, "status", RULINGS)
         if case_id and case_id in ids and status:
-            if case_id in rulings and rulings[case_id].status is not status:
-                status = Status.NEEDS_HUMAN_DECISION
-            rulings[case_id] = Ruling(case_id, verifier, status, text_of(item, "reasoning"))
+            reasoning, severity = text_of(item, "reasoning"), severity_of(item)
+            if earlier := rulings.get(case_id):
+                status = status if earlier.status is status else Status.NEEDS_HUMAN_DECISION
+                severity = severity if earlier.severity is severity else None
+            twin = id_of(item, "duplicate_of")
+            rulings[case_id] = Ruling(case_id, verifier, status, reasoning, severity, twin)
     if not rulings:
         raise Unreadable(f"it has no verdict on {', '.join(ids)}")
     return list(rulings.values())

@@ -23,9 +23,9 @@ from impanel.journal import RunRow, digest
 from impanel.jury import verdict
 from impanel.jury.answers import TEXT, list_of, one_of, record
 from impanel.jury.caller import identity
+from impanel.jury.cases import open_cases
 from impanel.jury.chair import choose_chair, sum_up
 from impanel.jury.citing import described
-from impanel.jury.deliberation import open_cases
 from impanel.jury.member import Member
 from impanel.jury.requests import joined, prompt, section
 from impanel.jury.review_answers import ReviewReader

@@ -162,7 +162,9 @@ def _bare(finding: TrackedFinding) -> TrackedFinding:
     case, first = finding.case, finding.case.representative
     first = replace(first, claim=first.claim[:300], quote="", evidence="", suggested_fix="")
     members = (replace(first, reviewer=it.reviewer, rule=it.rule) for it in case.findings)
-    bare = replace(case, representative=first, findings=tuple(dict.fromkeys(members)))
+    bare = replace(
+        case, representative=first, findings=tuple(dict.fromkeys(members)), severity_change=None
+    )
     return replace(
         finding, case=replace(bare, votes=(), ruling=None, excerpt=None, replacement=None)
     )

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from impanel.domain.diff import ChangeKind, DiffLine, FileChange
-from impanel.domain.findings import Finding
+from impanel.domain.findings import Case, Finding
 from impanel.domain.review import Classification, Review
 from impanel.domain.text import count
 from impanel.forges.base import Forge
@@ -172,12 +172,18 @@ def _checks(state: PullState, commits: Iterable[str]) -> Iterator[Check]:
     else:
         result, description = CheckState.ERROR, "The review is incomplete"
     annotations = tuple(
-        Annotation(found.file, found.line, f"{it.case.id}: {found.claim[:2000]}", it.blocks)
+        Annotation(place.file, place.line, _annotation(it.case), it.blocks)
         for it in state.findings
-        if it.fate is FindingState.OPEN and (found := it.case.representative).line
+        if it.fate is FindingState.OPEN
+        for place in it.case.places
+        if place.line
     )
     for commit in commits:
         yield Check(commit, result, description, annotations[:_MOST_ANNOTATIONS])
+
+
+def _annotation(case: Case) -> str:
+    return f"{case.id}: {case.representative.claim[:2000]}"
 
 
 def _place(finding: Finding, file: FileChange) -> Position | None:

@@ -42,7 +42,7 @@ async def recheck(
     cases = [
         case
         for case in in_doubt(loaded.own.full_state(review), review, PullCode(change))
-        if new is None or any(related(case.representative.file, file.path) for file in new)
+        if new is None or any(related(ours, file.path) for ours in _files(case) for file in new)
     ]
     if not cases:
         return (), ()
@@ -55,7 +55,7 @@ async def recheck(
         selection = replace(resolved.selection, files=tuple(files))
         return ReviewInput(change, replace(resolved, selection=selection))
 
-    paths = {case.representative.file for case in cases}
+    paths = {path for case in cases for path in _files(case)}
     changed = resolved.selection.files if new is None else new
     shards = inputs_of(changed).shards
     if len(shards) > 1:  # too much to show
@@ -65,9 +65,13 @@ async def recheck(
     label = f"{review.subject.label}, earlier findings"
     row = RunRow.new(digest("recheck", review.run_id), label, None)
     async with open_session(row, resolved, observe, inputs) as session:
-        ruled = await verify(session, session.members, (), cases, beside)
+        ruled = (await verify(session, session.members, (), cases, beside)).cases
         session.run.end(f"{len(mended(ruled))} of {len(cases)} mended", finished=True)
     return tuple(ruled), tuple(session.caller.calls)
+
+
+def _files(case: Case) -> set[str]:
+    return {case.representative.file, *(place.file for place in case.places)}
 
 
 def _relation(change: Change) -> Callable[[str, str], bool]:

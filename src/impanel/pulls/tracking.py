@@ -81,7 +81,7 @@ def _located(
 def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
     """A merged finding whose first place was rewritten, moved to another place that was not."""
     case, first = finding.case, finding.case.representative
-    others = [it for it in case.other_claims if it.line != first.line]
+    others = [it for it in case.other_claims if it.place != first.place]
     if not (finding.blocks and others) or code.find(first, finding.anchor).exists:
         return finding
     left = [replace(it, severity=case.severity) for other in others if (it := code.quoted(other))]
@@ -104,8 +104,9 @@ def _match(
     pairs = [
         (score, case.id, id)
         for case in cases
-        for id in by_file.get(case.representative.file, ())
-        if (score := _likeness(case, live[id], places[id])) is not None
+        for new in {it.place: it for it in (*case.findings, case.representative)}.values()
+        for id in by_file.get(new.file, ())
+        if (score := _likeness(case, new, live[id], places[id])) is not None
     ]
     ids: dict[str, str] = {}
     taken = set()
@@ -116,8 +117,9 @@ def _match(
     return ids
 
 
-def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | None:
-    new, old = case.representative, earlier.case.representative
+def _likeness(case: Case, new: Finding, earlier: TrackedFinding, place: Location) -> float | None:
+    """How like an earlier finding a case is at one of its places; None if it is another defect."""
+    old = earlier.case.representative
     distance = abs((new.line or 0) - (place.line or 0))
     words = overlap(new.claim, old.claim)
     same_code = bool(case.fingerprint) and case.fingerprint == earlier.case.fingerprint
@@ -127,7 +129,7 @@ def _likeness(case: Case, earlier: TrackedFinding, place: Location) -> float | N
         return None
     # Whoever dismissed a small finding has not seen a graver defect on the same line.
     graver = earlier.fate is FindingState.DISMISSED and case.blocks and not earlier.case.blocks
-    if words < 0.5 and (graver or not same_code):
+    if words < 0.5 and (graver or not same_code or new is not case.representative):
         return None
     return same_code + words - min(distance, 100) / 10
 
@@ -157,6 +159,8 @@ def _moved(finding: TrackedFinding, place: Location, code: PullCode) -> TrackedF
     shift = place.line - old.line if place.line and old.line else 0
 
     def shifted(it: Finding) -> Finding:
+        if it.file not in ("", old.file):
+            return it
         line, end = (n and max(1, n + shift) for n in (it.line, it.end_line))
         return replace(it, file=place.file, line=line, end_line=end)
 

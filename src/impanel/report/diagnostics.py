@@ -8,7 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from impanel.domain.diff import ChangeKind, CoverageStatus, FileChange
-from impanel.domain.findings import Case, Severity, Status
+from impanel.domain.findings import Case, Place, Severity, Status
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import split_lines
 from impanel.report import wording
@@ -104,15 +104,12 @@ def codequality(review: Review, options: Options) -> str:
 
 
 def _result(review: Review, case: Case) -> dict[str, Any]:
-    found = case.representative
-    artifact = {"uri": quote(found.file.lstrip("/"), errors="replace") or "."}
-    start = found.line or 1  # GitHub wants a line even for a whole file
-    region = {"startLine": start, "endLine": max(found.end_line or start, start)}
+    here = _physical_location(Place.of(case.representative))
     result: dict[str, Any] = {
         "ruleId": _rule(case)[0],
         "level": _LEVELS[case.severity][0],
         "message": {"text": "\n\n".join(map(_sarif_text, _paragraphs(review, case)))},
-        "locations": [{"physicalLocation": {"artifactLocation": artifact, "region": region}}],
+        "locations": [{"physicalLocation": here}],
         "partialFingerprints": {"impanel/v1": _fingerprint(case)},
         "properties": {
             "id": case.id,
@@ -122,27 +119,44 @@ def _result(review: Review, case: Case) -> dict[str, Any]:
             "reviewers": case.reviewers,
         },
     }
+    if others := case.places[1:]:
+        result["relatedLocations"] = [
+            {"id": number, "physicalLocation": _physical_location(place)}
+            for number, place in enumerate(others, 1)
+        ]
     if fix := _fix(case):
         first, after, text = fix
         deleted = {"startLine": first, "startColumn": 1, "endLine": after, "endColumn": 1}
         replacement = {"deletedRegion": deleted, "insertedContent": {"text": text}}
-        change = {"artifactLocation": artifact, "replacements": [replacement]}
+        change = {"artifactLocation": here["artifactLocation"], "replacements": [replacement]}
         result["fixes"] = [{"artifactChanges": [change]}]
     return result
 
 
+def _physical_location(place: Place) -> dict[str, Any]:
+    start = place.line or 1  # GitHub wants a line even for a whole file
+    return {
+        "artifactLocation": {"uri": quote(place.file.lstrip("/"), errors="replace") or "."},
+        "region": {"startLine": start, "endLine": max(place.end_line or start, start)},
+    }
+
+
+def _rdjson_location(place: Place) -> dict[str, Any]:
+    if not place.line:
+        return {"path": place.file}
+    end = max(place.end_line or place.line, place.line)
+    return {"path": place.file, "range": {"start": {"line": place.line}, "end": {"line": end}}}
+
+
 def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
-    found = case.representative
-    place: dict[str, Any] = {"path": found.file}
-    if found.line:
-        end = max(found.end_line or found.line, found.line)
-        place["range"] = {"start": {"line": found.line}, "end": {"line": end}}
     diagnostic: dict[str, Any] = {
         "message": "\n\n".join(map(escape, _paragraphs(review, case))),
-        "location": place,
+        "location": _rdjson_location(Place.of(case.representative)),
         "severity": _LEVELS[case.severity][1],
         "code": {"value": _rule(case)[0]},
     }
+    if others := case.places[1:]:
+        diagnostic["related_locations"] = [{"location": _rdjson_location(it)} for it in others]
     if fix := _fix(case):
         first, after, text = fix
         lines = {"start": {"line": first}, "end": {"line": after - 1}}  # no columns: whole lines

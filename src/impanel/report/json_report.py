@@ -106,6 +106,8 @@ def _decisions(case: Case) -> dict[str, Any]:
         "agreement": case.agreement,
         "reviewers": list(case.reviewers),
         "votes": [asdict(vote) for vote in case.votes],
+        "places": [asdict(place) for place in case.places],
+        "severity_change": case.severity_change and asdict(case.severity_change),
         "replacement": case.replacement and asdict(case.replacement),
     }
 
@@ -303,8 +305,8 @@ def _contradictions(review: Review) -> Iterator[str]:
 
 def _line_numbers(review: Review) -> Iterator[int]:
     for case in review.cases:
-        found = case.representative
-        yield from (n for n in (found.line, found.end_line, found.old_line) if n is not None)
+        for found in (case.representative, *case.findings):
+            yield from (n for n in (found.line, found.end_line, found.old_line) if n is not None)
         if case.excerpt:
             yield case.excerpt.start_line
         if case.replacement:

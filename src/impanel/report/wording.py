@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from impanel.domain.findings import Case, Finding, Origin, Status
+from impanel.domain.findings import Case, Finding, Origin, Severity, Status
 from impanel.domain.phases import Phase
 from impanel.domain.review import Review, Seat, SeatKind, Statement, Verdict
 from impanel.domain.text import count, printable, split_lines
@@ -108,13 +108,30 @@ def case_labels(case: Case) -> list[str]:
 
 
 def explanation(case: Case) -> list[ListItem]:
-    """A case's evidence, fix and other places, and the verifier's reasoning if it has doubts."""
-    items = [ListItem("Why", case.representative.evidence), _fix(case)]
-    elsewhere = {it.place: it for it in case.other_claims if it.place != case.representative.place}
-    items += [ListItem("Also", f"{place}: {it.claim}") for place, it in elsewhere.items()]
+    """A case's evidence, fix, other places and new rating, and the verifier's doubts."""
+    first = case.representative
+    items = [ListItem("Why", first.evidence), _fix(case)]
+    elsewhere = {it.place: it for it in case.other_claims if it.place != first.place}
+    for place, it in elsewhere.items():
+        words = it.quote.strip().partition("\n")[0] if it.claim == first.claim else it.claim
+        items.append(ListItem("Also", _because(place, words)))
+    items.append(ListItem("Rated", _rating(case)))
     if case.ruling and case.status is not Status.VERIFIED and case.ruling.reasoning:
         items.append(ListItem("Doubt", f"{case.ruling.verifier}: {case.ruling.reasoning}"))
     return [item for item in items if item.text.strip()]
+
+
+def _rating(case: Case) -> str:
+    """Who changed a case's severity and why, or that its verifier could not."""
+    change, ruling = case.severity_change, case.ruling
+    if change:
+        moved = "Lowered" if case.severity.rank > change.raised_as.rank else "Raised"
+        words = f"{moved} from {change.raised_as} to {case.severity} by {change.by}"
+        return _because(words, change.reason)
+    if not (ruling and ruling.severity and case.blocks) or ruling.status is Status.UNSUPPORTED:
+        return ""
+    words = f"{ruling.verifier} would lower it to {ruling.severity}, but cannot do so alone"
+    return _because(words, ruling.reasoning) if ruling.severity.rank > case.severity.rank else ""
 
 
 def seat_label(seat: Seat) -> str:
@@ -139,9 +156,13 @@ def remarks(statement: Statement) -> list[ListItem]:
         why = f" Why: {found.evidence}" if found.evidence else ""
         claim = found.claim if not why or found.claim.endswith(".") else f"{found.claim}."
         items.append(ListItem(location(found), f"{found.severity}: {claim}{why}"))
-    items += [ListItem(v.case_id, _because(v.stance, v.reason)) for v in statement.votes]
     items += [
-        ListItem(r.case_id, _because(_STATUS[r.status], r.reasoning)) for r in statement.rulings
+        ListItem(v.case_id, _because(_rated(v.stance, v.severity), v.reason))
+        for v in statement.votes
+    ]
+    items += [
+        ListItem(r.case_id, _because(_rated(_STATUS[r.status], r.severity), r.reasoning))
+        for r in statement.rulings
     ]
     if statement.summary:
         items.append(ListItem("", statement.summary))
@@ -165,6 +186,10 @@ def _fix(case: Case) -> ListItem:
     if case.replacement and case.replacement.text.strip():
         return ListItem("Fix", textwrap.dedent(case.replacement.text).strip("\n"), is_code=True)
     return ListItem("Fix", case.representative.suggested_fix)
+
+
+def _rated(decision: str, severity: Severity | None) -> str:
+    return f"{decision} ({severity})" if severity else decision
 
 
 def _because(decision: str, reason: str) -> str:

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from impanel.domain.findings import Finding, Severity
-from impanel.jury.deliberation import open_cases
+from impanel.jury.cases import open_cases
 from impanel.jury.merging import group, grouping
 from tests.support.court import BUG
 from tests.support.scripted_model import agreeable

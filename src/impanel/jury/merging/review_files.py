@@ -14,7 +14,7 @@ from impanel.domain.errors import InputError
 from impanel.domain.findings import Case, Finding
 from impanel.domain.text import decode
 from impanel.jury.answers import finding_from
-from impanel.jury.deliberation import open_cases
+from impanel.jury.cases import open_cases
 from impanel.jury.verdict import judge
 
 MAX_FILE_BYTES = 50_000_000

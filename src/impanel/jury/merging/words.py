@@ -69,6 +69,12 @@ def names(text: str, quote: str) -> frozenset[str]:
     return frozenset(named - _STOP_WORDS - _NOTHING - exceptions(text))
 
 
+def identifiers(text: str) -> frozenset[str]:
+    """The names in a text that can only be code: those called, or spelt as no plain word is."""
+    spelt = (word for word in _WORD.findall(text) if re.search(r"\w_\w|[a-z][A-Z]", word))
+    return frozenset({*spelt, *_CALLED.findall(text)} - exceptions(text) - _NOTHING)
+
+
 def values(text: str, quote: str) -> frozenset[str]:
     """The stems of the names that are not called, and that stand in the quote if there is one."""
     named = names(text, quote).difference(_CALLED.findall(f"{text} {quote}"))
