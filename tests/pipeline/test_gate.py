@@ -36,7 +36,7 @@ def test_a_verified_finding_blocks_only_under_ci(court):
     court.seat(raised_by("ab"))
     assert court.exit_code() == 1
     assert [court.asked(phase) for phase in ("debate", "verify", "verdict")] == [
-        ["c"],
+        [],  # the only voter votes as it verifies
         ["c"],
         ["a"],
     ]
