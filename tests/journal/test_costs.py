@@ -52,6 +52,84 @@ def test_a_cap_stops_the_work_and_also_binds_the_resumed_run(court, flags, table
     assert court.asked("review") == ["a", "b", "c"]
 
 
+# The longest answer would cost $1.60, and the shortest that a limit may ask for $0.20.
+ROOMY = "price = { input = 0, output = 100 }"
+
+
+def limit_of(call):
+    return call.body["max_tokens"]
+
+
+def writing(tokens, text=None):
+    """A script whose answers take so many tokens, and are cut off where they may not."""
+
+    def answer(call):
+        reason = "length" if tokens > limit_of(call) else "stop"
+        used = Tokens(2000, min(tokens, limit_of(call)))
+        return Reply(text or raised_by("a")(call).text, finish_reason=reason, tokens=used)
+
+    return answer
+
+
+@pytest.mark.parametrize(
+    ("flags", "tables"), [(["--max-cost", "0.8"], ""), ([], "[safety]\nmax_total_cost = 0.8")]
+)
+def test_answers_are_shortened_to_fit_a_cap_and_not_paid_for_again(court, flags, tables):
+    court.seat(writing(500), each_agent=ROOMY, tables=tables)
+    assert court.exit_code(*flags) == 1
+    # The floor, and an equal part of what each call finds left beyond it.
+    assert [limit_of(call) for call in court.model.calls[:3]] == [4000, 4700, 7000]
+    asked = len(court.model.calls)
+    court.seat(writing(500), each_agent=ROOMY)
+    assert (court.exit_code("--cache"), len(court.model.calls)) == (1, asked)
+
+
+def test_a_cap_with_room_shortens_nothing(court):
+    court.seat(writing(500), each_agent=ROOMY)
+    assert court.exit_code("--max-cost", "2.5") == 1
+    assert {limit_of(call) for call in court.model.calls} == {16_000}
+
+
+@pytest.mark.parametrize("cap", ["0.19", "0.8", "1.5"])
+def test_an_answer_that_the_cap_cut_off_is_no_review(court, cap):
+    court.seat(writing(9000, '{"findings": []}'), each_agent=ROOMY)
+    report = court.review("--ci", "--max-cost", cap)
+    assert report["outcome"]["exit_code"] == 3
+    assert "cost limit" in " ".join(report["outcome"]["reasons"])
+    assert all(limit_of(call) >= 2000 for call in court.model.calls)
+    with Journal.open() as journal:
+        assert journal.total() <= Decimal(cap)
+    cut = len(court.model.calls)
+    assert court.exit_code() == 0
+    assert len(court.model.calls) == cut + 3
+
+
+def test_a_second_cut_names_the_cap_even_where_the_others_make_a_quorum(court):
+    def script(call):
+        return writing(10**6 if call.model == "a" else 10, '{"findings": []}')(call)
+
+    court.seat(script, each_agent=ROOMY)
+    report = court.review("--ci", "--max-cost", "1.5")
+    assert (report["outcome"]["exit_code"], court.asked("review")) == (3, ["a", "a", "b", "c"])
+    assert "the cost limit left for it" in " ".join(report["outcome"]["reasons"])
+
+
+def test_the_dearest_call_goes_first_so_that_all_fit():
+    async def call(budget, least):
+        reserved = await budget.reserve("a", "review", Decimal(5), Decimal(least))
+        await asyncio.sleep(0)
+        budget.settle(reserved, Usage(usd=Decimal("0.2")))
+
+    async def run():
+        with open_run(RunRow.new("", "", None), pytest.fail) as opened:
+            budget = Budget(opened, Caps(run=Decimal(1)))
+            await asyncio.gather(*(call(budget, least) for least in ("0.3", "0.5", "0.9")))
+
+    asyncio.run(run())
+    with Journal.open() as journal:
+        assert journal.total() == Decimal("0.6")
+
+
 def test_the_total_spans_runs_and_survives_pruning(court, impanel):
     court.seat(billed(raised_by("")), each_agent=PRICED, tables="[safety]\nmax_total_cost = 1.25")
     assert court.exit_code() == 0

@@ -33,8 +33,9 @@ def test_no_use_of_the_cache_passes_the_ceiling(pricing, tokens, spare):
 
 
 @pytest.mark.parametrize("vendor", HOSTED)
-def test_a_token_for_each_byte_and_the_longest_answer_stay_under_the_worst_case(vendor):
-    request = replace(REQUEST, material="語" * 5_000)
+@pytest.mark.parametrize("limit", [None, 100, 3_000])
+def test_a_token_for_each_byte_and_the_longest_answer_stay_under_the_worst_case(vendor, limit):
+    request = replace(REQUEST, material="語" * 5_000, answer_limit=limit)
 
     def dearest(call):
         body = call.body.get("generationConfig", call.body)
@@ -44,6 +45,15 @@ def test_a_token_for_each_byte_and_the_longest_answer_stay_under_the_worst_case(
     with ScriptedModel(dearest) as server:
         juror = seat(vendor, server)
         assert 0 < ask(juror, request).usage.usd <= juror.worst_case(request)
+
+
+@pytest.mark.parametrize("effort", ["low", "medium", "high"])
+def test_the_shortest_answer_leaves_room_beyond_the_reasoning(effort):
+    with ScriptedModel(lambda call: Reply("{}")) as server:
+        juror = seat("anthropic-api", server, model="claude-haiku-4-5", effort=effort)
+        ask(juror, replace(REQUEST, answer_limit=100))
+    [body] = (call.body for call in server.calls)
+    assert 1_500 < body["max_tokens"] - body["thinking"]["budget_tokens"] <= 2_000
 
 
 @pytest.mark.parametrize("vendor", HOSTED)

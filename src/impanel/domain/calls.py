@@ -86,6 +86,13 @@ class Request:
     schema: Mapping[str, Any] = field(default_factory=dict)  # empty asks for plain text
     tools: tuple[ToolSpec, ...] = ()
     turns: tuple[Turn, ...] = ()
+    # In tokens, where a cost limit leaves no room for the longest answer. A juror keeps its own
+    # floor. It is set for one attempt, after the request is hashed.
+    answer_limit: int | None = None
+
+    def longest_answer(self, usual: int, floor: int) -> int:
+        limit = self.answer_limit
+        return usual if limit is None else min(usual, max(limit, floor))
 
     @property
     def prompt(self) -> str:

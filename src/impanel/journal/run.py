@@ -79,6 +79,9 @@ class Run:
             self._try(lambda journal: journal.record_spend(spend, total_cap=total_cap)) is not False
         )
 
+    def spent_by_all(self) -> Decimal:
+        return self._try(lambda journal: journal.total()) or Decimal(0)
+
     def put(self, kind: str, value: object) -> None:
         self._try(lambda journal: journal.put(self.id, kind, value))
 

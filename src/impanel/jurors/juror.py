@@ -23,7 +23,10 @@ class Juror(Protocol):
         """How many calls the provider is given at once, until it asks for fewer."""
 
     def worst_case(self, request: Request) -> Decimal | None:
-        """The most that one `ask` can cost in USD; None for a paid model with no known price."""
+        """The most that one `ask` can cost in USD; None for a paid model with no known price.
+
+        It falls with the request's `answer_limit` only as far as `ask` keeps to that.
+        """
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
         """Make one attempt, or raise `CallFailure`.

@@ -4,6 +4,7 @@ import asyncio
 import math
 import random
 import time
+from bisect import bisect_right
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -25,7 +26,7 @@ from impanel.domain.calls import (
 )
 from impanel.domain.errors import ImpanelError
 from impanel.domain.events import CallEnded, CallStarted, Notice, Observer
-from impanel.journal import Budget, Caps, OverBudget, Reply, Run, digest
+from impanel.journal import Budget, Caps, OverBudget, Reply, Run, Spend, digest
 from impanel.jurors.juror import Juror
 from impanel.jury.answers import Unreadable
 from impanel.jury.member import NO_MORE_TOOLS, Member
@@ -37,6 +38,7 @@ _CALLS_IN_A_TURN = 6
 _RATE_LIMIT_WAITS = 8
 _ONLY_TOOLS = "it went on calling tools and gave no answer"
 _NEVER_RETRIED = (FailureKind.FINAL, FailureKind.OVERFLOW, FailureKind.UNAVAILABLE)
+_ANSWER_LIMITS = range(100, 200_000, 100)  # in tokens
 _FIRST_WAIT = 0.5
 _LONGEST_WAIT = 30.0
 
@@ -181,8 +183,7 @@ class ModelCaller:
             except TimeoutError:
                 raise self._out_of_time(deadline) from None
             except OverBudget as limit:
-                self.stopped = f"A cost limit stopped the work: {limit}"
-                raise CallFailure(f"it was not asked: {limit}") from None
+                raise self._out_of_money(f"it was not asked: {limit}", str(limit)) from None
             except CallFailure as failure:
                 if failure.kind is FailureKind.CUT_OFF:
                     text = f"{redact(failure.partial)}\n\n{CUT_OFF_MARK}".lstrip()
@@ -212,8 +213,7 @@ class ModelCaller:
         async with throttle.slot():
             if time.monotonic() >= deadline:
                 raise TimeoutError
-            worst_case = self._worst_case(member, request)
-            spend = await self._budget.reserve(member.name, request.phase, worst_case)
+            spend, request = await self._reserve(member, request)
             self.observe(CallStarted(member.name, request.phase))
             sent, started = time.monotonic(), self.elapsed
             usage: Usage | None = None  # stays unknown for a call that is cut short
@@ -231,6 +231,9 @@ class ModelCaller:
                 failure.args = (error,)
                 if failure.kind is FailureKind.RATE_LIMITED:
                     throttle.lower(sent)
+                if failure.kind is FailureKind.CUT_OFF and _needs_more_room(request):
+                    error = "its answer was cut off at the length that the cost limit left for it"
+                    raise self._out_of_money(error, f"{member.name}: {error}") from None
                 raise
             except ImpanelError:
                 raise
@@ -248,11 +251,28 @@ class ModelCaller:
         provider, limit = (juror.provider, juror.concurrency) if self._config.parallel else ("", 1)
         return self._throttles.setdefault(provider, Throttle(limit))
 
+    async def _reserve(self, member: Member, request: Request) -> tuple[Spend, Request]:
+        """Reserve an attempt's cost. Gives the request with the longest answer that this covers."""
+
+        def cost_with(limit: int | None) -> Decimal:
+            return self._worst_case(member, replace(request, answer_limit=limit))
+
+        most, least = cost_with(None), cost_with(_ANSWER_LIMITS[0])
+        spend = await self._budget.reserve(member.name, request.phase, most, least)
+        if (granted := spend.usage.usd or Decimal(0)) >= most:
+            return spend, request
+        fitting = bisect_right(_ANSWER_LIMITS, granted, key=cost_with)
+        return spend, replace(request, answer_limit=_ANSWER_LIMITS[fitting - 1])
+
     def _worst_case(self, member: Member, request: Request) -> Decimal:
         worst_case = member.juror.worst_case(request) if self._budget.caps.any else Decimal(0)
         if worst_case is None:
             raise OverBudget(f"the cost of a call to {member.name} has no known bound")
         return worst_case
+
+    def _out_of_money(self, error: str, why: str) -> CallFailure:
+        self.stopped = f"A cost limit stopped the work: {why}"
+        return CallFailure(error)
 
     def _out_of_time(self, deadline: float) -> CallFailure:
         if deadline < self._end:
@@ -280,6 +300,15 @@ def _request_to_repeat(request: Request, answer: Answer, why: str) -> Turn:
         "Give all of it again, briefly, as the JSON that was asked for and nothing else."
     )
     return Turn(Answer(answer.text[-20_000:].strip() or "(No answer.)"), reply=words)
+
+
+def _needs_more_room(request: Request) -> bool:
+    """Whether only a higher cost limit can mend a cut-off answer to this request.
+
+    JSON is first asked for again, briefly. Plain text would be stored and taken as it is.
+    """
+    is_repeat = any(turn.answer.text.endswith(CUT_OFF_MARK) for turn in request.turns)
+    return request.answer_limit is not None and (is_repeat or not request.schema)
 
 
 def _names_a_wait(failure: CallFailure) -> bool:

@@ -231,7 +231,9 @@ def test_a_sign_in_in_the_settings_file_is_kept(way, home):
 
 
 @offline
-def test_claude_stops_within_its_worst_case(home):
+@pytest.mark.parametrize(("limit", "longest"), [(None, 32_000), (100, 8_000)])
+def test_claude_stops_within_its_worst_case(home, limit, longest):
+    request = replace(WITH_TOOLS, answer_limit=limit)
     again = (gate_tool("claude", "read_file"), {"path": "a.py"})
 
     def spendthrift(call):
@@ -239,8 +241,9 @@ def test_claude_stops_within_its_worst_case(home):
 
     with ScriptedModel(spendthrift) as model, pytest.raises(CallFailure, match="budget") as failed:
         juror = seat("claude", environment("claude", model.url, home))
-        ask(juror, WITH_TOOLS, lambda call: "x" * 30_000)
-    assert 1 < failed.value.usage.usd <= juror.worst_case(WITH_TOOLS)
+        ask(juror, request, lambda call: "x" * 30_000)
+    assert {call.body["max_tokens"] for call in model.calls} == {longest}
+    assert longest / 32_000 < failed.value.usage.usd <= juror.worst_case(request)
 
 
 @pytest.mark.parametrize("confined", [True, False])

@@ -118,7 +118,7 @@ def launch(call: CliCall) -> Launch:
     args = [word for flag, value in valued.items() if value for word in (flag, str(value))]
     variables = {
         "ANTHROPIC_BASE_URL": (call.spec.endpoint or "").rstrip("/").removesuffix("/v1"),
-        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": call.budget and str(_LONGEST_ANSWER),
+        "CLAUDE_CODE_MAX_OUTPUT_TOKENS": call.longest_answer and str(call.longest_answer),
     }
     return Launch(
         [*_FLAGS, *args, *call.spec.extra_args], call.prompt, _SWITCHES | pick(variables, "*")

@@ -10,6 +10,7 @@ from impanel.jurors.agents.program import CliOutput, SignIn
 from impanel.jurors.prices import FREE, FlatPrice, ListedPrice, Pricing, Tokens, max_cost
 
 _CLI_OVERHEAD = 4000  # tokens that a CLI adds to a prompt
+_ANSWER_FLOOR = 8_000  # tokens, since a CLI reasons unasked
 _TOOL_RESULT_BYTES = 250_000
 
 
@@ -20,6 +21,7 @@ class CallBudget:
     usd: Decimal
     max_cost: Decimal
     tool_result_bytes: int
+    longest_answer: int  # in tokens
 
 
 def pricing(spec: AgentSpec, sign_in: SignIn, printed_model: str = "") -> Pricing:
@@ -47,6 +49,7 @@ def budget(
     request: Request, prompt: str, prices: ListedPrice, longest_answer: int
 ) -> CallBudget | None:
     """A budget for a few requests of the largest size, counting a token for each byte."""
+    longest_answer = request.longest_answer(longest_answer, _ANSWER_FLOOR)
     tools = [(tool.name, tool.description, dict(tool.parameters)) for tool in request.tools]
     text = request.system + prompt + json.dumps([dict(request.schema), tools])
     read = len(text.encode(errors="replace")) + _CLI_OVERHEAD
@@ -58,4 +61,4 @@ def budget(
     results = _TOOL_RESULT_BYTES if tools else 0
     written_before = int(usd / answer * longest_answer)
     last = max_cost(prices, read + results + written_before, longest_answer)
-    return None if last is None else CallBudget(usd, usd + last, results)
+    return None if last is None else CallBudget(usd, usd + last, results, longest_answer)

@@ -153,6 +153,7 @@ class AgentJuror:
                 request.schema,
                 url,
                 budget.usd if budget else None,
+                budget.longest_answer if budget else None,
             )
             done = await self._run(call, token)
         return self._answer(done)

@@ -67,6 +67,7 @@ class CliCall:
     schema: Mapping[str, Any]
     gate_url: str | None
     budget: Decimal | None
+    longest_answer: int | None = None  # in tokens, with a budget
 
     def file(self, name: str, text: str) -> str:
         """Write a file for the CLI to read, and give its path."""

@@ -134,8 +134,9 @@ class ModelConnection:
         # Writing to the cache costs extra, and only a tool loop reads the material again.
         loop = cache_points and bool(request.tools)
         short = self._spec.max_tokens or (self._cap and _SHORT_ANSWER)
+        longest = self._cap if Feature.LONG_ANSWERS in features else short
         settings = {
-            "max_tokens": self._cap if Feature.LONG_ANSWERS in features else short,
+            "max_tokens": longest and request.longest_answer(longest, floor=1),
             "temperature": self._spec.temperature,
             "thinking": self._spec.effort if Feature.EFFORT in features else None,
             "anthropic_cache_instructions": cache_points or None,

@@ -9,7 +9,7 @@ import os
 import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from decimal import Decimal
 from functools import cache
 from importlib import import_module
@@ -31,6 +31,8 @@ if TYPE_CHECKING:
 _CONCURRENCY = 16
 _DEFAULT_OUTPUT_TOKENS = 16_000
 _OUTPUT_TOKENS = {"medium": 24_000, "high": 32_000}  # by effort: reasoning counts as output
+_DEFAULT_FLOOR = 2_000  # to which a cost limit may lower that
+_FLOORS = {"low": 4_000, "medium": 12_000, "high": 18_000}  # above Anthropic's thinking budgets
 _FRAMING_TOKENS = 1_000  # what a provider adds: its chat template, and its instructions for tools
 
 
@@ -96,19 +98,25 @@ class ApiJuror:
     def worst_case(self, request: Request) -> Decimal | None:
         if self._target.pricing == FREE:
             return Decimal(0)
-        output = self._cap + self._target.provider.uncapped_reasoning
+        output = self._longest_answer(request) + self._target.provider.uncapped_reasoning
         return max_cost(self._target.pricing, _max_input_tokens(request), output)
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
         connection = self._connection
         if connection is None:
             connection = await asyncio.wrap_future(LOADER.submit(self._open))
+        if request.answer_limit is not None:
+            request = replace(request, answer_limit=self._longest_answer(request))
         return await connection.ask(request)
 
     async def close(self) -> None:
         connection, self._connection = self._connection, None
         if connection:
             await connection.close()
+
+    def _longest_answer(self, request: Request) -> int:
+        floor = _FLOORS.get(self._spec.effort or "", _DEFAULT_FLOOR)
+        return request.longest_answer(self._cap, floor)
 
     def _open(self) -> "ModelConnection":
         """Open the connection. Runs in the loader's one thread, so concurrent calls share one."""
