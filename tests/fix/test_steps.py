@@ -129,6 +129,18 @@ def test_a_finding_that_an_earlier_step_mended_needs_no_edit(two_bugs):
     assert (evidence["exit_code"], evidence["paths"]) == (0, ["items.py", "sums.py"])
 
 
+def test_a_finding_with_two_places_is_one_step(garage):
+    garage.repo.commit({"sums.py": SUMS})
+    garage.jury = jury([BUG | {"places": [{"file": "sums.py", "quote": OTHER["quote"]}]}])
+    garage.review("--commits", "HEAD~2..HEAD")
+    garage.fixer = fixer([RIGHT, ADDING])
+    evidence = garage.fix()
+    assert (evidence["exit_code"], evidence["paths"]) == (0, ["items.py", "sums.py"])
+    assert len(evidence["steps"]) == 1
+    told = next(call for call in garage.model.calls if call.phase == "fix").text
+    assert BUG["quote"] in told and OTHER["quote"] in told
+
+
 def test_a_step_cannot_undo_an_earlier_one(two_bugs):
     two_bugs.grant({})
     undoing = fixer([ADDING, edit(BUG["quote"], "return items[-1]")])
