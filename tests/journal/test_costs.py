@@ -153,6 +153,71 @@ def test_an_estimate_sends_nothing_and_is_not_exceeded(court):
     assert court.review()["cost"]["usd"] <= estimate["usd"] <= estimate["worst_case_usd"]
 
 
+def estimated(court, *flags):
+    return json.loads(court.run("--estimate", *flags).stdout)
+
+
+def headline(court):
+    return court.run("--estimate", "--format", "markdown").stdout.splitlines()[0]
+
+
+def test_the_expected_cost_is_a_rule_of_thumb_and_then_the_mean_of_past_reviews(court):
+    court.seat(billed(raised_by("a")), each_agent=ROOMY)
+    # Three reviews of 1,500 tokens; three votes and one verification of 500.
+    assert headline(court).startswith("Expected cost: $0.6500, by a rule of thumb")
+    assert (next(iter(estimated(court))), estimated(court)["past_reviews"]) == ("expected_usd", 0)
+    paid = [court.review()["cost"]["usd"]]
+    assert headline(court) == f"Expected cost: ${paid[0]:.4f}, from 1 past review by this panel."
+    court.seat(billed(raised_by("")), each_agent=ROOMY)
+    paid.append(court.review()["cost"]["usd"])
+    assert estimated(court)["expected_usd"] == pytest.approx(sum(paid) / 2)
+    court.seat(billed(raised_by("")), each_agent=ROOMY.replace("100", "200"))
+    assert estimated(court)["expected_usd"] == pytest.approx(sum(paid))
+
+
+def test_only_complete_reviews_by_the_same_panel_count(court):
+    court.seat(billed(raised_by("a")), each_agent=PRICED)
+    court.review("--mock")
+    assert court.exit_code("--max-cost", "1.25") == 3
+    assert estimated(court)["past_reviews"] == 0
+    paid_before = 0.3
+    paid = paid_before + court.review()["cost"]["usd"]
+    assert estimated(court)["expected_usd"] == pytest.approx(paid)
+    assert estimated(court, "--effort", "high")["past_reviews"] == 0
+
+
+def test_the_expected_cost_grows_with_the_change(court):
+    def by_size(call):
+        return Reply('{"findings": []}', tokens=Tokens(len(call.text) // 3, 10))
+
+    court.seat(by_size, each_agent="price = { input = 10, output = 10 }")
+    small = court.review()["cost"]["usd"]
+    court.repo.commit({"more.py": "".join(f"name_{n} = {n}\n" for n in range(900))})
+    expected = estimated(court)["expected_usd"]
+    assert 3 * small < expected == pytest.approx(court.review()["cost"]["usd"], rel=0.15)
+
+
+def test_the_estimate_lists_no_debate_where_two_jurors_vote_as_they_verify(court):
+    court.seat(billed(raised_by("b")), each_agent=PRICED)
+    court.config.write_text(
+        court.config.read_text().replace('name = "c"', 'name = "c"\nenabled = false')
+    )
+    for rounds in (2, 3):
+        listed = {line["phase"] for line in estimated(court, "--rounds", rounds)["lines"]}
+        court.review("--rounds", rounds)
+        assert ("debate" in listed) == bool(court.asked("debate")) == (rounds == 3)
+
+
+def test_an_estimate_names_who_has_no_price_and_needs_no_journal(court, monkeypatch, tmp_path):
+    monkeypatch.setenv("OPENAI_API_KEY", "made-up")
+    court.config.write_text(court.model.jury_toml(vendor="openai-api"))
+    assert headline(court) == "Expected cost: unknown, since there is no price for a, b, c."
+    (tmp_path / "journal.sqlite3").write_text("This is no database. " * 20)
+    result = court.run("--estimate", "--cache-dir", tmp_path)
+    assert json.loads(result.stdout)["expected_usd"] is None
+    assert "without past reviews" in result.stderr
+
+
 def test_the_total_holds_across_runs_that_spend_at_once():
     async def spend(budget):
         with suppress(OverBudget):

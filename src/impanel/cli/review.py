@@ -44,7 +44,7 @@ class ReviewCommand(HeadedCommand):
 @forge_options
 @settings_options
 @jury_options
-@click.option("--estimate", is_flag=True, help="Show the calls and their cost; send nothing.")
+@click.option("--estimate", is_flag=True, help="Show the expected cost; send nothing.")
 @output_options
 @click.option("--config-validate", is_flag=True, help="Check the settings, and stop.")
 @click.option("--doctor", is_flag=True, help="The same as `impanel doctor`.")
@@ -129,5 +129,5 @@ def _show_estimate(change: Change, resolved: ResolvedConfig, output: OutputFlags
     from impanel.pipeline.estimate import estimate
 
     with replace(output, quiet=True, theater=False).watch(resolved.config) as observe:
-        lines = run(estimate(change, resolved, observe))
-    click.echo(render_estimate(lines, as_json=output.format == "json"), nl=False)
+        estimated = run(estimate(change, resolved, observe))
+    click.echo(render_estimate(estimated, as_json=output.format == "json"), nl=False)

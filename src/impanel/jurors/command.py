@@ -52,6 +52,9 @@ class CommandJuror:
             self._env[spec.api_key_env] = env[spec.api_key_env]
         self._pricing = FlatPrice(spec.price) if spec.price else None
 
+    def price(self, tokens: Tokens) -> Decimal | None:
+        return self._pricing.cost(tokens) if self._pricing else None
+
     def worst_case(self, request: Request) -> Decimal | None:
         longest = self._spec.max_tokens or _LONGEST_ANSWER
         return max_cost(self._pricing, len(_prompt(request)), longest) if self._pricing else None

@@ -20,6 +20,7 @@ from impanel.domain.review import Seat
 from impanel.jurors import process
 from impanel.jurors.api import ApiJuror
 from impanel.jurors.juror import RunTool
+from impanel.jurors.prices import Tokens
 from impanel.jurors.secrecy import without_forge_tokens
 
 _SERVER = (sys.executable, "-P", str(Path(__file__).with_name("llama_server.py")))
@@ -48,6 +49,9 @@ class EmbeddedJuror:
         self._started: asyncio.Task[ApiJuror] | None = None
         self._server: asyncio.Task[process.ProcessResult] | None = None
         self._resources = AsyncExitStack()
+
+    def price(self, tokens: Tokens) -> Decimal:
+        return Decimal(0)
 
     def worst_case(self, request: Request) -> Decimal:
         return Decimal(0)

@@ -10,6 +10,7 @@ from impanel.domain.review import Seat
 from impanel.jurors import api
 from impanel.jurors.command import CommandJuror, without_bypass_flags
 from impanel.jurors.juror import Juror, RunTool
+from impanel.jurors.prices import Tokens
 
 
 def warm_up(specs: Iterable[AgentSpec]) -> None:
@@ -60,6 +61,9 @@ class UnavailableJuror:
     reason: str
     provider: str = "absent"
     concurrency: int = 1
+
+    def price(self, tokens: Tokens) -> Decimal:
+        return Decimal(0)
 
     def worst_case(self, request: Request) -> Decimal:
         return Decimal(0)

@@ -6,6 +6,7 @@ from typing import Protocol
 
 from impanel.domain.calls import Answer, Request, ToolCall
 from impanel.domain.review import Seat
+from impanel.jurors.prices import Tokens
 
 RunTool = Callable[[ToolCall], Awaitable[str]]
 
@@ -21,6 +22,9 @@ class Juror(Protocol):
     @property
     def concurrency(self) -> int:
         """How many calls the provider is given at once, until it asks for fewer."""
+
+    def price(self, tokens: Tokens) -> Decimal | None:
+        """The price of one call with these tokens, in USD; None if no price is known."""
 
     def worst_case(self, request: Request) -> Decimal | None:
         """The most that one `ask` can cost in USD; None for a paid model with no known price.

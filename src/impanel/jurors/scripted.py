@@ -12,6 +12,7 @@ from impanel.domain.calls import Answer, Request, Usage
 from impanel.domain.phases import Phase
 from impanel.domain.review import Seat
 from impanel.jurors.juror import RunTool
+from impanel.jurors.prices import Tokens
 
 PARTS = 3
 
@@ -71,6 +72,9 @@ class ScriptedJuror:
     pause: float = 0.0  # seconds for each answer, so that a person can follow
     provider: str = "script"
     concurrency: int = 64
+
+    def price(self, tokens: Tokens) -> Decimal:
+        return Decimal(0)
 
     def worst_case(self, request: Request) -> Decimal:
         return Decimal(0)

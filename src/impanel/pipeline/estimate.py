@@ -1,4 +1,4 @@
-"""What a review would ask and could cost, worked out without sending anything."""
+"""What a review would ask and cost, worked out without sending anything."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -6,13 +6,15 @@ from decimal import Decimal
 
 from impanel.change import Change
 from impanel.domain.calls import Answer, Request, Turn
-from impanel.domain.events import Observer, warner
+from impanel.domain.events import Notice, Observer, warner
 from impanel.domain.phases import PHASES, Phase
-from impanel.journal import Run, RunRow
+from impanel.journal import Journal, JournalError, Run, RunRow
 from impanel.jury import review
 from impanel.jury.caller import TOOL_TURNS
+from impanel.jury.debate import FIRST_ROUND
 from impanel.jury.member import Member
 from impanel.jury.session import Session
+from impanel.pipeline import forecast
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.session import open_session
@@ -28,34 +30,59 @@ class EstimateLine:
     juror: str
     phase: Phase
     calls: int
+    expected_usd: Decimal | None
     usd: Decimal | None  # each call once, with the longest answer allowed
     worst_usd: Decimal | None  # also every retry, repeat and tool turn
 
 
-async def estimate(
-    change: Change, resolved: ResolvedConfig, observe: Observer
-) -> list[EstimateLine]:
-    """List a review's calls and their cost, as if eight findings were raised and disputed."""
+@dataclass(frozen=True)
+class Estimate:
+    lines: tuple[EstimateLine, ...] = ()
+    past_reviews: int = 0  # from which the expected cost comes; with none, by a rule of thumb
+
+
+async def estimate(change: Change, resolved: ResolvedConfig, observe: Observer) -> Estimate:
+    """List a review's calls, with their expected cost and the most that they can cost."""
     inputs = ReviewInput(change, resolved)
     if not inputs.files:
-        return []
+        return Estimate()
     unrecorded = Run(RunRow.new("", "", None), warner(observe))
     no_downloads = replace(resolved, options=replace(resolved.options, confirm=lambda _: False))
     async with open_session(unrecorded, no_downloads, observe, inputs) as session:
         shard_inputs = inputs.shard_inputs(await inputs.contexts(), ())
         reviews = [each.request(session.prompts) for each in shard_inputs]
-        lines = []
+        job = forecast.Job.of(session, resolved.benched, reviews)
+        past, lines = _past_reviews(job, resolved, observe), []
         for member in session.members:
             first = [] if member.name in resolved.benched else [reviews]
             for requests in (*first, *_later_requests(session, member)):
-                lines.append(_line(member, requests, resolved.config.retries))
-    return lines
+                phase = requests[0].phase
+                expected = (
+                    forecast.as_before(past, job, member.name, phase)
+                    if past
+                    else forecast.by_rule_of_thumb(session, job, member, phase)
+                )
+                lines.append(_line(member, requests, expected, resolved.config.retries))
+    return Estimate(tuple(lines), len(past))
+
+
+def _past_reviews(
+    job: forecast.Job, resolved: ResolvedConfig, observe: Observer
+) -> list[forecast.PastReview]:
+    try:
+        with Journal.open(resolved.options.cache_dir) as journal:
+            return forecast.similar_reviews(journal, job)
+    except JournalError as error:
+        observe(Notice(f"{error}. The estimate is made without past reviews.", warning=True))
+        return []
 
 
 def _later_requests(session: Session, member: Member) -> Iterator[list[Request]]:
     """A member's requests in each phase after the review, whose schema is the longest."""
     config = session.config
-    rounds = config.last_round if len(session.members) > 1 else 1
+    # Of two jurors, a finding's one voter is its verifier too, and votes in that call.
+    fewest_to_debate = 3 if config.verify and config.last_round == FIRST_ROUND else 2
+    rounds = config.last_round if len(session.members) >= fewest_to_debate else 1
     for phase, facts in PHASES.items():
         is_asked = phase is not Phase.REVIEW and (
             member.name == config.chair or not facts.chair_only
@@ -64,7 +91,9 @@ def _later_requests(session: Session, member: Member) -> Iterator[list[Request]]
             yield [session.prompts.request(phase, "." * _FINDINGS_BYTES, review.SCHEMA)] * times
 
 
-def _line(member: Member, requests: Sequence[Request], retries: int) -> EstimateLine:
+def _line(
+    member: Member, requests: Sequence[Request], expected: forecast.ExpectedCalls, retries: int
+) -> EstimateLine:
     tools = member.toolbox.specs
     turn = Turn(Answer(""), ("." * MAX_RESULT_CHARS,))
     first = [replace(request, tools=tools) for request in requests]
@@ -75,7 +104,14 @@ def _line(member: Member, requests: Sequence[Request], retries: int) -> Estimate
     ]
     usd, more = _cost(member, first), _cost(member, further)
     worst = None if usd is None or more is None else (usd + more) * (1 + retries)
-    return EstimateLine(member.name, requests[0].phase, len(requests), usd, worst)
+    return EstimateLine(
+        member.name, requests[0].phase, len(requests), _price(member, expected), usd, worst
+    )
+
+
+def _price(member: Member, expected: forecast.ExpectedCalls) -> Decimal | None:
+    prices = ((calls, member.juror.price(tokens)) for calls, tokens in expected)
+    return total([usd and usd * calls.numerator / calls.denominator for calls, usd in prices])
 
 
 def _cost(member: Member, requests: Sequence[Request]) -> Decimal | None:

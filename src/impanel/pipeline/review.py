@@ -21,6 +21,7 @@ from impanel.jury.depth import anchor, classify
 from impanel.jury.session import Session
 from impanel.jury.spans import span
 from impanel.jury.suggestions import annotate
+from impanel.pipeline import forecast
 from impanel.pipeline.analysis import analyse, analyser_seats
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
@@ -101,6 +102,9 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
     if models:
         shard_inputs = inputs.shard_inputs(contexts, [*analysis.findings, *analysis.hints])
         jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
+        if not (jury.shortfalls or options.mock):
+            reviews = [each.request(session.prompts) for each in shard_inputs]
+            forecast.remember(session, forecast.Job.of(session, resolved.benched, reviews))
     else:
         jury = without_models(session, analysis.statements, shards)
 

@@ -33,7 +33,7 @@ from impanel.jurors.agents.program import (
     filter_args,
 )
 from impanel.jurors.juror import Juror, RunTool
-from impanel.jurors.prices import FREE, ListedPrice
+from impanel.jurors.prices import FREE, ListedPrice, Tokens
 
 # Gives the sandbox's command line, from the call's folder and the empty working folder in it.
 SandboxPrefix = Callable[[Path, Path], list[str]]
@@ -114,6 +114,9 @@ class AgentJuror:
         self._program = program
         self._sign_in = sign_in
         self._sandbox = sandbox
+
+    def price(self, tokens: Tokens) -> Decimal | None:
+        return cost.pricing(self._spec, self._sign_in).cost(tokens)
 
     def worst_case(self, request: Request) -> Decimal | None:
         if cost.pricing(self._spec, self._sign_in) == FREE:

@@ -22,7 +22,7 @@ from impanel.domain.collector import lasting_objects
 from impanel.domain.review import Seat
 from impanel.jurors.api.target import provider_of, target_of
 from impanel.jurors.juror import RunTool, transcript
-from impanel.jurors.prices import FREE, max_cost
+from impanel.jurors.prices import FREE, Tokens, max_cost
 
 T = TypeVar("T")
 if TYPE_CHECKING:
@@ -94,6 +94,9 @@ class ApiJuror:
         self._warn = warn
         self._cap = spec.max_tokens or _OUTPUT_TOKENS.get(spec.effort or "", _DEFAULT_OUTPUT_TOKENS)
         self._connection: ModelConnection | None = None
+
+    def price(self, tokens: Tokens) -> Decimal | None:
+        return self._target.pricing.cost(tokens)
 
     def worst_case(self, request: Request) -> Decimal | None:
         if self._target.pricing == FREE:
