@@ -9,6 +9,7 @@ from typing import Any
 
 import click
 
+from impanel.domain.collector import lasting_objects
 from impanel.domain.errors import ExitCode, ImpanelError
 from impanel.domain.text import printable
 
@@ -79,7 +80,8 @@ class App(click.Group):
             raise click.UsageError(f"There is no command {cmd_name!r}: {_INSTEAD[cmd_name]}.")
         if cmd_name not in self.list_commands(ctx):
             return None
-        command: click.Command = import_module(f"impanel.cli.{cmd_name}").command
+        with lasting_objects():
+            command: click.Command = import_module(f"impanel.cli.{cmd_name}").command
         return command
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

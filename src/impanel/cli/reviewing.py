@@ -21,19 +21,22 @@ T = TypeVar("T")
 def run(work: Coroutine[Any, Any, T]) -> T:
     """Run async work. A CI runner's SIGTERM cancels it as Ctrl-C does, so no child is left."""
 
-    async def until_terminated() -> T:
+    results: list[T] = []  # not the main task's result, of which `asyncio.run` makes a long `repr`
+
+    async def until_terminated() -> None:
         task, loop = asyncio.ensure_future(work), asyncio.get_running_loop()
         # Not by way of SIGINT, which a job that was started in the background ignores.
         before = signal.signal(signal.SIGTERM, lambda *_: loop.call_soon_threadsafe(task.cancel))
         try:
-            return await task
+            results.append(await task)
         finally:
             signal.signal(signal.SIGTERM, before)
 
     try:
-        return asyncio.run(until_terminated())
+        asyncio.run(until_terminated())
     except asyncio.CancelledError:
         raise KeyboardInterrupt from None
+    return results[0]
 
 
 def review_and_show(

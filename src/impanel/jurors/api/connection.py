@@ -1,7 +1,7 @@
 """A juror's connection to its provider, which remembers the features that the provider refuses."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import astuple, replace
 from enum import StrEnum
 from typing import Any, cast
@@ -19,6 +19,8 @@ from impanel.jurors.api.http import Client
 from impanel.jurors.api.target import Target
 from impanel.jurors.juror import transcript
 from impanel.jurors.prices import Tokens
+
+Connect = Callable[[Target, Client], Model[Any]]
 
 
 class Feature(StrEnum):
@@ -47,15 +49,14 @@ _MOST_TOKENS = 10**9  # a count past this is a server's fault, and would spoil t
 class ModelConnection:
     def __init__(
         self,
-        apis: Sequence[Callable[[Target, Client], Model[Any]]],
+        connect: Connect,
         spec: AgentSpec,
         target: Target,
         cap: int | None,
         warn: Callable[[str], None],
     ) -> None:
         self._http = Client(target)
-        models = [connect(target, self._http) for connect in apis]
-        self._model, self._tools_model = models[0], models[-1]
+        self._model = self._tools_model = connect(target, self._http)
         self._spec = spec
         self._target = target
         self._cap = cap
@@ -63,6 +64,14 @@ class ModelConnection:
         self._refused: set[Feature] = set()
         if spec.effort and not self._model.profile.get("supports_thinking"):
             self._remember({Feature.EFFORT})
+
+    def lacks_tools_api(self, request: Request) -> bool:
+        """Whether the request needs `add_tools_api` first, which is slow and so waits for a need."""
+        needed = request.tools and self._target.provider.tools_api
+        return bool(needed) and self._tools_model is self._model
+
+    def add_tools_api(self, connect: Connect) -> None:
+        self._tools_model = connect(self._target, self._http)
 
     async def ask(self, request: Request) -> Answer:
         response = await self._respond(request)

@@ -17,9 +17,10 @@ from types import ModuleType
 from typing import TYPE_CHECKING, TypeVar
 
 from impanel.config import AgentSpec
+from impanel.domain import collector
 from impanel.domain.calls import Answer, Request
-from impanel.domain.collector import lasting_objects
 from impanel.domain.review import Seat
+from impanel.jurors.api.lazy_imports import import_lazily
 from impanel.jurors.api.target import provider_of, target_of
 from impanel.jurors.juror import RunTool, transcript
 from impanel.jurors.prices import FREE, Tokens, max_cost
@@ -78,9 +79,11 @@ async def warmed_up() -> None:
 
 @cache
 def load(api: str) -> ModuleType:
-    with lasting_objects():
-        module = import_module(f"impanel.jurors.api.{api}")
-        import_module("impanel.jurors.api.connection")
+    # As a library, we leave the way that the host imports alone.
+    import_ = import_lazily if collector.process_is_ours else import_module
+    with collector.lasting_objects():
+        module = import_(f"impanel.jurors.api.{api}")
+        import_("impanel.jurors.api.connection")
     return module
 
 
@@ -106,8 +109,8 @@ class ApiJuror:
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
         connection = self._connection
-        if connection is None:
-            connection = await asyncio.wrap_future(LOADER.submit(self._open))
+        if connection is None or connection.lacks_tools_api(request):
+            connection = await asyncio.wrap_future(LOADER.submit(self._open, request))
         if request.answer_limit is not None:
             request = replace(request, answer_limit=self._longest_answer(request))
         return await connection.ask(request)
@@ -121,17 +124,21 @@ class ApiJuror:
         floor = _FLOORS.get(self._spec.effort or "", _DEFAULT_FLOOR)
         return request.longest_answer(self._cap, floor)
 
-    def _open(self) -> "ModelConnection":
+    def _open(self, request: Request) -> "ModelConnection":
         """Open the connection. Runs in the loader's one thread, so concurrent calls share one."""
         apis = [load(api).connect for api in self._target.provider.apis]
         from impanel.jurors.api.connection import ModelConnection
 
-        if self._connection is None:
+        connection = self._connection
+        if connection is None:
             # A cap takes room from a small context, so none is sent where nothing is to be saved.
             needless = self._target.pricing == FREE and self._target.provider.id is None
             cap = self._spec.max_tokens if needless else self._cap
-            self._connection = ModelConnection(apis, self._spec, self._target, cap, self._warn)
-        return self._connection
+            connection = ModelConnection(apis[0], self._spec, self._target, cap, self._warn)
+            self._connection = connection
+        if connection.lacks_tools_api(request):
+            connection.add_tools_api(apis[-1])
+        return connection
 
 
 def _max_input_tokens(request: Request) -> int:
