@@ -66,7 +66,7 @@ class ModelConnection:
             self._remember({Feature.EFFORT})
 
     def lacks_tools_api(self, request: Request) -> bool:
-        """Whether the request needs `add_tools_api` first, which is slow and so waits for a need."""
+        """Whether the request needs `add_tools_api` first. That is too slow to do ahead."""
         needed = request.tools and self._target.provider.tools_api
         return bool(needed) and self._tools_model is self._model
 

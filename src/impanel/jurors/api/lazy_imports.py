@@ -77,7 +77,7 @@ class _ByNameLoader(SourceFileLoader):
 
         names = vars(module)
         names["__getattr__"] = find
-        exec(compile(init, self.path, "exec", dont_inherit=True), names)  # noqa: S102
+        exec(compile(init, self.path, "exec", dont_inherit=True), names)
         if names["__getattr__"] is not find:
             own, names["__getattr__"] = names["__getattr__"], find
 
@@ -107,7 +107,7 @@ def _remove_passed_on(init: ast.Module) -> dict[str, tuple[str, str]]:
     blocks = [init.body, *(it.body for it in init.body if isinstance(it, ast.Try))]
     others = (it for it in init.body if not isinstance(it, ast.ImportFrom))
     used = {node.id for it in others for node in ast.walk(it) if isinstance(node, ast.Name)}
-    deferred = {}
+    deferred: dict[str, tuple[str, str]] = {}
     for block in blocks:
         for index, statement in enumerate(block):
             if isinstance(statement, ast.ImportFrom) and statement.module and statement.level == 1:
