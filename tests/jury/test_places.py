@@ -103,3 +103,11 @@ def test_a_finding_blocks_by_the_strictest_of_its_places(court):
     minor = CLAIM | SIGNATURE | {"severity": "minor", "places": [IN_X]}
     seat(court, {"a": [minor]}, tables='[[path]]\nmatch = ["x.py"]\nfail_on = ["minor"]\n')
     assert court.exit_code() == 1
+
+
+def test_a_finding_in_an_untouched_file_is_judged_with_the_change(court):
+    seat(court, {"a": [CLAIM | IN_X | {"origin": "pre_existing"}]})
+    court.review()
+    for phase in ("debate", "verify"):
+        assert "-def charge(dollars):" in court.sent(phase)
+        assert "Said to be older than the change." in court.sent(phase)

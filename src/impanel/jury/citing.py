@@ -6,7 +6,7 @@ from itertools import groupby
 
 from impanel.change import Shard, render
 from impanel.domain.diff import FileChange
-from impanel.domain.findings import Case, Finding, Stance, Vote
+from impanel.domain.findings import Case, Finding, Origin, Stance, Vote
 from impanel.jury.code import Code
 from impanel.jury.requests import joined, section
 
@@ -41,7 +41,8 @@ class CitedCode:
         """
         for finding in (each for whole in findings for each in whole.at_each_place()):
             loose = bool(finding.quote.strip()) and finding.end_line is None
-            if finding.heuristic or loose or not self.shows(finding):
+            in_diff = self.code.file(finding.file).shows(finding, beyond_diff=False)
+            if finding.heuristic or loose or not in_diff:
                 meant = [file for file in shard.files if _is_meant(file, finding)]
                 if meant or not finding.rule:
                     self._diffs.setdefault(finding, render(meant or shard.files))
@@ -93,6 +94,8 @@ def described(case: Case, names: Mapping[str, str] | None = None) -> str:
     """Every claim of a case. With `names`, also who raised it and what the debate said of it."""
     first = case.representative
     lines = [headline(case), *_details(first.quote, first.evidence)]
+    if all(finding.origin is Origin.PRE_EXISTING for finding in case.findings):
+        lines.append("Said to be older than the change.")
     told = {(first.claim, first.evidence)}
     for other in case.other_claims:
         quote = "" if other.quote == first.quote else other.quote
