@@ -48,6 +48,8 @@ class Ticket:
     milestone: str | None = None
     created_at: str = "2026-03-01T12:00:00Z"
     parent: int | None = None
+    home: str = REPOSITORY  # another name makes it an issue of that repository
+    confidential: bool = False
     head: str | None = None
     branch: str | None = None
     target: str = "main"

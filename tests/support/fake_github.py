@@ -305,8 +305,10 @@ class FakeGitHub(FakeForge):
 
         return {
             "number": ticket.number,
-            "url": f"{self.url}/{REPOSITORY}/issues/{ticket.number}",
-            "repository": {"nameWithOwner": REPOSITORY},
+            "url": f"{self.url}/{ticket.home}/issues/{ticket.number}",
+            "title": ticket.title,
+            "body": ticket.body,
+            "repository": {"nameWithOwner": ticket.home},
             "labels": {"nodes": [{"name": name} for name in ticket.labels]},
             "parent": ticket.parent and self._node(self.tickets[ticket.parent], permitted),
             "projectItems": lambda info, **_: permitted("projects"),

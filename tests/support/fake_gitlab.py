@@ -40,7 +40,7 @@ class FakeGitLab(FakeForge):
         kind = "merge_requests" if ticket.head else "issues"
         shown = {
             "iid": ticket.number,
-            "web_url": f"{self.url}/{REPOSITORY}/-/{kind}/{ticket.number}",
+            "web_url": f"{self.url}/{ticket.home}/-/{kind}/{ticket.number}",
             "title": ticket.title,
             "description": ticket.body or None,
             "author": {"username": ticket.author},
@@ -58,7 +58,7 @@ class FakeGitLab(FakeForge):
             "merge_when_pipeline_succeeds": ticket.auto_merge,
             "diff_refs": {"base_sha": ticket.base, "head_sha": ticket.head},
         }
-        return shown | (merging if ticket.head else {})
+        return shown | (merging if ticket.head else {"confidential": ticket.confidential})
 
     def _note(self, note):
         kind = "DiffNote" if note.path else None
@@ -82,10 +82,12 @@ class FakeGitLab(FakeForge):
     def version(self, request):
         return {"version": "18.0.0"}
 
+    features = {"visibility": "public", "issues_access_level": "enabled"}  # noqa: RUF012
+
     @route("GET", PROJECT)
     def project(self, request):
         access = {"access_level": self._level(self.login)}
-        return {"permissions": {"project_access": access, "group_access": None}}
+        return {"permissions": {"project_access": access, "group_access": None}, **self.features}
 
     @route("GET", PROJECT + "/members/all")
     def members(self, request):

@@ -42,6 +42,8 @@ class Change:
     head: Tree | None = None
     bare: bool = False  # any trees were worked out from a diff, whose author could shape them
     notes: tuple[str, ...] = ()  # for the report: what was left out, and why
+    commit_messages: str = ""  # where the title and the description are not made of them
+    partial: bool = False  # `files` holds only what is new since an earlier review
 
 
 def read_change(

@@ -8,6 +8,7 @@ import click
 
 from impanel.cli.settings import config_option, warn
 from impanel.config import config_hash
+from impanel.config.ineffective import left_out
 from impanel.config.loading import with_detected
 from impanel.config.settings import config_in_use, find_config, read_configs
 from impanel.config.settings_files import SettingsFiles
@@ -38,6 +39,8 @@ def command(action: str, config_file: Path | None, strict_config: bool, as_json:
     user, project = read_configs(files, config_file, strict=strict_config)
     warn(warning for file in (user, project) if file for warning in file.warnings)
     used = config_in_use(user, project)
+    if used:
+        warn(left_out(used.path.name, used.config, mode_chosen=used.names_context_mode))
     config = used.config if used else None
     if config is None or config.detect:
         config = with_detected(config, [each.spec for each in detect(os.environ)])

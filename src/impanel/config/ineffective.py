@@ -1,4 +1,4 @@
-"""Warnings about settings that are valid but have no effect."""
+"""Warnings about settings that are valid but have no effect, or that a file leaves out."""
 
 from collections.abc import Iterator, Mapping
 
@@ -70,3 +70,14 @@ def unread_variables(env: Mapping[str, str]) -> Iterator[str]:
     for name, instead in _UNREAD_VARIABLES.items():
         if env.get(name):
             yield f"{name} has no effect: {instead}"
+
+
+def left_out(name: str, config: JuryConfig, *, mode_chosen: bool) -> Iterator[str]:
+    """At most one line, on what a file's models go without because the file says nothing of it."""
+    missing = {}
+    if not mode_chosen:
+        missing["the repository's context and rules"] = '[jury.context] mode = "repo"'
+    if not (config.detect or config.hints) and all(agent.is_model for agent in config.agents):
+        missing["the analysers"] = 'an [[agent]] with vendor = "analyser"'
+    if missing and (config.detect or any(agent.is_model for agent in config.enabled_agents)):
+        yield f"{name} leaves out {', and '.join(missing)}: add {', and '.join(missing.values())}"

@@ -72,6 +72,7 @@ class Key:
     name: str = ""  # in the file, where that is not the field's name
     top_level: bool = False  # stands beside [jury], not in it
     hashed: bool = True  # part of `config_hash`, since it can change a review
+    hashed_if_unset: bool = True  # false for a later key, so that older files keep their hash
     file_only: bool = False  # an override would come too late, or go unread
 
 

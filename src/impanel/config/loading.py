@@ -115,7 +115,7 @@ def as_plain(value: Any, *, hashed_only: bool = False) -> Any:
         return {
             key.name: as_plain(getattr(value, name), hashed_only=hashed_only)
             for name, key in keys_of(value).items()
-            if key.hashed or not hashed_only
+            if not hashed_only or (key.hashed and (key.hashed_if_unset or getattr(value, name)))
         }
     if hasattr(value, "model_dump"):
         return as_plain(value.model_dump())

@@ -69,6 +69,8 @@ class AgentSpec:
     price: Annotated[Price | None, Key(table_of(Price))] = None  # None asks the price table
     concurrency: Limit = None  # calls at once to its provider; None leaves it to the juror
     max_tokens: Limit = None  # the cap on one answer; None leaves it to the juror
+    # What it looks at first in a review.
+    focus: Annotated[str, Key(values.phrases, hashed_if_unset=False)] = ""
 
     @property
     def adapter_key(self) -> str:
@@ -175,7 +177,7 @@ class PathConfig:
 
     match: Globs
     fail_on: Annotated[list[str] | None, Key(values.severities)] = None  # None keeps `ci.fail_on`
-    guidance: Text = ""  # told to the jurors of a shard that holds such a file
+    guidance: Text = ""  # told to the jurors in every call about such a file
 
 
 @dataclass(frozen=True)
@@ -255,6 +257,8 @@ class JuryConfig:
     )
     detect: _FileFlag = False  # also seat the jurors that are ready, as where there is no file
     own_timeouts: frozenset[str] = field(default=frozenset(), compare=False)  # agents, by name
+    # The language that jurors write in; empty leaves it to them.
+    language: Annotated[str, Key(values.language, hashed_if_unset=False)] = ""
 
     @property
     def enabled_agents(self) -> list[AgentSpec]:

@@ -34,6 +34,7 @@ class Settings:
     warnings: tuple[str, ...]  # for standard error
     notes: tuple[str, ...]  # for the report: which files differ from the merge base
     from_earlier_init: bool = False  # the file is what 0.1.0's `init` wrote with no model ready
+    names_context_mode: bool = True  # false where a file leaves it to the default
 
     @property
     def detects(self) -> bool:
@@ -68,6 +69,7 @@ class ConfigFile:
     text: str
     config: JuryConfig
     warnings: tuple[str, ...]
+    names_context_mode: bool = True
 
     def trust_request(self, ceiling: "SafetyProfile | None") -> TrustRequest:
         return TrustRequest(self.path, self.text, tuple(reasons_for_trust(self.config, ceiling)))
@@ -123,6 +125,7 @@ def load_settings(
         ),
         notes=tuple(files.notes),
         from_earlier_init=bool(used and _EARLIER_INIT in used.text),
+        names_context_mode=used is None or used.names_context_mode,
     )
 
 
@@ -196,10 +199,12 @@ def _first_config(files: SettingsFiles, paths: Iterable[Path]) -> tuple[Path, st
 
 
 def _validated(path: Path, text: str, strict: bool, needs_agents: bool) -> ConfigFile:
-    config, problems = parse(parse_toml(text, str(path)), needs_agents=needs_agents)
+    tables = parse_toml(text, str(path))
+    config, problems = parse(tables, needs_agents=needs_agents)
     problems.raise_errors(f"configuration in {path}", strict=strict)
     warnings = tuple(f"{path}: {each}" for each in (*problems.warnings, *ineffective_keys(config)))
-    return ConfigFile(path, text, config, warnings)
+    names_mode = "mode" in tables.get("jury", {}).get("context", {})
+    return ConfigFile(path, text, config, warnings, names_mode)
 
 
 def _optional(files: SettingsFiles, path: Path) -> str | None:

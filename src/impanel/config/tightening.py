@@ -67,7 +67,7 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
         values["ci.min_vendors"] = asked.ci.min_vendors
     if (asked.ci.quorum or 0) > _quorum(operator):
         values["ci.quorum"] = asked.ci.quorum
-    config = override(operator, values)
+    config = replace(override(operator, values), language=operator.language or asked.language)
     if "rounds" in given:
         config = limit_rounds(config, asked.rounds)
     added = [word for word in config.ci.fail_on if word not in operator.ci.fail_on]

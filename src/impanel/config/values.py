@@ -13,6 +13,7 @@ from impanel.domain.text import did_you_mean
 if TYPE_CHECKING:
     from impanel.governance import SafetyProfile
 
+_LONGEST_LANGUAGE = 60
 _LARGEST = 2**53  # a float cannot hold every integer above it
 _FAIL_ON_WORDS = (*map(str, Severity), "blocker")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
@@ -42,6 +43,18 @@ def text(value: object, at: KeyPath) -> str:
 
 def word(value: object, at: KeyPath) -> str:
     return text(value, at).lower()
+
+
+def phrases(value: object, at: KeyPath) -> str:
+    """A string, or an array of them joined into one."""
+    return "; ".join(filter(None, strings(value, at)))
+
+
+def language(value: object, at: KeyPath) -> str:
+    name = text(value, at)
+    if len(name) > _LONGEST_LANGUAGE or not name.isprintable():
+        at.refuse(f'must name a language, such as "German" or "pt-BR", not {_shown(value)}')
+    return name
 
 
 def integer(least: int, *, optional: bool = True) -> Reader:

@@ -12,6 +12,7 @@ from impanel.domain.findings import Case, Discarded, Finding, Ruling, Vote
 from impanel.domain.phases import Phase
 
 GIVEN_DIFF = "diff"
+_AGENT_CLIS = ("anthropic", "openai", "google")  # the vendors that stand for them
 
 
 class Verdict(StrEnum):
@@ -38,6 +39,16 @@ class Seat:
     vendor: str  # as configured, such as "anthropic-api"
     model: str = ""
     kind: SeatKind = SeatKind.MODEL
+
+    @property
+    def model_key(self) -> str:
+        """A name that seats of one model share, also through a gateway's `vendor/model`.
+
+        With no model named, seats of one agent CLI share its default. A command may be anything.
+        """
+        if self.model:
+            return self.model.rpartition("/")[2].casefold()
+        return self.vendor if self.vendor in _AGENT_CLIS else f"seat {self.name}"
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,6 +22,7 @@ WIDE = ("utf-16", "utf-32")
 _TELLING_LINE = re.compile(rb"[\x80-\xff].?[\x80-\xff]|^\s*[#<].{0,80}(?:coding|charset)[:=]")
 _LEAST_EVIDENCE = 4  # bytes outside ASCII
 _ASCII = bytes(range(128))
+_CUT = "\n[the rest is left out]"
 _OR_LATIN_1 = "impanel-latin-1"
 _UNPRINTABLE = re.compile(
     "[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u2028\u2029\ud800-\udfff]"
@@ -122,6 +123,15 @@ def spellings(text: str) -> list[bytes]:
 def split_lines(text: str) -> list[str]:
     """Split where git does: `str.splitlines` also splits at form feeds, which shifts numbers."""
     return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+
+
+def shortened(text: str, most: int) -> str:
+    """At most `most` characters. A cut falls before a heading, paragraph, line or word."""
+    if len(text) <= most:
+        return text
+    start = text[: most - len(_CUT)]
+    ends = (start.rfind(gap, len(start) * 2 // 3) for gap in ("\n\n#", "\n\n", "\n", " "))
+    return start[: next((end for end in ends if end > 0), None)].rstrip() + _CUT
 
 
 def printable(text: str) -> str:

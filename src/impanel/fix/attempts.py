@@ -137,11 +137,11 @@ def _request(
         section("Edited since the review:", "PATHS", "\n".join(edited)),
         *failures,
     )
-    guidance = f"The project's maintainers ask of reviews:\n{prompts.guidance}"
+    asked = prompts.from_maintainers([finding.file for finding in case.findings])
     system = prompt("system", "impanel.fix")
     checks = f"- Your edits are kept only if these checks pass: {', '.join(required)}.\n"
     instruction = prompt("fix", "impanel.fix").replace("{checks}", checks if required else "")
-    return Request(Phase.FIX, joined(system, prompts.guidance and guidance), shown, instruction)
+    return Request(Phase.FIX, joined(system, asked), shown, instruction)
 
 
 def _failure(number: int, attempt: Attempt, is_last: bool) -> str:

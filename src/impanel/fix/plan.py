@@ -50,7 +50,8 @@ class Plan:
         options = replace(terms.options, intent=governance.intent, profile=governance.profile)
         resolved = resolve(patch, terms.settings, options, lambda _: self.panel, action="fix")
         judged = self.governance(file.path for file in patch.files)
-        return replace(resolved, governance=judged).without_size_limit()
+        # The patch's own base is the author's work, whose rules files count for nothing.
+        return replace(resolved, governance=judged, rules=terms.rules).without_size_limit()
 
 
 def plan_fix(

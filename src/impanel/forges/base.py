@@ -232,6 +232,10 @@ class Forge(ABC):
     def links(self, item: Item) -> Links | None:
         """The item's links, or None if the forge does not record any."""
 
+    def is_as_open_as_pulls(self, issue: Issue) -> bool:
+        """Whether all who may read this repository's pull requests may read this issue of it."""
+        return not issue.confidential
+
     @abstractmethod
     def can_write(self, login: str) -> bool: ...
 

@@ -4,6 +4,7 @@ import shutil
 import subprocess
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -38,7 +39,7 @@ from impanel.forges.model import (
 
 ANNOTATIONS_PER_REQUEST = 50
 
-_ISSUE = "number url repository { nameWithOwner } labels(first: 100) { nodes { name } }"
+_ISSUE = "number url title body repository { nameWithOwner } labels(first: 100) { nodes { name } }"
 _IN_REPOSITORY = """
 query($owner: String!, $name: String!, $number: Int!%s) {
   repository(owner: $owner, name: $name) { %s(number: $number) { %s } }
@@ -221,9 +222,12 @@ class GitHub(GitHubLike):
 
     def _linked(self, node: Any) -> Issue:
         home = text_at(node, "repository", "nameWithOwner") or self.repository
-        ours = home.casefold() == self.repository.casefold()
-        labels = tuple(text_at(label, "name") for label in _nodes(node, "labels") if ours)
-        return Issue(number=id_at(node, "number"), url=text_at(node, "url"), labels=labels)
+        issue = Issue(number=id_at(node, "number"), url=text_at(node, "url"))
+        if home.casefold() != self.repository.casefold():
+            return issue
+        labels = tuple(text_at(label, "name") for label in _nodes(node, "labels"))
+        title, body = text_at(node, "title"), text_at(node, "body")
+        return replace(issue, title=title, body=body, labels=labels)
 
     def _threads(self, pull: PullRequest) -> Iterator[Any]:
         after = None

@@ -3,6 +3,7 @@
 import hmac
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -126,9 +127,24 @@ class GitLab(Forge):
         rows = self.api.pages(f"{self._path(item)}/closes_issues", self.needs.read_issues)
         issues = (_issue(row) for row in rows if dig(row, "iid"))  # the others are Jira's
         here = item.url.partition("/-/")[0] + "/-/"
-        return Links(
-            tuple(it if it.url.startswith(here) else replace(it, labels=()) for it in issues)
+        closing = (
+            it if it.url.startswith(here) else Issue(number=it.number, url=it.url) for it in issues
         )
+        return Links(tuple(closing))
+
+    def is_as_open_as_pulls(self, issue: Issue) -> bool:
+        """A project can also keep all its issues to its members, and show its merge requests."""
+        project = self._project
+        members_only = "private" in (
+            dig(project, "visibility"),
+            dig(project, "merge_requests_access_level"),
+        )
+        hidden = dig(project, "issues_access_level") == "private" and not members_only
+        return not (issue.confidential or hidden)
+
+    @cached_property
+    def _project(self) -> Any:
+        return self.api.get(self._root, self.needs.read)
 
     def can_write(self, login: str) -> bool:
         members = self.api.pages(f"{self._root}/members/all", self.needs.members, query=login)
@@ -141,7 +157,7 @@ class GitLab(Forge):
 
     def can_label(self) -> bool:
         """Check the role: GitLab silently ignores labels from someone who may not set them."""
-        granted = dig(self.api.get(self._root, self.needs.read), "permissions") or {}
+        granted = dig(self._project, "permissions") or {}
         levels = [dig(access, "access_level") for access in granted.values() if access]
         return not levels or max(levels) >= _DEVELOPER
 
@@ -261,7 +277,8 @@ class GitLab(Forge):
 
 
 def _issue(data: Any) -> Issue:
-    return Issue(**item_fields(data, _KEYS, accepted=True))
+    confidential = bool(dig(data, "confidential"))
+    return Issue(**item_fields(data, _KEYS, accepted=True), confidential=confidential)
 
 
 def _read_change(payload: Any) -> ForgeEvent | None:

@@ -85,7 +85,7 @@ class Item:
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Issue(Item):
-    pass
+    confidential: bool = False
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -100,7 +100,7 @@ class PullRequest(Item):
 
 @dataclass(frozen=True, slots=True)
 class Links:
-    """An item's linked issues and projects. Another repository's issue has no labels here."""
+    """An item's linked issues and projects. Another repository's issue has no labels or text."""
 
     closing: tuple[Issue, ...] = ()
     parent: Issue | None = None

@@ -1,6 +1,7 @@
 """The files of one revision, read from git's objects, so that no path or link leads outside."""
 
 import os
+import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,6 +12,7 @@ from impanel.domain.text import decode_output, spellings
 from impanel.git.repository import GitError, Repository
 
 SYMLINK, SUBMODULE, EXECUTABLE = "120000", "160000", "100755"  # an entry's modes
+_MOST_LINKS = 8
 
 
 class Entry(NamedTuple):
@@ -110,6 +112,17 @@ def literal_paths(paths: Iterable[str]) -> list[str]:
 def literal_patterns(texts: Iterable[str]) -> bytes:
     """The input for `git grep -F -f -` that finds these texts, also in files that are not UTF-8."""
     return b"\n".join(spelling for text in texts for spelling in spellings(text))
+
+
+def follow_links(tree: Tree, path: str) -> str | None:
+    """The regular file that `path` is, or links to. None if there is none in the tree."""
+    for _ in range(_MOST_LINKS):
+        entry = tree.entries.get(path)
+        if entry is None or entry.mode != SYMLINK:
+            break
+        target = decode_output(tree.repository.run("cat-file", "blob", entry.blob))
+        path = posixpath.normpath(posixpath.join(posixpath.dirname(path), target))
+    return path if tree.has_file(path) else None
 
 
 def read_through_links(tree: Tree, path: str, limit: int) -> bytes | None:

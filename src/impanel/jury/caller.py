@@ -45,7 +45,9 @@ _LONGEST_WAIT = 30.0
 
 def identity(spec: AgentSpec) -> str:
     """A hash of what shapes an agent's answers, which its limits and its price do not."""
-    return digest(replace(spec, timeout=0, price=None, concurrency=None))
+    shaping = vars(replace(spec, timeout=0, price=None, concurrency=None))
+    del shaping["focus"]  # it is part of each request, and earlier runs must keep their keys
+    return digest(shaping)
 
 
 class Throttle:
@@ -123,7 +125,7 @@ class ModelCaller:
 
         An answer that `read` finds `Unreadable` gets one request to repeat it.
         """
-        request = replace(request, tools=member.toolbox.specs)
+        request = member.own_request(request)
         repeated = False
         while True:
             key = digest(identity(member.spec), member.juror.seat, self._tree, request)

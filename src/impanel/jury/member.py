@@ -1,12 +1,15 @@
 """A seated juror, with its settings and the tools that it may call."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from impanel.change import redact
 from impanel.config import AgentSpec
 from impanel.domain.calls import MAX_ANSWER_BYTES, Answer, CallFailure, Request, Silence, ToolCall
+from impanel.domain.phases import Phase
 from impanel.journal import Reply
 from impanel.jurors.juror import Juror
+from impanel.jury.requests import prompt, with_advice
 from impanel.jury.spans import model_span, record_usage, tool_span
 from impanel.tools import Toolbox
 
@@ -22,6 +25,14 @@ class Member:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    def own_request(self, request: Request) -> Request:
+        """The request with this member's tools, and in a review with its focus."""
+        instruction = request.instruction
+        if self.spec.focus and request.phase is Phase.REVIEW:
+            focus = prompt("focus").replace("{focus}", redact(self.spec.focus))
+            instruction = with_advice(instruction, focus)
+        return replace(request, instruction=instruction, tools=self.toolbox.specs)
 
     async def exchange(
         self, request: Request, seconds: float, tool_calls: int, served: list[ToolCall]

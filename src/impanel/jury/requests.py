@@ -1,7 +1,8 @@
 """Building a request: trusted words outside the fences, everything else inside."""
 
 import hashlib
-from collections.abc import Iterable, Mapping, Sequence
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -13,6 +14,8 @@ from impanel.domain.findings import Finding
 from impanel.domain.phases import Phase
 
 _MOST_EVIDENCE = 20
+_TASKS = {Phase.REVIEW: "raise", Phase.DEBATE: "judge", Phase.VERIFY: "judge"}
+_NAMES_ISSUE = re.compile(r"#\d|\bissue\b", re.IGNORECASE)
 
 
 @cache
@@ -36,27 +39,72 @@ def joined(*parts: str) -> str:
     return "\n\n".join(part for part in parts if part)
 
 
+def with_advice(instruction: str, *advice: str) -> str:
+    """An instruction with more paragraphs, which go before the form of the answer."""
+    task, gap, form = instruction.partition("\n\nAnswer with")
+    return joined(task, *advice) + gap + form
+
+
+def in_language(language: str) -> str:
+    return prompt("language").replace("{language}", language) if language else ""
+
+
 @dataclass(frozen=True)
 class PromptBuilder:
     """Builds each phase's request around what jurors are always told, all of it redacted."""
 
     guidance: str = ""  # the maintainers' own words, so trusted
-    claims: str = ""  # the title and description
+    rules: Callable[[Collection[str]], str] = lambda paths: ""  # theirs too, for these files
+    claims: str = ""  # the title, the description and the commit messages
+    requirement: str = ""  # the issues that the change closes
     toolchain: str = ""
+    language: str = ""
     beyond_diff: bool = False  # whether code outside the diff may be shown
+    partial: bool = False  # whether a call sees less than the whole change
 
     def request(
-        self, phase: Phase, material: str, schema: Mapping[str, Any], ids: Iterable[str] = ()
+        self,
+        phase: Phase,
+        material: str,
+        schema: Mapping[str, Any],
+        ids: Iterable[str] = (),
+        paths: Collection[str] = (),
     ) -> Request:
-        guidance = f"The project's maintainers ask:\n{self.guidance}" if self.guidance else ""
+        """The request for a call about the files in `paths`; with none, about the whole change."""
         tools = "Use the tools to check a doubt before you answer." if self.beyond_diff else ""
-        system = joined(prompt("system"), tools, guidance)
+        language = in_language(self.language)
+        system = joined(prompt("system"), tools, language, self.from_maintainers(paths))
         background = joined(
             section("The project's toolchain:", "TOOLCHAIN", self.toolchain),
             section("The author's account of the change, unverified:", "CLAIMS", self.claims),
+            section("The issue that it claims to close, unverified:", "ISSUE", self.requirement),
         )
-        instruction = prompt(phase).replace("{ids}", ", ".join(ids))
+        task = prompt(phase).replace("{ids}", ", ".join(ids))
+        instruction = with_advice(task, *self._advice(phase, paths))
         return Request(phase, system, joined(background, material), instruction, schema)
+
+    def from_maintainers(self, paths: Collection[str]) -> str:
+        """The guidance, and the rules for these files."""
+        rules = self.rules(paths)
+        return joined(
+            self.guidance and f"The project's maintainers ask of reviews:\n{self.guidance}",
+            rules and f"{prompt('rules')}\n{rules}",
+        )
+
+    def is_about_requirement(self, finding: Finding) -> bool:
+        """Whether a finding may say that the change does not do what its issue asks."""
+        names_issue = _NAMES_ISSUE.search(f"{finding.claim} {finding.evidence}")
+        return bool(self.requirement and not finding.rule and (names_issue or not finding.quote))
+
+    def _advice(self, phase: Phase, paths: Collection[str]) -> Iterator[str]:
+        """How to raise or judge a finding that rests on a rule or on the issue, if any."""
+        if (task := _TASKS.get(phase)) is None:
+            return
+        if self.rules(paths):
+            yield prompt(f"rules-{task}")
+        if self.requirement:
+            yield prompt(f"requirement-{task}")
+            yield prompt("requirement-part") if self.partial else ""
 
 
 def review_material(diff: str, context: str, evidence: Sequence[Finding], guidance: str) -> str:

@@ -1,25 +1,28 @@
 """What the jury is given of a change, as far as the context mode allows, and redacted."""
 
 import asyncio
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from typing import TYPE_CHECKING
 
 from impanel.change import Change, Shard, cut, path_filter, redact, redact_file, render
 from impanel.change.embedded import condensed, leave_out_data, shown_text
 from impanel.config import ROTATE
+from impanel.config.loading import FILE_NAME
+from impanel.config.rules import Rule, Rules, choose_rules
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding
 from impanel.domain.review import ContextUse
+from impanel.domain.text import shortened
 from impanel.git import Tree
 from impanel.journal import digest
 from impanel.jurors.threads import abandonable
 from impanel.jury.chair import choose_chair
 from impanel.jury.citing import CitedCode
 from impanel.jury.code import Code
-from impanel.jury.requests import PromptBuilder
+from impanel.jury.requests import PromptBuilder, joined
 from impanel.jury.review import ShardInput
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.toolchain import toolchain
@@ -28,7 +31,9 @@ from impanel.tools import Tool, read_tools
 if TYPE_CHECKING:
     from impanel.context import Context
 
-_LONGEST_CLAIMS = 8000
+_LONGEST_CLAIMS = 8000  # characters
+_LONGEST_COMMIT_MESSAGES = 3000
+_LONGEST_REQUIREMENT = 6000
 _LARGEST_FILE = 2_000_000
 _CONTEXTS_AT_ONCE = 4
 _DATA_LEFT_OUT = "Embedded data (outputs, attachments, images, fonts) was left out for the models"
@@ -73,6 +78,7 @@ class ReviewInput:
             tuple(map(redact_file, chosen)) if self._redacting else chosen
         )
         self.shards = self._cut()
+        self._clean_once = cache(self.clean)
 
     @property
     def repository(self) -> Tree | None:
@@ -86,6 +92,9 @@ class ReviewInput:
             notes.append("The diff belongs to no repository here, so it was read without context.")
         if self._trimmed:
             notes.append(f"{_DATA_LEFT_OUT}: {', '.join(self._trimmed)}")
+        notes += self._resolved.rules.notes
+        for shard in self.shards:
+            notes += self._rules_for([file.path for file in shard.files]).notes
         return notes
 
     def clean(self, text: str, path: str = "") -> str:
@@ -93,15 +102,24 @@ class ReviewInput:
 
     @cached_property
     def prompts(self) -> PromptBuilder:
-        claims = f"{self.change.subject.title}\n\n{self.change.description}".strip()
-        diff_only = self._config.context.mode == "diff-only"
+        change, tree = self.change, self.repository
         paths = [file.path for file in self.files]
-        tree = self.repository
-        return PromptBuilder(
+        prompts = PromptBuilder(
             guidance=self.clean(self._resolved.guidance),
-            claims="" if diff_only else self.clean(claims)[:_LONGEST_CLAIMS],
+            rules=lambda about: self._rules_for(about).text,
             toolchain=self.clean(toolchain(tree, paths, self._visible)) if tree else "",
+            language=self._config.language,
             beyond_diff=tree is not None,
+            partial=change.partial or len(self.shards) > 1,
+        )
+        if self._config.context.mode == "diff-only":
+            return prompts
+        account = self._bounded(f"{change.subject.title}\n\n{change.description}", _LONGEST_CLAIMS)
+        commits = self._bounded(change.commit_messages, _LONGEST_COMMIT_MESSAGES)
+        return replace(
+            prompts,
+            claims=joined(account, commits and f"The commit messages:\n{commits}"),
+            requirement=self._bounded(self._resolved.requirement, _LONGEST_REQUIREMENT),
         )
 
     @cached_property
@@ -175,14 +193,30 @@ class ReviewInput:
 
         def shard_input(shard: Shard, beside: ShardContext) -> ShardInput:
             paths = dict.fromkeys(file.path for file in shard.files)
-            tables = (table for path in paths for table in self._config.path_configs(path))
-            guidance = (f"{', '.join(t.match)}: {t.guidance}" for t in tables if t.guidance)
             known = (*(finding for finding in evidence if finding.file in paths), *elsewhere)
-            return ShardInput(
-                shard, beside.text, known, self.clean("\n".join(dict.fromkeys(guidance)))
-            )
+            return ShardInput(shard, beside.text, known)
 
         return list(map(shard_input, self.shards, contexts))
+
+    def _bounded(self, text: str, most: int) -> str:
+        return shortened(self.clean(text.strip()), most)
+
+    def _rules_for(self, paths: Collection[str]) -> Rules:
+        """The rules for a call about these files, and about the names that they had before.
+
+        A finding that lies outside the change, or nowhere, may rest on a rule for any changed file.
+        """
+        changed = {file.path: file for file in self.files or self.change.files}
+        inside = paths and all(path in changed for path in paths)
+        files = [changed[path] for path in paths] if inside else changed.values()
+        names = {*paths, *(name for file in files for name in (file.path, file.old_path))}
+        tables = (
+            Rule(FILE_NAME, table.guidance, globs=tuple(table.match), whole=True)
+            for table in self._config.paths
+            if table.guidance and table.match
+        )
+        rules = (*self._resolved.rules.rules, *tables)
+        return choose_rules(rules, [name for name in names if name], self._clean_once)
 
     def _cut(self) -> tuple[Shard, ...]:
         limits = self._config.diff

@@ -27,7 +27,7 @@ from impanel.jury.cases import open_cases
 from impanel.jury.chair import choose_chair, sum_up
 from impanel.jury.citing import described
 from impanel.jury.member import Member
-from impanel.jury.requests import joined, prompt, section
+from impanel.jury.requests import in_language, joined, prompt, section
 from impanel.jury.review_answers import ReviewReader
 from impanel.jury.session import Session
 from impanel.pipeline.resolve import ResolvedConfig
@@ -97,7 +97,8 @@ async def _review(
     chair = choose_chair(config, [it.juror for it in said if not it.error], members, seed)
     if chair and cases and not shortfalls:
         findings = section("The findings:", "FINDINGS", "\n\n".join(map(described, cases)))
-        request, allowed = _request(Phase.VERDICT, joined(shown, findings)), verdict.ISSUE_VERDICTS
+        request = _request(session, Phase.VERDICT, joined(shown, findings))
+        allowed = verdict.ISSUE_VERDICTS
         proposed, summary = await sum_up(session, members[chair], request, proposed, allowed)
     if session.caller.stopped:
         shortfalls.append(session.caller.stopped)
@@ -124,9 +125,9 @@ async def _ask(session: Session, member: Member, shown: str) -> Statement:
         return Statement(member.name, Phase.REVIEW, findings=tuple(findings))
 
     deadline = session.caller.phase_deadline()
-    return await session.ask(member, _request(Phase.REVIEW, shown), read, deadline)
+    return await session.ask(member, _request(session, Phase.REVIEW, shown), read, deadline)
 
 
-def _request(phase: Phase, material: str) -> Request:
-    system, instruction = prompt("issue-system"), prompt(f"issue-{phase}")
-    return Request(phase, system, material, instruction, _SCHEMAS[phase])
+def _request(session: Session, phase: Phase, material: str) -> Request:
+    system = joined(prompt("issue-system"), in_language(session.config.language))
+    return Request(phase, system, material, prompt(f"issue-{phase}"), _SCHEMAS[phase])

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from pathlib import Path
 from typing import Self
@@ -18,9 +18,10 @@ from impanel.config import (
     config_hash,
     detected_config,
 )
-from impanel.config.ineffective import idle_settings
+from impanel.config.ineffective import idle_settings, left_out
 from impanel.config.loading import with_detected
 from impanel.config.overriding import override
+from impanel.config.rules import Rules, is_rules_file, read_rules
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError
 from impanel.git import Repository
@@ -43,6 +44,8 @@ class ResolvedConfig:
     selection: Selection
     extent: Extent
     benched: tuple[str, ...]
+    rules: Rules = field(default_factory=Rules)  # the rules files of the base
+    requirement: str = ""  # the text of the issues that the change closes
 
     @property
     def caps(self) -> Caps:
@@ -76,12 +79,18 @@ class ResolvedConfig:
         return digest(
             (config_hash(config), config.seed, config.decision, self.benched),
             (self.governance.config_hash, self.guidance, tools),
+            *filter(None, (self.rules.rules, self.requirement)),  # without them, as in 0.1.0
         )
 
     @property
     def warnings(self) -> Iterator[str]:
         yield from self.governance.warnings
         yield from idle_settings(self.config, self.settings.config)
+        settings, flags = self.settings, self.options.overrides
+        if settings.config and settings.path:
+            mode_chosen = settings.names_context_mode or "context.mode" in flags
+            written = replace(settings.config, hints=self.config.hints)
+            yield from left_out(settings.path.name, written, mode_chosen=mode_chosen)
         if self.options.tools and self.config.context.mode != "repo":
             yield "only your own tools are offered: the read tools need the context mode 'repo'"
 
@@ -162,7 +171,25 @@ def resolve(
     retries = min(config.retries, governance.profile.max_retries_per_step)
     config = replace(config, retries=retries)
     benched = tuple(bench(config, extent.risk))
-    return ResolvedConfig(config, settings, options, governance, selection, extent, benched)
+    rules = _rules(change, config)
+    return ResolvedConfig(config, settings, options, governance, selection, extent, benched, rules)
+
+
+def _rules(change: Change, config: JuryConfig) -> Rules:
+    """The rules files as they were before the change, which may not write its own rules."""
+    has_models = any(agent.is_model for agent in config.enabled_agents)
+    if config.context.mode != "repo" or not has_models or change.head is None:
+        return Rules()
+    base = merge_base_of(change)
+    if base.tree is None:
+        unread = "Jurors did not get the rules files: a bare diff has no base that can be trusted."
+        return Rules(notes=(unread,) if any(map(is_rules_file, change.head.entries)) else ())
+    found = read_rules(base.tree, config.diff.exclude)
+    edited = (
+        f"{path} differs from the merge base; the change's version did not apply"
+        for path in dict.fromkeys(filter(is_rules_file, base.changed))
+    )
+    return replace(found, notes=(*found.notes, *edited))
 
 
 def _owner(change: Change) -> str | None:

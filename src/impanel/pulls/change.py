@@ -30,7 +30,12 @@ def read_pull(forge: Forge, pull: PullRequest, *, checkout: Repository | None = 
             base = _fetch(forge, pull, repo, [forge.remote(pull)], keep=True)
     change = from_revisions(repo, base, pull.head)
     subject = replace(change.subject, label=label_of(forge, pull), title=pull.title, url=pull.url)
-    return replace(change, subject=subject, description=pull.body)
+    messages = f"{change.subject.title}\n\n{change.description}"
+    # A forge fills in a pull request of one commit from its message.
+    is_new = " ".join(messages.split()) not in " ".join(f"{pull.title} {pull.body}".split())
+    return replace(
+        change, subject=subject, description=pull.body, commit_messages=messages if is_new else ""
+    )
 
 
 def narrowed(change: Change, since: str) -> Change | None:
@@ -41,7 +46,8 @@ def narrowed(change: Change, since: str) -> Change | None:
     head = change.subject.head_commit
     if not (change.head and head and is_ancestor(change.head.repository, since, head)):
         return None
-    return replace(change, files=from_revisions(change.head.repository, since, head).files)
+    files = from_revisions(change.head.repository, since, head).files
+    return replace(change, files=files, partial=True)
 
 
 def default_tree(

@@ -1,14 +1,20 @@
-"""Finding the intent of a pull request or an issue in its links, milestone and labels."""
+"""What a pull request or an issue is for: its links, its intent, and the issues that it closes."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
+from impanel.domain.text import count
 from impanel.forges.base import Forge
 from impanel.forges.model import Issue, Item, Links, Refused
 from impanel.governance import Candidate, IntentSource
 from impanel.pulls.labels import by_people
 
 _MOST_REFERENCES = 10
+_MOST_CLOSED = 3
+_COMMENT = re.compile(
+    r"<!--.*?(?:-->|\Z)", re.DOTALL
+)  # a template's help, or text that no person saw
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _REFERENCE = re.compile(
     r"(?P<closes>\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? {1,9})?(?<![\w&/.:-])"
@@ -18,31 +24,72 @@ _REFERENCE = re.compile(
 )
 
 
-def intent_candidates(forge: Forge, item: Item, note: Callable[[str], None]) -> list[Candidate]:
-    """List the sources of an item's intent, for `governance.attribute`.
+@dataclass(frozen=True)
+class Linked:
+    """An item's links, with the issues that its text only refers to."""
 
-    An unreadable issue is a candidate without labels, so that no weaker source takes its place.
-    """
+    item: Item
+    links: Links
+    referenced: tuple[Issue, ...] = ()
+    gaps: tuple[str, ...] = ()  # what could not be read
+
+    def candidates(self, note: Callable[[str], None]) -> list[Candidate]:
+        """List the sources of the item's intent, for `governance.attribute`.
+
+        An unreadable issue is a candidate without labels, so that no weaker source takes its place.
+        """
+        for gap in self.gaps:
+            note(gap)
+        item, links = self.item, self.links
+        issues = {
+            IntentSource.CLOSING_ISSUE: links.closing,
+            IntentSource.PARENT_ISSUE: (links.parent,) if links.parent else (),
+            IntentSource.REFERENCED_ISSUE: self.referenced,
+        }
+        found = [Candidate(kind, it.labels, it.url) for kind in issues for it in issues[kind]]
+        found += [Candidate(IntentSource.PROJECT, [title]) for title in links.projects]
+        if item.milestone:
+            found.append(Candidate(IntentSource.MILESTONE, [item.milestone]))
+        is_issue = isinstance(item, Issue)
+        own = IntentSource.ISSUE_LABELS if is_issue else IntentSource.PULL_REQUEST_LABELS
+        return [*found, Candidate(own, by_people(item.labels), item.url)]
+
+
+def read_links(forge: Forge, item: Item) -> Linked:
+    """Read an item's links from the forge, or from its text where the forge gives none."""
+    gaps: list[str] = []
     try:
         links = forge.links(item)
     except Refused as refusal:
-        note(f"Linked issues were taken from the text alone. {refusal}.")
+        gaps.append(f"Linked issues were taken from the text alone. {refusal}.")
         links = None
     found = links or Links()
     closing = list(found.closing)
     referenced: list[Issue] = []
     if not closing and not isinstance(item, Issue):
-        for issue, closes in _mentioned(forge, item, note):
+        for issue, closes in _mentioned(forge, item, gaps.append):
             (closing if closes and links is None else referenced).append(issue)
-    candidates = [Candidate(IntentSource.CLOSING_ISSUE, it.labels, it.url) for it in closing]
-    if parent := found.parent:
-        candidates.append(Candidate(IntentSource.PARENT_ISSUE, parent.labels, parent.url))
-    candidates += [Candidate(IntentSource.REFERENCED_ISSUE, it.labels, it.url) for it in referenced]
-    candidates += [Candidate(IntentSource.PROJECT, [title]) for title in found.projects]
-    if item.milestone:
-        candidates.append(Candidate(IntentSource.MILESTONE, [item.milestone]))
-    own = IntentSource.ISSUE_LABELS if isinstance(item, Issue) else IntentSource.PULL_REQUEST_LABELS
-    return [*candidates, Candidate(own, by_people(item.labels), item.url)]
+    return Linked(item, replace(found, closing=tuple(closing)), tuple(referenced), tuple(gaps))
+
+
+def intent_candidates(forge: Forge, item: Item, note: Callable[[str], None]) -> list[Candidate]:
+    return read_links(forge, item).candidates(note)
+
+
+def requirement(forge: Forge, closing: Sequence[Issue], note: Callable[[str], None]) -> str:
+    """The text of the issues that a pull request closes, for the jurors.
+
+    Findings may repeat it in public, and an author can name any issue that our token can read.
+    So it holds only issues that every reader of the pull request may read.
+    """
+    shown = [it for it in closing if it.title and forge.is_as_open_as_pulls(it)][:_MOST_CLOSED]
+    if unseen := len(closing) - len(shown):
+        note(
+            f"Jurors did not get {count(unseen, 'issue')} that this closes. They get up to "
+            f"{_MOST_CLOSED} of this repository, if the token and all readers here may read them."
+        )
+    texts = (f"#{it.number}: {it.title}\n{_COMMENT.sub('', it.body)}" for it in shown)
+    return "\n\n".join(text.replace("\r\n", "\n").strip() for text in texts)
 
 
 def _mentioned(

@@ -3,13 +3,14 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from functools import cache, partial
 
 from impanel.change import Change, select
 from impanel.config import MergeBase, Settings
 from impanel.domain.events import Observer, warner
 from impanel.domain.review import Review, Subject
-from impanel.forges import Forge, Issue
-from impanel.forges.model import Denied, Item, PullRequest
+from impanel.forges import Issue
+from impanel.forges.model import Denied, PullRequest
 from impanel.governance import Candidate, RepositoryContext
 from impanel.journal import Journal
 from impanel.jury.verdict import is_conclusive
@@ -17,7 +18,7 @@ from impanel.pipeline.options import RunOptions, SettingsSource
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
 from impanel.pipeline.session import REVIEW
 from impanel.pulls.change import narrowed, read_pull
-from impanel.pulls.intent import intent_candidates
+from impanel.pulls.intent import Linked, intent_candidates, read_links, requirement
 from impanel.pulls.markers import OwnComments
 from impanel.pulls.posting import read_own_comments, require_token, warn_of_loss
 from impanel.pulls.state import PullState
@@ -83,15 +84,19 @@ def load_pull(
     change = read_pull(forge, pull, checkout=target.checkout)
     settings = source.load(merge_base_of(change))
     notes: list[str] = []
+    linked = cache(partial(read_links, forge, pull))
     resolved = resolve(
         change,
         settings,
         options,
         source.seat,
-        candidates=_candidates(forge, pull, settings, options, notes.append),
+        candidates=_candidates(linked, settings, options, notes.append),
         org=target.org,
         needs_panel=needs_panel,
     )
+    if resolved.has_models and resolved.config.context.mode != "diff-only":
+        asked = requirement(forge, linked().links.closing, notes.append)
+        resolved = replace(resolved, requirement=asked)
     limit = resolved.governance.profile.max_cost_per_plan
     if limit is not None and own.state and (spent := own.state.spent):
         resolved = resolved.less_spent(spent, Decimal(str(limit)))
@@ -103,12 +108,13 @@ def load_issue(
     target: ForgeTarget, options: RunOptions, source: SettingsSource, observe: Observer
 ) -> tuple[Issue, ResolvedConfig]:
     issue, settings = target.forge.issue(target.number), source.load(None)
+    linked = partial(read_links, target.forge, issue)
     return issue, resolve(
         Change(Subject(f"issue {target.number}"), ()),
         settings,
         options,
         source.seat,
-        candidates=_candidates(target.forge, issue, settings, options, warner(observe)),
+        candidates=_candidates(linked, settings, options, warner(observe)),
         org=target.org,
         needs_panel=True,
     )
@@ -129,12 +135,15 @@ def load_links(
 
 
 def _candidates(
-    forge: Forge, item: Item, settings: Settings, options: RunOptions, note: Callable[[str], None]
+    linked: Callable[[], Linked],
+    settings: Settings,
+    options: RunOptions,
+    note: Callable[[str], None],
 ) -> list[Candidate]:
     """The labels and links that may state the intent. Only with a policy is a gap worth a note."""
     if options.intent is not None:
         return []
-    return intent_candidates(forge, item, note if settings.intent_policy.source else lambda _: None)
+    return linked().candidates(note if settings.intent_policy.source else lambda _: None)
 
 
 def _resumed_head(pull: PullRequest, options: RunOptions) -> str | None:

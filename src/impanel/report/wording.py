@@ -61,6 +61,19 @@ def caveats(review: Review) -> Iterator[str]:
         yield f"These jurors are scripted, and no model speaks for them: {', '.join(scripted)}."
     if len(review.models) == 1:
         yield f"A panel of one: {review.models[0].name}'s review is self-verified at best."
+    elif len({seat.model_key for seat in review.models}) == 1:
+        model = seat_label(review.models[0])
+        yield f"Every seat has one model, {model}: its review is self-verified at best."
+    elif own := [case.id for case in review.findings if _is_self_verified(case, review.models)]:
+        yield f"Raised and checked by one model, so self-verified: {', '.join(own)}."
+
+
+def _is_self_verified(case: Case, seats: Iterable[Seat]) -> bool:
+    """Whether a case's verifier and all its authors are one model."""
+    if case.ruling is None or case.status is not Status.VERIFIED:
+        return False
+    models = {seat.name: seat.model_key for seat in seats}
+    return len({models.get(name, name) for name in (*case.authors, case.ruling.verifier)}) == 1
 
 
 def reasons(review: Review) -> list[ListItem]:
