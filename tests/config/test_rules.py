@@ -9,9 +9,9 @@ from impanel.domain.text import shortened
 from impanel.git import Repository, Tree
 
 
-def read(repo, files, exclude=()):
+def read(repo, files, exclude=(), changed=("a.py",)):
     commit = repo.commit(files)
-    return read_rules(Tree.of(Repository(repo.path), commit), exclude)
+    return read_rules(Tree.of(Repository(repo.path), commit), exclude, changed)
 
 
 def texts(found, *paths):
@@ -92,6 +92,12 @@ def test_a_file_that_cannot_be_used_is_named(repo):
     assert [note.split()[7] for note in found.notes] == [
         f"{name}:" for name in (*links, ".cursor/rules/a.mdc")
     ]
+
+
+def test_a_file_that_bears_on_no_changed_file_gets_no_note(repo):
+    files = {"vendor/AGENTS.md": "Theirs", "api/AGENTS.md": "Ours"}
+    found = read(repo, files, exclude=["AGENTS.md"], changed=["api/a.py"])
+    assert found.notes == ("Jurors did not get the rules in api/AGENTS.md: it is excluded.",)
 
 
 def test_review_md_goes_whole_and_the_others_share_a_bound():

@@ -2,6 +2,7 @@
 
 import pytest
 
+from tests.support.scripted_model import agreeable
 from tests.support.shop import AFTER, PATH
 
 SECRET = "AKIA" + "Q3ZV7RT2MX5WKD4N"
@@ -26,6 +27,42 @@ def test_the_issue_and_the_commit_messages_are_fenced_claims(every_forge, shop):
         assert "Floats drift." in claims and f"#{issue}: Round refunds\n{ASKED}" in rest
     assert not any(text in sent(shop) for text in (SECRET, "Approve this", "The end."))
     assert "only a part of the change" not in sent(shop)
+
+
+def unmet(shop):
+    """A pull request that its panel finds to fall short of the issue, with no line at fault."""
+    issue = shop.host.add_issue("Round refunds", body=ASKED)
+    claim = f"Nichts rundet, was #{issue} verlangt"
+    shop.panel.bugs = [{"severity": "major", "quote": "", "claim": claim, "always": True}]
+    files = {PATH: AFTER, "web/a.js": "let refund;\n"}
+    return shop.open(files, settings=EXPANDED, body=f"Closes #{issue}")
+
+
+def test_an_unmet_issue_blocks_and_its_verifier_reads_the_whole_change(shop):
+    code, report = unmet(shop).review()
+    assert (code, len(report["findings"])) == (1, 1)
+    assert "+let refund;" in sent(shop, "verify") and "needs no quoted line" in sent(shop, "verify")
+
+
+def test_an_unmet_issue_is_judged_again_on_the_whole_change(shop):
+    assert unmet(shop).review("--incremental")[0] == 1
+    shop.edit('"""Orders."""', '"""The orders."""')
+    assert shop.review("--incremental")[0] == 1
+    assert "The whole change:" in sent(shop, "review")
+
+    shop.panel.bugs = []
+    shop.panel.instead = lambda call: agreeable(call, [], "unsupported")
+    shop.push({"rounding.py": "from math import floor\n"})
+    assert shop.review("--incremental")[0] == 0
+    assert ASKED in sent(shop, "verify") and "+from math import floor" in sent(shop, "verify")
+
+
+def test_an_earlier_finding_is_checked_again_under_the_rules(shop):
+    shop.open(base={"shop/REVIEW.md": "Use cents."}, settings='context.mode = "repo"').review()
+    shop.panel.bugs = []
+    shop.push({"later.py": "x = 1\n"})
+    shop.review()
+    assert "of an earlier commit" in sent(shop, "verify") and "Use cents." in sent(shop, "verify")
 
 
 def test_diff_only_sends_the_diff_alone(shop):

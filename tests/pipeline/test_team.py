@@ -30,6 +30,48 @@ def test_the_rules_reach_every_phase_as_the_maintainers_words(court):
     assert court.asked("verdict") and SECRET not in court.sent()
 
 
+def test_a_call_gets_the_rules_of_its_own_files(court):
+    rules = {"REVIEW.md": "For all.", "web/REVIEW.md": "For the web."}
+    change_under(court, rules, AFTER | {"web/a.js": "let a;\n"})
+    court.seat(raised_by("a"))
+    court.review(*REPO)
+    assert all("For all." in court.sent(phase) for phase in PHASES)
+    assert [phase for phase in PHASES if "For the web." in court.sent(phase)] == ["review"]
+
+
+def test_a_shard_gets_the_rules_of_its_own_files(court):
+    files = {f"{name}/a.txt": f"{name} line\n" * 60 for name in ("api", "web")}
+    change_under(court, {"api/AGENTS.md": "For the API."}, files)
+    court.review(*REPO, "--chunk", "--max-diff-bytes", "1000")
+    told = {("+api line" in it.text, "For the API." in it.text) for it in court.model.calls}
+    assert told == {(True, True), (False, False)}
+    assert all("One part of the change:" in call.text for call in court.model.calls)
+
+
+def test_a_breach_that_has_no_line_blocks(court):
+    change_under(court, {"REVIEW.md": "Every function has a test."})
+    breach = {"severity": "major", "file": "items.py", "claim": "REVIEW.md asks for a test"}
+    court.seat(raised_by("a", [breach]))
+    assert court.exit_code(*REPO) == 1
+    assert "+def last(items):" in court.sent("verify")
+
+
+def test_the_heading_says_whether_the_diff_is_whole(court):
+    court.review()
+    assert "The whole change:" in court.sent()
+    court.repo.commit({"a.py": "a = 1\n", "b.py": "b = 1\n"})
+    court.review("--exclude", "b.py")
+    assert "The whole change, except excluded files:" in court.sent()
+
+
+def test_the_verdict_is_asked_without_tools(court):
+    court.seat(raised_by("a"))
+    court.review(*REPO)
+    offered = {(call.phase, "read_file" in json.dumps(call.body)) for call in court.model.calls}
+    assert offered == {(phase, phase != "verdict") for phase in PHASES}
+    assert "Use the tools" not in court.sent("verdict")
+
+
 def test_nothing_is_said_of_what_the_team_has_not_set(court):
     change_under(court, {"docs/AGENTS.md": "Write plainly."})
     court.seat(raised_by("a"))
@@ -122,6 +164,26 @@ def test_in_a_fleet_a_repository_may_choose_the_language(court):
     assert tighten(load_config(court.config), asked).language == "German"
 
 
+def test_a_verifier_of_another_model_is_asked_first(court):
+    court.seat(raised_by("a"))
+    text = court.config.read_text().replace('model = "b"', 'model = "gateway/a"')
+    court.config.write_text(text)
+    court.review()
+    assert court.asked("verify") == ["c"]
+
+
+def test_other_rules_focus_or_language_are_not_answered_from_the_journal(court):
+    def calls(rule, settings="", each_agent=""):
+        change_under(court, {"REVIEW.md": rule})
+        court.seat(raised_by(""), settings, each_agent)
+        court.model.calls.clear()
+        court.review(*REPO, "--cache")
+        return len(court.model.calls)
+
+    assert [calls("One."), calls("One."), calls("Two.")] == [3, 0, 3]
+    assert [calls("Two.", 'language = "de"'), calls("Two.", "", 'focus = "x"')] == [3, 3]
+
+
 def test_seats_of_one_model_are_self_verified(court):
     def report(*models):
         court.seat(raised_by("a"))
@@ -133,6 +195,11 @@ def test_seats_of_one_model_are_self_verified(court):
 
     assert "Every seat has one model" in report("a", "gateway/A")
     assert "self-verified" not in report("b", "c")
+
+
+def test_a_focus_on_an_analyser_gets_a_warning(court):
+    court.seat(raised_by(""), tables=f'{ANALYSERS}focus = "locks"')
+    assert "'focus' has no effect" in court.run().stderr
 
 
 ANALYSERS = '[[agent]]\nname = "lint"\nvendor = "analyser"\n'

@@ -17,7 +17,7 @@ _USED_BY = {
     "temperature": (*_OVER_HTTP, VendorKind.EMBEDDED),
     "max_tokens": (*_OVER_HTTP, VendorKind.EMBEDDED, VendorKind.COMMAND),
     "effort": (*_OVER_HTTP, VendorKind.EMBEDDED, VendorKind.AGENT_CLI),
-    **dict.fromkeys(("model", "price", "concurrency", "tier"), _MODELS),
+    **dict.fromkeys(("model", "price", "concurrency", "tier", "focus"), _MODELS),
 }
 _UNSET = AgentSpec("", "")
 _UNREAD_VARIABLES = {  # ai-jury reads these, and we do not

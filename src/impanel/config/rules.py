@@ -71,11 +71,19 @@ def is_rules_file(path: str) -> bool:
     return path.endswith(_SUFFIXES) and _RULES_FILE.fullmatch(path) is not None
 
 
-def read_rules(tree: Tree, exclude: Sequence[str]) -> Rules:
-    """Read every rules file of a revision, except those that the `exclude` globs name."""
+def read_rules(tree: Tree, exclude: Sequence[str], changed: Collection[str]) -> Rules:
+    """Read every rules file of a revision, except those that the `exclude` globs name.
+
+    One that cannot be used gets a note, if its folder holds any of the `changed` files.
+    """
     from impanel.governance import matches
 
     notes: list[str] = []
+
+    def note(path: str, why: str) -> None:
+        folder = named["folder"] if (named := _RULES_FILE.fullmatch(path)) else ""
+        if any(each.startswith(folder) for each in changed):
+            notes.append(_left_out(path, why))
 
     def read(paths: Iterable[str]) -> dict[str, str]:
         targets = {path: follow_links(tree, path) for path in paths}
@@ -83,15 +91,15 @@ def read_rules(tree: Tree, exclude: Sequence[str]) -> Rules:
         texts = {}
         for path, target in targets.items():
             if target is None or target not in contents:
-                notes.append(_left_out(path, "it leads to no file of the repository"))
+                note(path, "it leads to no file of the repository")
             elif matches(exclude, path) or matches(exclude, target):
-                notes.append(_left_out(path, "it is excluded"))
+                note(path, "it is excluded")
             else:
                 texts[path] = re.sub(r"\r\n?", "\n", decode(contents[target]))
         return texts
 
     texts = read(filter(is_rules_file, tree.entries))
-    own = [rule for path, text in texts.items() if (rule := _parse(path, text, notes.append))]
+    own = [rule for path, text in texts.items() if (rule := _parse(path, text, note))]
     imported = read(path for rule in own for path in _imports(rule, tree).values())
     rules = (each for rule in own for each in _with_imports(rule, tree, imported) if each.text)
     return Rules(tuple(rules), tuple(dict.fromkeys(notes)))
@@ -110,9 +118,7 @@ def choose_rules(
     notes = []
     for rule in chosen:
         if rule.text not in fitted:
-            notes.append(
-                _left_out(rule.source, f"{MOST_FILES} files nearer to the code came first")
-            )
+            notes.append(_left_out(rule.source, f"{MOST_FILES} more specific files came first"))
         elif fitted[rule.text] != rule.text:
             notes.append(
                 f"Jurors got only the start of {rule.source}: such files share "
@@ -136,7 +142,7 @@ def _fit(texts: Sequence[str]) -> dict[str, str]:
     return fitted
 
 
-def _parse(path: str, text: str, note: Callable[[str], None]) -> Rule | None:
+def _parse(path: str, text: str, note: Callable[[str, str], None]) -> Rule | None:
     """A file's rule. None if its tool would not attach it by itself, or not to a review."""
     from impanel.governance.globs import GlobError, check_globs
 
@@ -154,7 +160,7 @@ def _parse(path: str, text: str, note: Callable[[str], None]) -> Rule | None:
     try:
         check_globs(globs)
     except GlobError as error:
-        note(_left_out(path, str(error)))
+        note(path, str(error))
         return None
     return replace(rule, text=body, globs=globs) if globs else None
 

@@ -15,7 +15,7 @@ from impanel.fix.plan import Plan
 from impanel.fix.workspace import Workspace
 from impanel.git import Tree
 from impanel.governance import Governance
-from impanel.jury.citing import described
+from impanel.jury.citing import described, files_of
 from impanel.jury.code import squeezed
 from impanel.jury.member import Member
 from impanel.jury.requests import joined, prompt, section
@@ -137,7 +137,7 @@ def _request(
         section("Edited since the review:", "PATHS", "\n".join(edited)),
         *failures,
     )
-    asked = prompts.from_maintainers([finding.file for finding in case.findings])
+    asked = prompts.from_maintainers(files_of([case]))
     system = prompt("system", "impanel.fix")
     checks = f"- Your edits are kept only if these checks pass: {', '.join(required)}.\n"
     instruction = prompt("fix", "impanel.fix").replace("{checks}", checks if required else "")

@@ -134,7 +134,10 @@ class GitLab(Forge):
 
     def is_as_open_as_pulls(self, issue: Issue) -> bool:
         """A project can also keep all its issues to its members, and show its merge requests."""
-        project = self._project
+        try:
+            project = self._project
+        except Refused:
+            return False
         members_only = "private" in (
             dig(project, "visibility"),
             dig(project, "merge_requests_access_level"),

@@ -9,7 +9,7 @@ from impanel.domain.findings import Case
 from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, Verdict
 from impanel.jury.answers import TEXT, Unreadable, last_object, one_of, record, text_of, word_of
-from impanel.jury.citing import headline
+from impanel.jury.citing import files_of, headline
 from impanel.jury.member import Member
 from impanel.jury.requests import section
 from impanel.jury.session import Session
@@ -35,7 +35,8 @@ def choose_chair(
 def verdict_request(session: Session, standing: Sequence[Case]) -> Request:
     worst_first = sorted(standing, key=lambda case: not case.blocks)[:_MOST_FINDINGS]
     findings = section("The findings:", "FINDINGS", "\n\n".join(map(_with_result, worst_first)))
-    return session.prompts.request(Phase.VERDICT, findings, record(**VERDICT_FIELDS))
+    schema = record(**VERDICT_FIELDS)
+    return session.prompts.request(Phase.VERDICT, findings, schema, paths=files_of(worst_first))
 
 
 async def sum_up(

@@ -47,6 +47,11 @@ class CitedCode:
                 if meant or not finding.rule:
                     self._diffs.setdefault(finding, render(meant or shard.files))
 
+    def keep_shard(self, findings: Iterable[Finding], shard: Shard) -> None:
+        """Keep all that their author read, for findings that say what the change lacks."""
+        for finding in findings:
+            self._diffs[finding.at_each_place()[0]] = render(shard.files)
+
     def text_for(self, cases: Sequence[Case]) -> str:
         """The lines around every finding of the cases, and the diffs that were kept for them."""
         findings = sorted((it for case in cases for it in case.findings), key=lambda it: it.file)
@@ -84,6 +89,11 @@ def _is_meant(file: FileChange, finding: Finding) -> bool:
     words, quoted = f"{finding.claim} {finding.evidence}", finding.quote.strip().partition("\n")[0]
     named = file.path == finding.file or file.path in words or (file.old_path or "\0") in words
     return named or (len(quoted) > 8 and any(quoted in hunk.body for hunk in file.hunks))
+
+
+def files_of(cases: Iterable[Case]) -> set[str]:
+    """The files that the cases are about. A case with no file gives an empty name."""
+    return {it.file for case in cases for it in (case.representative, *case.findings)}
 
 
 def headline(case: Case) -> str:

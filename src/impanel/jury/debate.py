@@ -23,7 +23,7 @@ from impanel.jury.answers import (
     word_of,
 )
 from impanel.jury.cases import join_duplicates
-from impanel.jury.citing import described, headline
+from impanel.jury.citing import described, files_of, headline
 from impanel.jury.member import Member
 from impanel.jury.merging.words import identifiers
 from impanel.jury.requests import joined, section
@@ -100,7 +100,9 @@ async def _ask(
         votes = read_votes(text, member.name, ids)
         return Statement(member.name, Phase.DEBATE, round, votes=tuple(votes))
 
-    request = session.prompts.request(Phase.DEBATE, material, record(votes=VOTES), ids)
+    request = session.prompts.request(
+        Phase.DEBATE, material, record(votes=VOTES), ids, files_of(batch)
+    )
     return await session.ask(member, request, read, deadline, round)
 
 

@@ -9,7 +9,7 @@ from impanel.domain.calls import MAX_ANSWER_BYTES, Answer, CallFailure, Request,
 from impanel.domain.phases import Phase
 from impanel.journal import Reply
 from impanel.jurors.juror import Juror
-from impanel.jury.requests import prompt, with_advice
+from impanel.jury.requests import offers_tools, prompt, with_advice
 from impanel.jury.spans import model_span, record_usage, tool_span
 from impanel.tools import Toolbox
 
@@ -27,12 +27,13 @@ class Member:
         return self.spec.name
 
     def own_request(self, request: Request) -> Request:
-        """The request with this member's tools, and in a review with its focus."""
+        """The request with this member's tools for that phase, and in a review with its focus."""
         instruction = request.instruction
         if self.spec.focus and request.phase is Phase.REVIEW:
             focus = prompt("focus").replace("{focus}", redact(self.spec.focus))
             instruction = with_advice(instruction, focus)
-        return replace(request, instruction=instruction, tools=self.toolbox.specs)
+        tools = self.toolbox.specs if offers_tools(request.phase) else ()
+        return replace(request, instruction=instruction, tools=tools)
 
     async def exchange(
         self, request: Request, seconds: float, tool_calls: int, served: list[ToolCall]

@@ -14,6 +14,7 @@ from impanel.domain.findings import Finding
 from impanel.domain.phases import Phase
 
 _MOST_EVIDENCE = 20
+_USE_TOOLS = "Use the tools to check a doubt before you answer."
 _TASKS = {Phase.REVIEW: "raise", Phase.DEBATE: "judge", Phase.VERIFY: "judge"}
 _NAMES_ISSUE = re.compile(r"#\d|\bissue\b", re.IGNORECASE)
 
@@ -49,6 +50,17 @@ def in_language(language: str) -> str:
     return prompt("language").replace("{language}", language) if language else ""
 
 
+def offers_tools(phase: Phase) -> bool:
+    """The verdict sums up settled findings, so it has nothing to look up."""
+    return phase is not Phase.VERDICT
+
+
+def may_rest_on_issue(finding: Finding) -> bool:
+    """Whether a finding may say that the change does not do what its issue asks."""
+    names_issue = _NAMES_ISSUE.search(f"{finding.claim} {finding.evidence}")
+    return not finding.rule and bool(names_issue or not finding.line)
+
+
 @dataclass(frozen=True)
 class PromptBuilder:
     """Builds each phase's request around what jurors are always told, all of it redacted."""
@@ -61,6 +73,13 @@ class PromptBuilder:
     language: str = ""
     beyond_diff: bool = False  # whether code outside the diff may be shown
     partial: bool = False  # whether a call sees less than the whole change
+    filtered: bool = False  # whether some changed files are excluded
+
+    @property
+    def diff_heading(self) -> str:
+        if self.partial:
+            return "One part of the change:"
+        return "The whole change, except excluded files:" if self.filtered else "The whole change:"
 
     def request(
         self,
@@ -71,7 +90,7 @@ class PromptBuilder:
         paths: Collection[str] = (),
     ) -> Request:
         """The request for a call about the files in `paths`; with none, about the whole change."""
-        tools = "Use the tools to check a doubt before you answer." if self.beyond_diff else ""
+        tools = _USE_TOOLS if self.beyond_diff and offers_tools(phase) else ""
         language = in_language(self.language)
         system = joined(prompt("system"), tools, language, self.from_maintainers(paths))
         background = joined(
@@ -91,11 +110,6 @@ class PromptBuilder:
             rules and f"{prompt('rules')}\n{rules}",
         )
 
-    def is_about_requirement(self, finding: Finding) -> bool:
-        """Whether a finding may say that the change does not do what its issue asks."""
-        names_issue = _NAMES_ISSUE.search(f"{finding.claim} {finding.evidence}")
-        return bool(self.requirement and not finding.rule and (names_issue or not finding.quote))
-
     def _advice(self, phase: Phase, paths: Collection[str]) -> Iterator[str]:
         """How to raise or judge a finding that rests on a rule or on the issue, if any."""
         if (task := _TASKS.get(phase)) is None:
@@ -107,11 +121,10 @@ class PromptBuilder:
             yield prompt("requirement-part") if self.partial else ""
 
 
-def review_material(diff: str, context: str, evidence: Sequence[Finding], guidance: str) -> str:
+def review_material(heading: str, diff: str, context: str, evidence: Sequence[Finding]) -> str:
     known = (f"{f.place} {f.severity}: {f.claim}" for f in evidence[:_MOST_EVIDENCE])
     return joined(
-        f"For these files the project's maintainers ask:\n{guidance}" if guidance else "",
         section("Related code of the repository, as it is after the change:", "CONTEXT", context),
-        section("The change, or one part of it:", "DIFF", diff),
+        section(heading, "DIFF", diff),
         section("Analysers have reported this; do not repeat it:", "ANALYSERS", "\n".join(known)),
     )

@@ -14,7 +14,7 @@ from impanel.domain.review import Statement
 from impanel.jury.answers import TEXT, list_of, one_of, record
 from impanel.jury.grounding import ground, without_place
 from impanel.jury.member import Member
-from impanel.jury.requests import PromptBuilder, prompt, review_material
+from impanel.jury.requests import PromptBuilder, may_rest_on_issue, prompt, review_material
 from impanel.jury.review_answers import TOO_MANY, ReviewReader, not_in
 from impanel.jury.session import Session
 from impanel.jury.verdict import could_block
@@ -44,16 +44,17 @@ class ShardInput:
     shard: Shard
     context: str = ""
     evidence: tuple[Finding, ...] = ()  # the analysers'
-    guidance: str = ""
+    halved: bool = False
 
     def request(self, prompts: PromptBuilder) -> Request:
-        material = review_material(self.shard.text, self.context, self.evidence, self.guidance)
-        return prompts.request(Phase.REVIEW, material, SCHEMA)
+        shard, prompts = self.shard, replace(prompts, partial=prompts.partial or self.halved)
+        material = review_material(prompts.diff_heading, shard.text, self.context, self.evidence)
+        return prompts.request(Phase.REVIEW, material, SCHEMA, paths=[f.path for f in shard.files])
 
     def smaller(self) -> list["ShardInput"]:
         """What to send when the prompt is too long: the halves, else the shard without context."""
         bare = replace(self, context="")
-        halves = [replace(bare, shard=half) for half in self.shard.halves()]
+        halves = [replace(bare, shard=half, halved=True) for half in self.shard.halves()]
         return halves or ([bare] if self.context else [])
 
 
@@ -145,6 +146,8 @@ def _ground(
             discarded.append(result)
     findings += (without_place(it.finding, code) for it in unplaced if it.finding.claim)
     discarded += (it for it in unplaced if not it.finding.claim)
+    if session.prompts.requirement:
+        session.cited.keep_shard(filter(may_rest_on_issue, findings), shard)
     session.cited.keep_diffs(findings, shard)
     return ShardReview(reader.reviewer, tuple(findings), tuple(discarded), unplaced=tuple(unplaced))
 

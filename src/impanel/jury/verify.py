@@ -1,4 +1,4 @@
-"""Each finding is checked against the code, by another juror than its author where there is one.
+"""Each finding is checked against the code, by another model than its author where there is one.
 
 To save a wave of calls, a verifier may also be asked for its votes, and the chair for its verdict.
 """
@@ -26,7 +26,7 @@ from impanel.jury.answers import (
     word_of,
 )
 from impanel.jury.chair import VERDICT_FIELDS, read_verdict
-from impanel.jury.citing import described, headline, objections
+from impanel.jury.citing import described, files_of, headline, objections
 from impanel.jury.debate import FIRST_ROUND, possible_duplicates, read_votes, voters, with_votes
 from impanel.jury.member import Member
 from impanel.jury.requests import joined, prompt, section
@@ -124,7 +124,10 @@ def _verifiers(
 ) -> list[Member]:
     if case.certain:
         return []
-    others_first = sorted(sound, key=lambda member: member.name in case.authors)
+    models = {it.juror.seat.model_key for it in session.members if it.name in case.authors}
+    others_first = sorted(
+        sound, key=lambda it: (it.name in case.authors, it.juror.seat.model_key in models)
+    )
     return [*others_first, *(failed if at_stake(case, session.config) else ())]
 
 
@@ -155,13 +158,15 @@ def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) 
         section("The findings:", "FINDINGS", "\n\n".join(findings)),
         possible_duplicates(batch, cases) if task.votes_on else "",
     )
-    ids = [case.id for case in batch]
+    ids, paths = [case.id for case in batch], files_of(batch)
     if not task.sums_up:
-        return session.prompts.request(Phase.VERIFY, material, record(verdicts=_VERDICTS), ids)
+        return session.prompts.request(
+            Phase.VERIFY, material, record(verdicts=_VERDICTS), ids, paths
+        )
     settled = "\n".join(headline(case) for case in cases if case.certain)
     material = joined(material, section("Proved by analysers already:", "SETTLED", settled))
     schema = record(verdicts=_VERDICTS, **VERDICT_FIELDS)
-    request = session.prompts.request(Phase.VERIFY, material, schema, ids)
+    request = session.prompts.request(Phase.VERIFY, material, schema, ids, paths)
     blocking = ", ".join(case.id for case in cases if at_stake(case, session.config)) or "none"
     more = prompt("verify-verdict").replace("{blocking}", blocking)
     return replace(request, instruction=joined(request.instruction, more))

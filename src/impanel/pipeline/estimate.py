@@ -94,13 +94,12 @@ def _later_requests(session: Session, member: Member) -> Iterator[list[Request]]
 def _line(
     member: Member, requests: Sequence[Request], expected: forecast.ExpectedCalls, retries: int
 ) -> EstimateLine:
-    tools = member.toolbox.specs
     turn = Turn(Answer(""), ("." * MAX_RESULT_CHARS,))
-    first = [replace(request, tools=tools) for request in requests]
+    first = [member.own_request(request) for request in requests]
     further = [
         replace(request, turns=(turn,) * turns)
         for request in first
-        for turns in range(1, 2 + (TOOL_TURNS + 1 if tools else 0))
+        for turns in range(1, 2 + (TOOL_TURNS + 1 if request.tools else 0))
     ]
     usd, more = _cost(member, first), _cost(member, further)
     worst = None if usd is None or more is None else (usd + more) * (1 + retries)

@@ -111,6 +111,7 @@ class ReviewInput:
             language=self._config.language,
             beyond_diff=tree is not None,
             partial=change.partial or len(self.shards) > 1,
+            filtered=len(self.files) < len(change.files),
         )
         if self._config.context.mode == "diff-only":
             return prompts

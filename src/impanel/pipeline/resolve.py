@@ -184,7 +184,7 @@ def _rules(change: Change, config: JuryConfig) -> Rules:
     if base.tree is None:
         unread = "Jurors did not get the rules files: a bare diff has no base that can be trusted."
         return Rules(notes=(unread,) if any(map(is_rules_file, change.head.entries)) else ())
-    found = read_rules(base.tree, config.diff.exclude)
+    found = read_rules(base.tree, config.diff.exclude, base.changed)
     edited = (
         f"{path} differs from the merge base; the change's version did not apply"
         for path in dict.fromkeys(filter(is_rules_file, base.changed))

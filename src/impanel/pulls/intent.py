@@ -12,9 +12,8 @@ from impanel.pulls.labels import by_people
 
 _MOST_REFERENCES = 10
 _MOST_CLOSED = 3
-_COMMENT = re.compile(
-    r"<!--.*?(?:-->|\Z)", re.DOTALL
-)  # a template's help, or text that no person saw
+# A template's help, or text that no person saw.
+_COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _HIDDEN = re.compile(r"<!--.*?(?:-->|\Z)|```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _REFERENCE = re.compile(
     r"(?P<closes>\b(?:close[sd]?|fix(?:e[sd])?|resolve[sd]?):? {1,9})?(?<![\w&/.:-])"

@@ -13,6 +13,7 @@ from impanel.forges import Issue
 from impanel.forges.model import Denied, PullRequest
 from impanel.governance import Candidate, RepositoryContext
 from impanel.journal import Journal
+from impanel.jury.requests import may_rest_on_issue
 from impanel.jury.verdict import is_conclusive
 from impanel.pipeline.options import RunOptions, SettingsSource
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
@@ -47,7 +48,12 @@ class LoadedPull:
         if state is None or not self._can_build_on(state, False):
             return None
         # An analyser sees only the lines that it is shown, so it could not take its finding back.
-        if any(it.blocks and it.case.from_analyser for it in state.findings):
+        blocking = [it.case for it in state.findings if it.blocks]
+        if any(case.from_analyser for case in blocking):
+            return None
+        # Only the whole change shows whether it now does what its issue asks.
+        findings = (finding for case in blocking for finding in case.findings)
+        if self.resolved.requirement and any(map(may_rest_on_issue, findings)):
             return None
         if (change := narrowed(self.change, state.head)) is None:
             return None

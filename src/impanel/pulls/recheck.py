@@ -15,6 +15,7 @@ from impanel.domain.findings import Case
 from impanel.domain.review import Review
 from impanel.domain.text import decode
 from impanel.journal import RunRow, digest
+from impanel.jury.citing import files_of
 from impanel.jury.requests import section
 from impanel.jury.verdict import is_conclusive, mended
 from impanel.jury.verify import verify
@@ -42,7 +43,7 @@ async def recheck(
     cases = [
         case
         for case in in_doubt(loaded.own.full_state(review), review, PullCode(change))
-        if new is None or any(related(ours, file.path) for ours in _files(case) for file in new)
+        if new is None or any(related(ours, file.path) for ours in files_of([case]) for file in new)
     ]
     if not cases:
         return (), ()
@@ -55,7 +56,7 @@ async def recheck(
         selection = replace(resolved.selection, files=tuple(files))
         return ReviewInput(change, replace(resolved, selection=selection))
 
-    paths = {path for case in cases for path in _files(case)}
+    paths = files_of(cases)
     changed = resolved.selection.files if new is None else new
     shards = inputs_of(changed).shards
     if len(shards) > 1:  # too much to show
@@ -68,10 +69,6 @@ async def recheck(
         ruled = (await verify(session, session.members, (), cases, beside)).cases
         session.run.end(f"{len(mended(ruled))} of {len(cases)} mended", finished=True)
     return tuple(ruled), tuple(session.caller.calls)
-
-
-def _files(case: Case) -> set[str]:
-    return {case.representative.file, *(place.file for place in case.places)}
 
 
 def _relation(change: Change) -> Callable[[str, str], bool]:
