@@ -48,6 +48,7 @@ phase_timeout = 300
 retries = 1
 seed = 7
 detect = true
+language = "German"
 transcript = true
 hints = true
 pre_existing = "ignore"
@@ -87,6 +88,7 @@ tier = "economical"
 price = { input = 0.1, output = 2 }
 concurrency = 2
 max_tokens = 512
+focus = "locks"
 
 [[path]]
 match = "docs/**"

@@ -48,6 +48,7 @@ VALUES = {
     "decision": "vote",
     "routing": "tiered",
     "hints": True,
+    "language": "German",
     "pre_existing": "ignore",
 }
 REFUSED = {

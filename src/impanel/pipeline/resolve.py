@@ -83,14 +83,18 @@ class ResolvedConfig:
         )
 
     @property
-    def warnings(self) -> Iterator[str]:
-        yield from self.governance.warnings
-        yield from idle_settings(self.config, self.settings.config)
+    def advice(self) -> Iterator[str]:
+        """The line on what the settings file leaves out, unless the flags make up for it."""
         settings, flags = self.settings, self.options.overrides
         if settings.config and settings.path:
             mode_chosen = settings.names_context_mode or "context.mode" in flags
             written = replace(settings.config, hints=self.config.hints)
             yield from left_out(settings.path.name, written, mode_chosen=mode_chosen)
+
+    @property
+    def warnings(self) -> Iterator[str]:
+        yield from self.governance.warnings
+        yield from idle_settings(self.config, self.settings.config)
         if self.options.tools and self.config.context.mode != "repo":
             yield "only your own tools are offered: the read tools need the context mode 'repo'"
 

@@ -50,6 +50,8 @@ async def run_review(change: Change, resolved: ResolvedConfig, observe: Observer
         warm_up(config.enabled_agents)
     for warning in resolved.warnings:
         observe(Notice(warning, warning=True))
+    for line in resolved.advice:
+        observe(Notice(line))
     with span("run") as current:
         inputs = await abandonable(ReviewInput, change, resolved)
         panel = [identity(agent) for agent in config.enabled_agents]
