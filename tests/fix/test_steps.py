@@ -271,6 +271,15 @@ def test_a_programs_edits_in_a_try_that_failed_are_replayed_too(reviewed, monkey
     assert (reviewed.fix()["outcome"], len(tries)) == ("proposed", 2)
 
 
+def test_a_fixer_that_the_cap_cut_off_goes_on_once_it_is_raised(reviewed):
+    reviewed.seat(each_agent="price = { input = 0, output = 100 }")
+    whole = reviewed.fixer
+    reviewed.fixer = lambda call: Reply("I will", finish_reason="length", tokens=Tokens(9, 5000))
+    assert attempts(reviewed.fix("--max-cost", "0.5"))[0]["failure"].endswith("left for it")
+    reviewed.fixer = whole
+    assert reviewed.fix()["outcome"] == "proposed"
+
+
 def test_one_cap_holds_for_the_fixer_and_the_jury_together(reviewed):
     def dear(script):
         return lambda call: Reply(**vars(script(call)) | {"tokens": Tokens(0, 1000)})

@@ -4,9 +4,12 @@ import json
 import re
 from dataclasses import asdict
 
+import pytest
+
 from impanel.change import PLACEHOLDER, read_change
 from impanel.context import find_symbol_tool
 from impanel.domain.calls import ToolCall
+from impanel.gate import ToolLists
 from impanel.governance import govern
 from impanel.tools import Toolbox, read_tools
 from tests.tools.test_reading import BODY, KEY
@@ -142,6 +145,16 @@ def test_history_passes_a_merge_and_runs_none_of_the_users_programs(repo, tmp_pa
     repo.git("config", "log.showRoot", "false")
     assert call("history", path="a b.py", start_line=2, end_line=23) == expected
     assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("source", ["profile", "policy"])
+def test_who_may_not_read_a_file_may_not_read_its_history(repo, source):
+    limits(repo, 1)
+    change = read_change(repo.path, commit="HEAD")
+    rules = govern().rules("juror")._replace(**{source: ToolLists(denied=("read_file",))})
+    toolbox = Toolbox("ann", rules, read_tools(change.head, change=change))
+    answer = toolbox.run(ToolCall("history", {"path": "a b.py", "start_line": 2}))
+    assert f"denied ({source}.denied_tools)" in answer
 
 
 def test_the_tools_that_every_request_carries_are_small(repo):

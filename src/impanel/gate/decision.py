@@ -19,6 +19,7 @@ class ToolUse(NamedTuple):
     category: str = ""
     risk: ToolRiskProfile = _NOTHING
     unsafe: bool = False
+    denied_with: tuple[str, ...] = ()  # a list that denies one of these denies this tool too
 
 
 class Decision(NamedTuple):
@@ -56,14 +57,14 @@ def _refusals(rules: Rules, use: ToolUse) -> Iterator[tuple[str, str]]:
         raise TypeError("a tool's name is text")
     if rules.role.refusing(use.name):
         yield "role", "this agent has no such tool"
-    if listed := rules.profile.refusing(use.name):
+    if listed := rules.profile.refusing(use.name, *use.denied_with):
         yield f"profile.{listed}", f"the safety profile {_LISTED[listed]}"
     if rules.categories and use.category not in rules.categories:
         allowed = ", ".join(rules.categories)
         yield "profile.allowed_skill_categories", f"the safety profile allows only: {allowed}"
     if use.unsafe and not rules.allow_unsafe:
         yield "profile.allow_unsafe_tools", "the safety profile refuses unsafe tools"
-    if listed := rules.policy.refusing(use.name):
+    if listed := rules.policy.refusing(use.name, *use.denied_with):
         yield f"policy.{listed}", f"the intent policy {_LISTED[listed]}"
     if use.risk.count_armed() == 3:
         yield "rule_of_two", f"this one call combines {_THREE}"

@@ -28,9 +28,11 @@ class ToolLists(NamedTuple):
     allowed: tuple[str, ...] | None = None
     denied: tuple[str, ...] = ()
 
-    def refusing(self, name: str) -> Literal["denied_tools", "allowed_tools"] | None:
+    def refusing(
+        self, name: str, *denied_with: str
+    ) -> Literal["denied_tools", "allowed_tools"] | None:
         """The list that refuses this tool, if one does."""
-        if name in self.denied:
+        if any(each in self.denied for each in (name, *denied_with)):
             return "denied_tools"
         if self.allowed is not None and name not in self.allowed:
             return "allowed_tools"

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 from impanel.change import Change
 from impanel.change.embedded import numbered
@@ -84,6 +85,7 @@ def read_tools(
         "The latest commits that changed these lines, and how. side=base: for removed lines.",
         object_schema("path", "start_line", **_LINES),
     )
+    past = replace(past, denied_with=(read_file.__name__,))  # it shows the same lines
     return (*tools, past) if change else tools
 
 

@@ -52,6 +52,7 @@ class Tool:
     category: str = "custom"
     risk: ToolRiskProfile = field(default_factory=ToolRiskProfile)
     unsafe: bool = False
+    denied_with: tuple[str, ...] = ()  # the tools whose denial covers this one too
 
     def __post_init__(self) -> None:
         if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", self.name):
@@ -67,7 +68,7 @@ class Tool:
 
     @property
     def use(self) -> ToolUse:
-        return ToolUse(self.name, self.category, self.risk, self.unsafe)
+        return ToolUse(self.name, self.category, self.risk, self.unsafe, self.denied_with)
 
 
 class Toolbox:
