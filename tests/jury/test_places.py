@@ -38,6 +38,7 @@ def test_a_juror_names_further_places_and_the_verifier_sees_each(court, impanel)
     assert places(court.review()) == [[("pay.py", 1), ("x.py", 2), ("y.py", 2)]]
     assert all(f"def pay_{name}" in court.sent("verify") for name in "xy")
     assert "Also at: y.py:2" in court.sent("verify")
+    assert court.sent("verify").count("-def charge(dollars):") == 1
     assert "y.py:2: charge(order.dollars)" in impanel("replay", "--format", "terminal").stdout
     (result,) = json.loads(impanel("replay", "--format", "sarif").stdout)["runs"][0]["results"]
     assert len(result["relatedLocations"]) == 2

@@ -39,13 +39,14 @@ class CitedCode:
 
         That is the diff of the files that it names or quotes, or else all that its author read.
         """
-        for finding in (each for whole in findings for each in whole.at_each_place()):
-            loose = bool(finding.quote.strip()) and finding.end_line is None
-            in_diff = self.code.file(finding.file).shows(finding, beyond_diff=False)
-            if finding.heuristic or loose or not in_diff:
-                meant = [file for file in shard.files if _is_meant(file, finding)]
-                if meant or not finding.rule:
-                    self._diffs.setdefault(finding, render(meant or shard.files))
+        for places in (finding.at_each_place() for finding in findings):
+            in_diff = any(self.code.file(it.file).shows(it, beyond_diff=False) for it in places)
+            for finding in places:
+                loose = bool(finding.quote.strip()) and finding.end_line is None
+                if finding.heuristic or loose or not (in_diff and self.shows(finding)):
+                    meant = [file for file in shard.files if _is_meant(file, finding)]
+                    if meant or not finding.rule:
+                        self._diffs.setdefault(finding, render(meant or shard.files))
 
     def keep_shard(self, findings: Iterable[Finding], shard: Shard) -> None:
         """Keep all that their author read, for findings that say what the change lacks."""
