@@ -15,7 +15,7 @@ from impanel.git import Repository
 from impanel.pulls import comments
 from impanel.pulls.anchors import PullCode
 from impanel.pulls.commands import Verb, dismissed, parse_command
-from impanel.pulls.markers import read_state
+from impanel.pulls.markers import read_state, read_thread, summary_marker, thread_marker
 from impanel.pulls.reconcile import reconcile
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
 from impanel.pulls.tracking import track
@@ -223,3 +223,57 @@ def test_commands(comment, expected):
 def test_what_is_no_command(comment):
     with pytest.raises(InputError):
         parse_command(comment)
+
+
+OTHER = "def three(c):\n    z = 3\n    return eval(c)\n"
+MENDED, OTHER_MENDED = (it.replace("eval(", "int(") for it in (CODE, OTHER))
+
+
+def spread(*files, **fields):
+    """One defect at line 3 of each file. A juror need not quote the code."""
+    findings = tuple(bug(file=file, quote="", **fields).representative for file in files)
+    return replace(bug(), representative=findings[0], findings=findings, fingerprint=files[0])
+
+
+@pytest.mark.parametrize("marker", ["summary", "thread"])
+def test_a_finding_is_open_until_all_its_places_are_mended(history, marker):
+    history.review({"a.py": CODE, "b.py": OTHER}, spread("a.py", "b.py"))
+    if marker == "summary":
+        history.record = read_state(summary_marker(history.record))
+    else:
+        kept = read_thread(thread_marker(history.record.findings[0]))
+        history.record = replace(history.record, findings=(kept,))
+    pushed = {"a.py": MENDED, "b.py": None, "c.py": "import os\n" + OTHER}
+    assert history.review(pushed, whole=False) == {"F1": (FindingState.OPEN, 4)}
+    assert history.record.blocking == 1
+    assert history.review({"c.py": OTHER_MENDED}, whole=False)["F1"][0] is FindingState.FIXED
+
+
+def test_a_place_where_a_line_was_removed_is_followed_too(history):
+    gap = bug(2, file="old.py", old_line=2, quote="check(user)").representative
+    case = replace(bug(), findings=(*bug().findings, gap))
+    history.review({"a.py": CODE, "old.py": "def f(user):\n    delete()\n"}, case)
+    assert history.review({"a.py": MENDED}, whole=False) == {"F1": (FindingState.OPEN, 2)}
+
+
+@pytest.mark.parametrize("again", ["a.py", "b.py"])
+def test_a_finding_raised_again_at_one_place_keeps_its_id_and_its_other_places(history, again):
+    history.review({"a.py": CODE, "b.py": OTHER}, spread("a.py", "b.py"))
+    assert history.review({"new.py": "x = 1\n"}, spread(again), whole=False).keys() == {"F1"}
+    history.review({again: {"a.py": MENDED, "b.py": OTHER_MENDED}[again]}, whole=False)
+    assert history.record.blocking == 1
+
+
+@pytest.mark.parametrize("files", [("a.py", "b.py"), ("b.py", "a.py")])
+def test_a_dismissal_does_not_cover_a_place_that_came_later(history, files):
+    history.review({"a.py": CODE}, spread("a.py"))
+    history.record = dismissed(history.record, "F1", "maintainer", "Only tests call it")
+    history.review({"b.py": OTHER}, spread(*files))
+    assert history.standing.outcome.exit_code == 1
+
+
+def test_a_dismissal_covers_all_the_places_that_were_shown(history):
+    history.review({"a.py": CODE, "b.py": OTHER}, spread("a.py", "b.py"))
+    history.record = dismissed(history.record, "F1", "maintainer", "The input is ours")
+    for files in (["b.py"], ["a.py"], ["b.py", "a.py"]):
+        assert history.review({}, spread(*files)) == {"F1": (FindingState.DISMISSED, 3)}

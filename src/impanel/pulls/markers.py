@@ -6,12 +6,14 @@ import re
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from decimal import Decimal
 from functools import cached_property
-from typing import NamedTuple, TypeVar
+from itertools import zip_longest
+from typing import Any, NamedTuple, TypeVar
 
 from impanel.domain.errors import ExitCode
+from impanel.domain.findings import Finding, Place
 from impanel.domain.review import Review, Subject
 from impanel.domain.stored import NotUnderstood, from_stored, to_stored
 from impanel.domain.text import count
@@ -161,13 +163,18 @@ def _bare(finding: TrackedFinding) -> TrackedFinding:
     """A finding with only what is needed to recognise and name it."""
     case, first = finding.case, finding.case.representative
     first = replace(first, claim=first.claim[:300], quote="", evidence="", suggested_fix="")
-    members = (replace(first, reviewer=it.reviewer, rule=it.rule) for it in case.findings)
-    bare = replace(
-        case, representative=first, findings=tuple(dict.fromkeys(members)), severity_change=None
-    )
-    return replace(
-        finding, case=replace(bare, votes=(), ruling=None, excerpt=None, replacement=None)
-    )
+    # Further places stay, or mending the first would clear the finding.
+    members = {
+        replace(first, reviewer=it.reviewer, rule=it.rule, **(_lines(it) if anchor else {})): anchor
+        for it, anchor in zip_longest(case.findings, finding.anchors)
+    }
+    bare = replace(case, representative=first, findings=tuple(members), severity_change=None)
+    bare = replace(bare, votes=(), ruling=None, excerpt=None, replacement=None)
+    return replace(finding, case=bare, anchors=tuple(filter(None, members.values())))
+
+
+def _lines(claim: Finding) -> dict[str, Any]:
+    return asdict(Place.of(claim)) | {"quote": ""}
 
 
 def _pack(value: object) -> str:

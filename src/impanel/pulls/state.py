@@ -30,6 +30,7 @@ class TrackedFinding:
     by: str = ""  # who dismissed it
     reason: str = ""
     scripted: bool = False  # only `--mock` raised it, so the next real review withdraws it
+    anchors: tuple[Anchor, ...] = ()  # one for each of `case.findings`, if it has further places
 
     @property
     def blocks(self) -> bool:

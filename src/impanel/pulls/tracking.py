@@ -3,16 +3,31 @@
 import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.findings import Case, Finding
 from impanel.domain.review import Review, Statement
+from impanel.jury.merging.likeness import REACH
 from impanel.jury.merging.words import overlap
 from impanel.jury.verdict import is_conclusive, is_scripted
-from impanel.pulls.anchors import Location, PullCode
+from impanel.pulls.anchors import Anchor, Location, PullCode
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
 
 _NEAR = 3
+
+
+class _Spot(NamedTuple):
+    """A claim of an earlier finding, and where its code is now."""
+
+    claim: Finding
+    anchor: Anchor
+    location: Location
+
+    @property
+    def now(self) -> Finding:
+        old, new = self.claim.line, self.location.line
+        return _shifted(self.claim, self.location.file, new - old if new and old else 0)
 
 
 def track(
@@ -24,7 +39,7 @@ def track(
     verifier has found mended by a change elsewhere.
     """
     live, places = _located(earlier, code)
-    ids = _match(review.findings, live, places)
+    ids = _match(review.findings, live, code)
     issued = earlier.issued
     for case in sorted(review.cases, key=lambda case: not case.published):
         if case.id not in ids:
@@ -46,8 +61,10 @@ def track(
         # Neither a script nor a milder second opinion of the same code lifts a block.
         milder = before.blocks and not case.blocks and places[case.id].exists
         if before.scripted or not (scripted or (milder and case.id not in cleared)):
-            anchor = code.anchor(case.representative)
-            findings[case.id] = replace(before, case=case, anchor=anchor, scripted=scripted)
+            kept = case.id in live and case.id not in cleared and not before.scripted
+            graver = case.blocks and not before.case.blocks  # a trifle's places must not block
+            known = _spots(live[case.id], code) if kept and not graver else []
+            findings[case.id] = replace(_raised(before, case, known, code), scripted=scripted)
     return replace(earlier, findings=tuple(findings.values()), issued=issued), review
 
 
@@ -57,7 +74,7 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
     A guard above the line, or in its caller, may have mended one, but only a verifier can tell.
     """
     live, places = _located(earlier, code)
-    ids = _match(review.findings, live, places)
+    ids = _match(review.findings, live, code)
     upheld = {ids.get(case.id) for case in review.findings if case.blocks}
     return [
         _moved(finding, places[id], code).case
@@ -78,35 +95,82 @@ def _located(
     return live, {id: code.find(it.case.representative, it.anchor) for id, it in live.items()}
 
 
-def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
-    """A merged finding whose first place was rewritten, moved to another place that was not."""
+def _spots(finding: TrackedFinding, code: PullCode) -> list[_Spot]:
+    """A finding's first place, and then each further one."""
     case, first = finding.case, finding.case.representative
-    others = [it for it in case.other_claims if it.place != first.place]
-    if not (finding.blocks and others) or code.find(first, finding.anchor).exists:
+    anchored = list(zip(case.findings, finding.anchors, strict=False))
+    if not anchored:  # the first release's markers have only the quotes
+        quoted = (code.quoted(it) for it in case.other_claims if it.place != first.place)
+        further = [(it, code.anchor(it)) for it in quoted if it]
+    else:
+        further = [(it, anchor) for it, anchor in anchored if _is_further(it, first)]
+    claims = [(first, finding.anchor), *further]
+    return [_Spot(it, anchor, code.find(it, anchor)) for it, anchor in claims]
+
+
+def _is_further(claim: Finding, first: Finding) -> bool:
+    """Whether a claim names other code than the first. Without a quote, its line may be a slip."""
+    if claim.quote.strip():
+        return bool(claim.file) and claim.place != first.place
+    return bool(claim.file) and not _is_beside(claim, first)
+
+
+def _is_beside(one: Finding, other: Finding) -> bool:
+    distance = abs(one.line - other.line) if one.line and other.line else 0
+    return one.file == other.file and distance <= REACH
+
+
+def _raised(
+    before: TrackedFinding, case: Case, known: Sequence[_Spot], code: PullCode
+) -> TrackedFinding:
+    """A finding as it was just raised, with the `known` places that this review left out."""
+    left_out = [
+        spot
+        for spot in known
+        if spot.location.exists and not any(_is_beside(spot.now, it) for it in case.findings)
+    ]
+    carried = (replace(spot.now, severity=case.severity) for spot in left_out)
+    findings = (*case.findings, *carried)
+    anchors: tuple[Anchor, ...] = ()
+    if any(_is_further(it, case.representative) for it in findings):
+        anchors = (*map(code.anchor, case.findings), *(spot.anchor for spot in left_out))
+    case = replace(case, findings=findings)
+    return replace(before, case=case, anchor=code.anchor(case.representative), anchors=anchors)
+
+
+def _remaining(finding: TrackedFinding, code: PullCode) -> TrackedFinding:
+    """A finding whose first place was rewritten, moved to another place that was not."""
+    first, *further = _spots(finding, code)
+    left = [spot for spot in further if spot.location.exists]
+    if not finding.blocks:  # no verifier will be asked, so a line next to the mended one is let go
+        left = [spot for spot in left if not _is_beside(spot.claim, first.claim)]
+    if first.location.exists or not left or finding.fate is not FindingState.OPEN:
         return finding
-    left = [replace(it, severity=case.severity) for other in others if (it := code.quoted(other))]
-    if not left:
-        return finding
+    claims = tuple(replace(spot.now, severity=finding.case.severity) for spot in left)
     case = replace(
-        case, representative=left[0], findings=tuple(left), excerpt=None, replacement=None
+        finding.case, representative=claims[0], findings=claims, excerpt=None, replacement=None
     )
-    anchor = replace(code.anchor(left[0]), tree=finding.anchor.tree)
-    return replace(finding, case=case, anchor=anchor)
+    anchor = replace(left[0].anchor, tree=finding.anchor.tree)
+    return replace(finding, case=case, anchor=anchor, anchors=tuple(it.anchor for it in left))
 
 
 def _match(
-    cases: Sequence[Case], live: Mapping[str, TrackedFinding], places: Mapping[str, Location]
+    cases: Sequence[Case], live: Mapping[str, TrackedFinding], code: PullCode
 ) -> dict[str, str]:
     """Map new cases' ids to earlier ones', one to one, the surest pairs first."""
-    by_file: dict[str, list[str]] = {}
-    for id, place in places.items():
-        by_file.setdefault(place.file, []).append(id)
+    spots = {id: _spots(finding, code) for id, finding in live.items()}
+    by_file: dict[str, list[tuple[str, _Spot]]] = {}
+    for id, its_spots in spots.items():
+        for spot in its_spots:
+            by_file.setdefault(spot.location.file, []).append((id, spot))
     pairs = [
         (score, case.id, id)
         for case in cases
         for new in {it.place: it for it in (*case.findings, case.representative)}.values()
-        for id in by_file.get(new.file, ())
-        if (score := _likeness(case, new, live[id], places[id])) is not None
+        for id, spot in by_file.get(new.file, ())
+        if (score := _likeness(case, new, live[id], spot)) is not None
+        # Whoever dismissed a finding has not seen the places that came later.
+        if live[id].fate is FindingState.OPEN or not _has_spread(case, new, spots[id])
     ]
     ids: dict[str, str] = {}
     taken = set()
@@ -117,9 +181,17 @@ def _match(
     return ids
 
 
-def _likeness(case: Case, new: Finding, earlier: TrackedFinding, place: Location) -> float | None:
-    """How like an earlier finding a case is at one of its places; None if it is another defect."""
-    old = earlier.case.representative
+def _has_spread(case: Case, matched: Finding, spots: Sequence[_Spot]) -> bool:
+    """Whether a case blocks at a place that an earlier finding did not name."""
+    known = [matched, *(spot.now for spot in spots)]
+    named = (it for it in case.findings if it.file)
+    return case.blocks and not all(any(_is_beside(it, old) for old in known) for it in named)
+
+
+def _likeness(case: Case, new: Finding, earlier: TrackedFinding, spot: _Spot) -> float | None:
+    """How like an earlier finding a case is, at one place of each; None if it is another defect."""
+    old, place = spot.claim, spot.location
+    both_first = new is case.representative and old is earlier.case.representative
     distance = abs((new.line or 0) - (place.line or 0))
     words = overlap(new.claim, old.claim)
     same_code = bool(case.fingerprint) and case.fingerprint == earlier.case.fingerprint
@@ -129,7 +201,7 @@ def _likeness(case: Case, new: Finding, earlier: TrackedFinding, place: Location
         return None
     # Whoever dismissed a small finding has not seen a graver defect on the same line.
     graver = earlier.fate is FindingState.DISMISSED and case.blocks and not earlier.case.blocks
-    if words < 0.5 and (graver or not same_code or new is not case.representative):
+    if words < 0.5 and (graver or not same_code or not both_first):
         return None
     return same_code + words - min(distance, 100) / 10
 
@@ -159,13 +231,15 @@ def _moved(finding: TrackedFinding, place: Location, code: PullCode) -> TrackedF
     shift = place.line - old.line if place.line and old.line else 0
 
     def shifted(it: Finding) -> Finding:
-        if it.file not in ("", old.file):
-            return it
-        line, end = (n and max(1, n + shift) for n in (it.line, it.end_line))
-        return replace(it, file=place.file, line=line, end_line=end)
+        return _shifted(it, place.file, shift) if it.file in ("", old.file) else it
 
     case = replace(case, representative=shifted(old), findings=tuple(map(shifted, case.findings)))
     return replace(finding, case=case, anchor=replace(finding.anchor, blob=code.blob(place.file)))
+
+
+def _shifted(claim: Finding, file: str, lines: int) -> Finding:
+    line, end = (n and max(1, n + lines) for n in (claim.line, claim.end_line))
+    return replace(claim, file=file, line=line, end_line=end)
 
 
 def _renumbered(review: Review, ids: Mapping[str, str]) -> Review:
