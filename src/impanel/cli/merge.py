@@ -37,7 +37,7 @@ def command(files: tuple[str, ...], format: str | None) -> None:
     reviews = {name: _read(file, name) for name, file in _by_reviewer(files).items()}
     cases = merge_reviews(reviews)
     format = format or ("terminal" if is_terminal(sys.stdout) else "json")
-    text = merged.render(cases, len(reviews), format, Options().fitted(sys.stdout))
+    text = merged.render(cases, reviews.values(), format, Options().fitted(sys.stdout))
     click.echo(text.encode(errors="replace"), nl=False)
 
 

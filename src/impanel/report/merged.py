@@ -1,6 +1,6 @@
 """The output of `impanel merge`: merged findings that belong to no review."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence, Sized
 
 from impanel.domain.findings import Case
 from impanel.domain.text import count
@@ -10,13 +10,13 @@ from impanel.report.json_report import consensus
 from impanel.report.options import Options
 
 
-def render(cases: Sequence[Case], reviewers: int, format: str, options: Options) -> str:
+def render(cases: Sequence[Case], reviews: Collection[Sized], format: str, options: Options) -> str:
     if format == "json":
         return to_json({"consensus": consensus(cases)})
-    given = count(sum(len(case.findings) for case in cases), "finding")
+    given = count(sum(map(len, reviews)), "finding")
     agreed = sum(case.agreement > 1 for case in cases)
     merged = f"{len(cases)} after merging, {agreed} raised by two or more"
-    headline = f"{given} from {count(reviewers, 'reviewer')}: {merged}"
+    headline = f"{given} from {count(len(reviews), 'reviewer')}: {merged}"
     most_agreed = sorted(cases, key=lambda case: -case.agreement)
     if format == "terminal":
         return _terminal(headline, most_agreed, options)
@@ -50,5 +50,7 @@ def _origin(case: Case) -> str:
 
 
 def _other_claims(case: Case) -> list[str]:
-    shown = case.representative.claim
-    return [f"{found.reviewer}: {found.claim}" for found in case.findings if found.claim != shown]
+    first = case.representative
+    claims = [f"{it.reviewer}: {it.claim}" for it in case.findings if it.claim != first.claim]
+    places = [f"also at {it.place}" for it in case.findings if it.file and it.place != first.place]
+    return list(dict.fromkeys([*claims, *places]))

@@ -30,18 +30,18 @@ def read_review(data: bytes, reviewer: str, root: str = "") -> list[Finding]:
     if len(data) > MAX_FILE_BYTES:
         raise InputError("it is larger than the limit of 50 MB")
     findings = _findings(_parsed(decode(data)), reviewer)
-    return [replace(found, file=_relative_path(found.file, root)) for found in findings]
+    return [_relative(found, root) for found in findings]
 
 
 def merge_reviews(reviews: Mapping[str, Sequence[Finding]]) -> list[Case]:
     """Merge findings by reviewer into cases. Rules are hidden, so a tool counts as any reviewer."""
+    findings = [finding for review in reviews.values() for finding in review]
     given = defaultdict(list)
-    for findings in reviews.values():
-        for finding in findings:
-            given[replace(finding, rule="")].append(finding)
+    for each in (each for finding in findings for each in finding.at_each_place()):
+        given[replace(each, rule="")].append(each)
     config, cases = JuryConfig(), []
-    for case in open_cases(list(given)):
-        members = tuple(member for ruleless in case.findings for member in given[ruleless])
+    for case in open_cases(list(dict.fromkeys(replace(it, rule="") for it in findings))):
+        members = tuple(member for it in dict.fromkeys(case.findings) for member in given[it])
         judged = judge(case, config, reviews.keys())
         cases.append(replace(judged, representative=members[0], findings=members))
     return cases
@@ -98,6 +98,11 @@ def _listed(items: list[Any], reviewer: str) -> Iterator[Finding]:
 
 def _line(value: Any) -> int | None:
     return finding_from({"line": value}, "").line if value else None
+
+
+def _relative(finding: Finding, root: str) -> Finding:
+    others = tuple(replace(it, file=_relative_path(it.file, root)) for it in finding.other_places)
+    return replace(finding, file=_relative_path(finding.file, root), other_places=others)
 
 
 def _relative_path(path: str, root: str) -> str:
