@@ -112,3 +112,52 @@ def test_a_finding_in_an_untouched_file_is_judged_with_the_change(court):
     for phase in ("debate", "verify"):
         assert "-def charge(dollars):" in court.sent(phase)
         assert "Said to be older than the change." in court.sent(phase)
+
+
+def test_a_raised_finding_blocks_by_the_strictest_of_its_places(court):
+    def later(call):
+        verdicts = [{"id": "F1", "status": "verified", "severity": "minor"}]
+        return call.phase == "verify" and {"verdicts": verdicts}
+
+    nit = CLAIM | SIGNATURE | {"severity": "nit", "places": [IN_X]}
+    seat(court, {"a": [nit]}, later, '[[path]]\nmatch = ["x.py"]\nfail_on = ["minor"]\n')
+    assert court.exit_code() == 1
+
+
+@pytest.mark.parametrize("first", ["major", "critical"])
+@pytest.mark.parametrize("second_by", ["a", "c"])
+def test_joining_duplicates_loses_no_blocking_rating(court, first, second_by):
+    """Every juror rates one of the two as blocking, so the verifier cannot lower them."""
+
+    def later(call):
+        own = second_by == "a" and call.model == "c"
+        votes = [
+            {"id": "F1", "stance": "agree", "severity": "nit" if own else "major"},
+            {"id": "F2", "stance": "agree", "severity": "major", "duplicate_of": "F1"},
+        ]
+        verdicts = [{"id": "F1", "status": "verified", "severity": "nit"}]
+        return {"debate": {"votes": votes}, "verify": {"verdicts": verdicts}}.get(call.phase)
+
+    said = {"a": [TWO[0] | {"severity": first}], "c": []}
+    said[second_by].append(TWO[1] | {"severity": "major" if second_by == "a" else "minor"})
+    seat(court, said, later)
+    report = court.review("--ci")
+    assert (len(report["findings"]), report["outcome"]["exit_code"]) == (1, 1)
+
+
+@pytest.mark.parametrize("format", ["json", "terminal", "markdown"])
+def test_reports_with_places_can_be_merged(court, impanel, tmp_path, format):
+    seat(court, {"a": [CLAIM | SIGNATURE | {"places": [IN_X]}]})
+    (ours := tmp_path / "ours.json").write_text(court.run().stdout)
+    elsewhere = IN_Y | {"file": str(court.repo.path / "y.py")}
+    (theirs := tmp_path / "theirs.json").write_text(
+        json.dumps([CLAIM | IN_X | {"places": [elsewhere]}])
+    )
+    merged = impanel("merge", "--format", format, str(ours), str(theirs))
+    assert merged.exit_code == 0 and str(court.repo.path) not in merged.stdout
+    if format == "json":
+        (case,) = json.loads(merged.stdout)["consensus"]
+        assert sorted(it["file"] for it in case["places"]) == ["pay.py", "x.py", "y.py"]
+    else:
+        assert "2 findings from 2 reviewers: 1 after merging" in merged.stdout
+        assert all(place in merged.stdout for place in ("pay.py:1", "x.py:2", "y.py:2"))

@@ -142,3 +142,15 @@ def test_a_lowering_passes_only_what_a_dismissal_or_another_juror_would(
         ratings = raised | {juror: it for juror, it in voted.items() if it}
         milder = any(it not in config.failing("a.py") for it in ratings.values())
         assert ignore_unverified and (milder or not blocks(Status.UNSUPPORTED))
+
+
+def test_an_author_who_grows_unsure_has_not_rated_it_lower(court):
+    court.seat(
+        rating(
+            dict.fromkeys("ab", "major"),
+            {"a": {"stance": "unsure", "severity": "major"}, "c": {"severity": "major"}},
+            ruled="nit",
+        ),
+        "rounds = 3",
+    )
+    assert result(court) == (1, "major")

@@ -1,10 +1,11 @@
 """Making one case of each defect: from the findings, and again where jurors name duplicates."""
 
+import math
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import replace
 
-from impanel.domain.findings import Case, Finding, Stance, Status
+from impanel.domain.findings import Case, Finding, Stance, Status, Vote
 from impanel.jury.answers import MAX_PLACES
 from impanel.jury.merging import group, words
 
@@ -71,17 +72,30 @@ def join_duplicates(cases: Sequence[Case]) -> list[Case]:
         twin = kept.get(_called_duplicate_of(case) or "") if case else None
         if case and twin and twin is not case and _may_join(case, twin):
             graver, lesser = sorted((case, twin), key=_gravest_first)
-            both = replace(graver, findings=graver.findings + lesser.findings)
-            # A vote against one of the two says nothing against the other.
-            votes = tuple(
-                vote
-                for vote in graver.votes
-                if vote.juror not in both.authors
-                and (vote.stance is not Stance.DISAGREE or vote.juror in lesser.dissenters)
-            )
-            kept[graver.id] = replace(both, votes=votes)
+            findings, votes = graver.findings + lesser.findings, _votes_on_both(graver, lesser)
+            kept[graver.id] = replace(graver, findings=findings, votes=votes)
             del kept[lesser.id]
     return list(kept.values())
+
+
+def _votes_on_both(graver: Case, lesser: Case) -> tuple[Vote, ...]:
+    """The votes on two cases as one, in which each juror's gravest rating of either stands."""
+
+    def rank(vote: Vote) -> float:
+        return (vote.severity or graver.severity).rank if vote.stance is Stance.AGREE else math.inf
+
+    def counts(vote: Vote) -> bool:
+        own = [it for it in graver.findings + lesser.findings if it.reviewer == vote.juror]
+        if own:
+            return bool(vote.severity) and all(rank(vote) < it.severity.rank for it in own)
+        # A vote against one of the two says nothing against the other.
+        return vote.stance is not Stance.DISAGREE or vote.juror in lesser.dissenters
+
+    votes = {vote.juror: vote for vote in graver.votes}
+    for vote in (it for it in lesser.votes if it.severity and it.stance is Stance.AGREE):
+        other = replace(vote, case_id=graver.id, duplicate_of=None)
+        votes[vote.juror] = min(votes.get(vote.juror, other), other, key=rank)
+    return tuple(filter(counts, votes.values()))
 
 
 def _gravest_first(case: Case) -> tuple[bool, int, int]:

@@ -132,9 +132,11 @@ def at_stake(case: Case, config: JuryConfig, *, only_sure: bool = False) -> bool
     old = all(finding.origin is Origin.PRE_EXISTING for finding in case.findings)
     if old and config.pre_existing == "ignore":
         return False
+    change = case.severity_change
+    raised = {case.severity} if change and case.severity.rank < change.raised_as.rank else set()
     return any(
-        max(finding.severity, case.severity, key=_rank)  # the milder, as the case may be lowered
-        in config.failing(finding.file or case.representative.file)
+        {max(finding.severity, case.severity, key=_rank), *raised}  # the case may be lowered
+        & config.failing(finding.file or case.representative.file)
         for finding in (case.representative, *case.findings)
         if not (only_sure and finding.doubtful)
     )
@@ -164,8 +166,10 @@ def _all_rate_as_failing(case: Case, config: JuryConfig, panel: Collection[str])
     own = (it for it in case.findings if not (it.rule or it.heuristic))
     raters = {it.reviewer for it in own if it.severity in failing}
     for vote in (vote for vote in case.votes if vote.severity):
-        holds = vote.stance is Stance.AGREE and vote.severity in failing
-        raters = raters | {vote.juror} if holds else raters - {vote.juror}
+        if vote.severity not in failing or vote.stance is Stance.DISAGREE:
+            raters.discard(vote.juror)
+        elif vote.stance is Stance.AGREE:
+            raters.add(vote.juror)
     return len(raters) >= 2 and set(panel) <= raters
 
 
