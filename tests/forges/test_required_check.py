@@ -186,7 +186,7 @@ def test_max_cost_per_plan_bounds_the_whole_pull_request(shop, tmp_path):
 def test_a_cancelled_run_is_counted_and_leaves_no_green(shop, monkeypatch):
     from impanel.jury import deliberation
 
-    async def cancelled(*_):
+    async def cancelled(*_, **__):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(deliberation, "verify", cancelled)
