@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from impanel.report import FORMATS
 from tests.support.scripted_model import Reply, agreeable
 
 CALLS = {name: f"def pay_{name}(order):\n    return charge(order.dollars)\n" for name in "xy"}
@@ -40,6 +41,9 @@ def test_a_juror_names_further_places_and_the_verifier_sees_each(court, impanel)
     assert "Also at: y.py:2" in court.sent("verify")
     assert court.sent("verify").count("-def charge(dollars):") == 1
     assert "y.py:2: charge(order.dollars)" in impanel("replay", "--format", "terminal").stdout
+    assert all(
+        "y.py:2" in impanel("replay", "--format", it).stdout for it in FORMATS if it != "json"
+    )
     (result,) = json.loads(impanel("replay", "--format", "sarif").stdout)["runs"][0]["results"]
     assert len(result["relatedLocations"]) == 2
 

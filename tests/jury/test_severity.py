@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from impanel.config import CiConfig, JuryConfig
 from impanel.domain.findings import Case, Finding, Ruling, Severity, Stance, Status, Vote
 from impanel.jury.verdict import judge
+from impanel.report import FORMATS
 from tests.support.court import BUG
 from tests.support.scripted_model import Reply, agreeable
 
@@ -46,7 +47,7 @@ def test_a_verifier_lowers_a_finding_and_the_report_says_why(court, impanel):
     (finding,) = report["findings"]
     assert (report["outcome"]["exit_code"], finding["severity"]) == (0, "nit")
     assert finding["severity_change"] == {"raised_as": "major", "by": "b", "reason": WHY}
-    for format in ("terminal", "markdown", "html", "sarif"):
+    for format in sorted({*FORMATS} - {"json"}):
         shown = impanel("replay", "--format", format).stdout
         assert "Lowered from major to nit by b: No caller" in " ".join(shown.split())
 

@@ -94,7 +94,7 @@ def codequality(review: Review, options: Options) -> str:
         found, mark = case.representative, _fingerprint(case)
         mark = _digest(mark, found.claim) if mark in seen else mark  # GitLab shows one of each
         seen.add(mark)
-        text, level = _prefix(review) + found.claim, _LEVELS[case.severity][2]
+        text, level = _prefix(review) + wording.in_brief(case), _LEVELS[case.severity][2]
         issues.append(issue(text, _rule(case)[0], mark, level, found.file, found.line or 1))
     for alert in _alerts(review):
         if alert.rule == _INCOMPLETE:  # the widget lists every finding, wherever it is

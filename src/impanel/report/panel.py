@@ -10,7 +10,7 @@ from impanel.domain.findings import Case, Status
 from impanel.domain.phases import Phase
 from impanel.domain.review import Ballot, Review, SeatKind, Verdict
 from impanel.domain.text import count
-from impanel.report import costs
+from impanel.report import costs, wording
 from impanel.report.escaping import escape, to_json
 from impanel.report.options import Options
 
@@ -142,7 +142,7 @@ def keel_reviews(review: Review, options: Options) -> str:
                         "severity": cases[index].severity,
                         "path": cases[index].representative.file,
                         "line": cases[index].representative.line,
-                        "message": escape(cases[index].representative.claim),
+                        "message": escape(wording.in_brief(cases[index])),
                     }
                     for index in record.get("findings", range(len(cases)))
                 ],

@@ -134,6 +134,14 @@ def explanation(case: Case) -> list[ListItem]:
     return [item for item in items if item.text.strip()]
 
 
+def in_brief(case: Case) -> str:
+    """A case's claim with its other places and new rating, for a format that has one field."""
+    others = dict.fromkeys(it.place for it in case.other_claims if it.file)
+    others.pop(case.representative.place, None)
+    notes = [f"Also at {', '.join(others)}" if others else "", _rating(case)]
+    return " · ".join([case.representative.claim, *filter(None, notes)])
+
+
 def _rating(case: Case) -> str:
     """Who changed a case's severity and why, or that its verifier could not."""
     change, ruling = case.severity_change, case.ruling
