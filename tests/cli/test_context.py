@@ -1,6 +1,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 
 import pytest
@@ -33,7 +34,7 @@ def test_json(renamed, impanel):
     assert " ".join(caller) == "path start_line end_line text strategy reason relevance depth"
     assert "gross_price(basket" in caller["text"]
     assert TOKEN not in caller["text"]
-    assert (found["budget"], found["skipped"]) == (8000, [])
+    assert (found["budget"] // 100, found["skipped"]) == (15, [])
 
 
 def test_piped_text_is_plain(renamed, impanel):
@@ -42,7 +43,7 @@ def test_piped_text_is_plain(renamed, impanel):
     heading = "--- till.py:1-2 (references: uses `gross_price`, which the change removed)"
     assert f"{heading}\ndef checkout(basket):\n" in result.stdout
     assert "\x1b" not in result.stdout
-    assert result.stderr.startswith("2 fragments, ")
+    assert result.stderr.startswith("1 fragment, ")
 
 
 def test_a_terminal_gets_line_numbers_and_none_of_the_files_control_codes(renamed):
@@ -64,8 +65,32 @@ def test_settings_apply_without_trust(renamed, impanel):
 
     found = document(impanel)
 
-    assert (found["budget"], [each["path"] for each in found["fragments"]]) == (500, ["prices.py"])
+    assert (found["budget"], [each["path"] for each in found["fragments"]]) == (500, [])
     assert document(impanel, "--budget", 0)["fragments"] == []
+
+
+def test_the_budget_grows_with_the_change_unless_it_is_set(renamed, impanel):
+    def budget(lines):
+        renamed.commit({f"table_{lines}.txt": "a row of a table, forty characters long.\n" * lines})
+        return document(impanel)["budget"]
+
+    assert 8000 == budget(4000) > budget(800) > budget(80) > budget(1) > 1000
+    renamed.write({"jury.toml": "[jury.context]\nbudget = 8000\n"})
+    assert document(impanel)["budget"] == 8000
+
+
+def test_a_files_fragments_stand_together_and_in_order(repo, impanel):
+    user = "def user_{}(basket):\n    return {}(basket, basket.country_of_delivery)\n\n\n"
+    apart = "def greet(person):\n    print('Hello to you, and welcome,', person.title)\n\n\n"
+    text = apart.join(user.format(*each) for each in enumerate(["net_price", "gross_price"]))
+    prices = "def {}(order):\n    return 1\n\n\ndef net_price(order):\n    return {}\n"
+    repo.commit({"prices.py": prices.format("gross_price", 1), "a.py": text, "b.py": text})
+    repo.commit({"prices.py": prices.format("taxed_price", 2)})
+
+    printed = re.findall(r"^--- (\S+):(\d+)", impanel(*COMMAND).stdout, re.MULTILINE)
+
+    assert printed == [("a.py", "1"), ("a.py", "9"), ("b.py", "1"), ("b.py", "9")]
+    assert [each["start_line"] for each in document(impanel)["fragments"]] == [9, 9, 1, 1]
 
 
 def test_only_a_trusted_file_turns_redaction_off(renamed, impanel):

@@ -51,7 +51,7 @@ def test_the_forgotten_caller_is_shown_and_the_budget_is_left_unspent(repo):
 
     found = context(repo)
 
-    assert sorted(paths(found.fragments)) == ["shop/prices.py", "shop/till.py"]
+    assert paths(found.fragments) == ["shop/till.py"]
     caller = next(each for each in found.fragments if each.path == "shop/till.py")
     assert (caller.start_line, caller.end_line, caller.text) == (1, 3, CALLER.strip())
     assert (caller.strategy, caller.depth) == ("references", Depth.BODY)
@@ -261,7 +261,7 @@ def test_hidden_files_and_links_are_never_shown(repo, tmp_path):
 
     found = context(repo, visible=lambda path: path.startswith(("shop/", "link")))
 
-    assert set(paths(found.fragments)) == {"shop/prices.py", "shop/till.py"}
+    assert paths(found.fragments) == ["shop/till.py"]
 
 
 @pytest.mark.parametrize(
@@ -285,7 +285,7 @@ def test_huge_and_minified_files_cost_only_themselves(repo):
 
     found = context(repo)
 
-    assert set(paths(found.fragments)) == {"shop/prices.py", "shop/till.py"}
+    assert paths(found.fragments) == ["shop/till.py"]
     assert found.skipped == ("big.js: larger than 1 MB", "small.js: minified")
 
 
@@ -301,7 +301,7 @@ def test_a_shallow_clone_gives_less(repo, tmp_path):
 
     found = context(clone(repo, tmp_path / "clone", "--depth=2"))
 
-    assert sorted(paths(found.fragments)) == ["shop/prices.py", "shop/till.py"]
+    assert paths(found.fragments) == ["shop/till.py"]
     assert found.skipped == ("history beyond this shallow clone",)
 
 

@@ -10,7 +10,7 @@ import click
 
 from impanel.cli.settings import config_option, warn
 from impanel.cli.source import ChangeFlags, source_options
-from impanel.context import Fragment
+from impanel.context.fragments import Fragment, in_reading_order
 from impanel.domain.text import count, printable
 from impanel.pipeline.context_lookup import context_json, look_up_context, total_tokens
 
@@ -21,7 +21,8 @@ from impanel.pipeline.context_lookup import context_json, look_up_context, total
     "--budget",
     type=click.IntRange(min=0),
     metavar="TOKENS",
-    help="The most to show, at four bytes a token.  [default: jury.context.budget, or 8000]",
+    help="The most to show, at four bytes a token.  "
+    "[default: jury.context.budget, or 1500 to 8000 by the size of the change]",
 )
 @click.option(
     "--format", "format_", type=click.Choice(["text", "json"]), default="text", show_default=True
@@ -30,7 +31,7 @@ from impanel.pipeline.context_lookup import context_json, look_up_context, total
 def command(
     source: ChangeFlags, budget: int | None, format_: str, config_file: Path | None
 ) -> None:
-    """Show the code that a reviewer needs beside a change, best first.
+    """Show the code that a reviewer needs beside a change, file by file.
 
     That is the callers, twins, definitions and tests that the diff leaves out. No model is asked
     and nothing is run, so the output can be piped into any other agent.
@@ -40,7 +41,9 @@ def command(
         click.echo(json.dumps(context_json(found, budget), indent=2))
         return
     show = _for_terminal if sys.stdout.isatty() else _plain
-    for fragment in found.fragments:
+    for name in found.undefined:
+        click.echo(f"{printable(str(name))}\n")
+    for fragment in in_reading_order(found.fragments):
         click.echo("\n".join(show(fragment)) + "\n", color=False if os.getenv("NO_COLOR") else None)
     warn(f"skipped {what}" for what in found.skipped)
     tokens = f"{total_tokens(found)} of {budget} tokens"

@@ -145,7 +145,13 @@ class CiConfig:
 class ContextConfig:
     mode: Annotated[str, Key(values.context_mode)] = "diff-only"  # or "expanded", or "repo"
     redact_secrets: Flag = True
-    budget: Count = 8000  # tokens of repository context for each shard
+    budget: Count = 8000  # tokens of repository context for each shard; see `has_budget`
+    budget_explicit: bool = False  # set by a file or an override, even if to the default
+
+    @property
+    def has_budget(self) -> bool:
+        """Whether a budget was set. If not, it grows with the change up to the default."""
+        return self.budget_explicit or self.budget != ContextConfig.budget
 
 
 @dataclass(frozen=True)
@@ -199,6 +205,11 @@ def _ci(value: object, at: KeyPath) -> CiConfig:
     return replace(ci, min_vendors_explicit=isinstance(value, dict) and "min_vendors" in value)
 
 
+def _context(value: object, at: KeyPath) -> ContextConfig:
+    context = read_table(ContextConfig, value, at)
+    return replace(context, budget_explicit=isinstance(value, dict) and "budget" in value)
+
+
 def _agent(value: object, at: KeyPath) -> AgentSpec:
     """Read an `[[agent]]` table. Its timeout is 0 if unset, until `parse` fills in the jury's."""
     return read_table(AgentSpec, value, at, name="", vendor="unknown", timeout=0)
@@ -215,7 +226,7 @@ class JuryConfig:
         default_factory=list
     )
     ci: Annotated[CiConfig, Key(_ci)] = field(default_factory=CiConfig)
-    context: Annotated[ContextConfig, Key(table_of(ContextConfig))] = ContextConfig()
+    context: Annotated[ContextConfig, Key(_context)] = ContextConfig()
     diff: Annotated[DiffConfig, Key(table_of(DiffConfig))] = field(default_factory=DiffConfig)
     output: Annotated[OutputConfig, Key(table_of(OutputConfig), hashed=False)] = OutputConfig()
     post: Annotated[PostConfig, Key(table_of(PostConfig))] = PostConfig()

@@ -22,6 +22,8 @@ def override(config: JuryConfig, values: Mapping[str, object]) -> JuryConfig:
         changed = replace(changed, early_stop=False)
     if "ci.min_vendors" in values:
         changed = replace(changed, ci=replace(changed.ci, min_vendors_explicit=True))
+    if "context.budget" in values:
+        changed = replace(changed, context=replace(changed.context, budget_explicit=True))
     if "timeout" in values:
         agents = [
             agent if _has_own_timeout(agent, config) else replace(agent, timeout=changed.timeout)

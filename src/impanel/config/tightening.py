@@ -43,7 +43,6 @@ _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "ci.ignore_unverified": op.and_,
     "ci.min_reviews": max,
     "context.mode": _first_of("diff-only", "expanded", "repo"),
-    "context.budget": min,
     "context.redact_secrets": op.or_,
     "post.max_comments": min,
     "post.min_severity": lambda *words: min(words, key=lambda word: Severity.read(word).rank),
@@ -63,6 +62,8 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
     for key in given & _STRICTER.keys():
         get = op.attrgetter(key)
         values[key] = _STRICTER[key](get(operator), get(asked))
+    if "context.budget" in given and asked.context.budget < operator.context.budget:
+        values["context.budget"] = asked.context.budget
     if "ci.min_vendors" in given and asked.ci.min_vendors > operator.required_vendors:
         values["ci.min_vendors"] = asked.ci.min_vendors
     if (asked.ci.quorum or 0) > _quorum(operator):

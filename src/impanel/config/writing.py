@@ -18,6 +18,8 @@ def as_tables(config: JuryConfig) -> dict[str, Any]:
     """The resolved settings, laid out as in the file."""
     plain = as_plain(config)
     plain["ci"]["min_vendors"] = config.required_vendors
+    if not config.context.has_budget:
+        plain["context"]["budget"] = None
     top = {key.name: plain.pop(key.name) for key in keys_of(config).values() if key.top_level}
     return {"jury": plain, **top}
 

@@ -41,15 +41,15 @@ def _pick_enclosing(request: ContextRequest) -> Iterator[Pick]:
 
 
 def _around(file: FileChange, document: Document) -> Iterator[Pick]:
-    edited, added = sorted(edited_lines(file)), {line.new for line in file.added()}
+    edited, shown = sorted(edited_lines(file)), {it.new for it in file.lines() if it.mark != "-"}
     top = 0.5 if document.source and not is_test(file.path) else 0.05
     for start, end, reason in dict.fromkeys(s for line in edited for s in _spans(document, line)):
-        if start < end and added.issuperset(range(start, end + 1)):
+        if start < end and shown.issuperset(range(start, end + 1)):
             continue
         for passage in document.passages_within(start, end):
             distance = 0 if passage.start_line <= start else _distance(passage, edited)
             lines = enumerate(passage.lines, passage.start_line)
-            if any(number not in added and line.strip() for number, line in lines):
+            if any(number not in shown and line.strip() for number, line in lines):
                 yield Pick(passage, top / (1 + distance / 10), reason)
 
 

@@ -20,6 +20,7 @@ _BATCH = 2000
 _SAMPLE = 8000
 
 Visible = Callable[[str], bool]
+Redact = Callable[[str, str], str]  # takes a file's text and its path
 
 
 class FileReader:

@@ -1,6 +1,6 @@
 """Fragments of a repository, and their fusion into what fits a budget of tokens."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Generic, TypeVar
@@ -35,10 +35,17 @@ class Fragment(ContextFragment):
     end_line: int
     strategy: str
     reason: str
+    names: frozenset[str] = frozenset()  # that it defines, or of the function that it is part of
 
     @property
     def text(self) -> str:
         return self.content
+
+
+def in_reading_order(fragments: Sequence[Fragment]) -> list[Fragment]:
+    """Each file's fragments together and from top to bottom. The files keep their first places."""
+    places = {path: at for at, path in enumerate(dict.fromkeys(each.path for each in fragments))}
+    return sorted(fragments, key=lambda each: (places[each.path], each.start_line))
 
 
 def count_tokens(text: str) -> int:

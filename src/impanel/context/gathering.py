@@ -2,22 +2,25 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
 from impanel.change import Change
 from impanel.change import redact as redact_secrets
+from impanel.config import ContextConfig
 from impanel.context.background import CONVENTIONS, ENCLOSING, TESTS
 from impanel.context.co_change import CO_CHANGE
 from impanel.context.coordinator import Strategy, StrategyCoordinator
 from impanel.context.document import Document, Passage
-from impanel.context.files import Visible
+from impanel.context.files import Redact, Visible
 from impanel.context.fragments import Depth, Fragment, FusionConfig, FusionEngine, pack
 from impanel.context.offers import Offer, tokens_of
 from impanel.context.request import ContextRequest
 from impanel.context.scoring import probability
 from impanel.context.searches import DEFINITIONS, REFERENCES, TWINS
+from impanel.context.undefined import UndefinedName, find_undefined
+from impanel.domain.calls import BYTES_PER_TOKEN
 from impanel.domain.diff import FileChange
 from impanel.domain.text import split_lines
 from impanel.git import GitError
@@ -28,15 +31,26 @@ STRATEGIES = (ENCLOSING, REFERENCES, DEFINITIONS, TWINS, CO_CHANGE, TESTS, CONVE
 _OFFERS_PER_TOKEN = 16
 _LEAST_OFFERS = 100_000
 
-Redact = Callable[[str, str], str]
 MIN_RELEVANCE = 0.001  # below it, the budget is better left unspent
 _SPARE = 1.1  # redaction is slow, so only a little more than fits is handed to fusion
+
+_LEAST_BUDGET = 1500
+_CHANGED_TOKENS_PER_TOKEN = 4
 
 
 @dataclass(frozen=True)
 class Context:
     fragments: tuple[Fragment, ...] = ()  # best first
     skipped: tuple[str, ...] = ()  # each as "what: why"
+    undefined: tuple[UndefinedName, ...] = ()
+
+
+def budget_for(files: Iterable[FileChange], config: ContextConfig) -> int:
+    """The budget that was set, or else one that grows with the changed lines up to the default."""
+    if config.has_budget:
+        return config.budget
+    size = sum(len(line.text) for file in files for line in file.lines() if line.mark != " ")
+    return min(_LEAST_BUDGET + size // BYTES_PER_TOKEN // _CHANGED_TOKENS_PER_TOKEN, config.budget)
 
 
 def gather(
@@ -68,8 +82,13 @@ def gather(
         *sorted(set(request.skipped)),
         *request.reader.skipped(),
     ]
+    try:
+        undefined = find_undefined(request)
+    except GitError as error:
+        undefined = []
+        skipped.append(f"the search for undefined names: {error}")
     fragments = assemble(found.fragments, request, redact or (lambda text, path: text))
-    return Context(tuple(fragments), tuple(skipped))
+    return Context(tuple(fragments), tuple(skipped), tuple(undefined))
 
 
 def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -> list[Fragment]:
@@ -138,6 +157,7 @@ def _fragment(run: Sequence[Offer]) -> Fragment:
     whole = [
         each for each in document.definitions if start <= each.start_line < each.end_line <= end
     ]
+    defined = [it for it in document.definitions if start <= it.line <= end and not it.local]
     around = [each for each in document.enclosing(start) if each.line < start]
     inside = f"in `{around[-1].qualified_name}`: " if around and best.evidence else ""
     symbols = whole[:1] or around[-1:]
@@ -152,4 +172,5 @@ def _fragment(run: Sequence[Offer]) -> Fragment:
         end_line=end,
         strategy=best.strategy,
         reason=inside + best.reason,
+        names=frozenset(each.name for each in (*defined, *around[-1:])),
     )

@@ -24,7 +24,7 @@ from impanel.domain.diff import FileChange
 from impanel.git import GitError, Tree
 from impanel.git.search import files_holding
 
-_CHANGED_BYTES = 2_000_000
+CHANGED_BYTES = 2_000_000
 _LONGEST = 2000  # characters in a passage; more is one line of data
 NEAR_BYTES = 4_000_000  # read whole; a larger repository is searched for the rarest names
 FAR_BYTES = 16_000_000
@@ -43,7 +43,7 @@ class ContextRequest:
         self.reader = FileReader(head, visible)
         paths = [file.path for file in files]
         code = filterfalse(is_convention, dict.fromkeys(paths))
-        changed, whole = self.reader.read(code, _CHANGED_BYTES)
+        changed, whole = self.reader.read(code, CHANGED_BYTES)
         self.changed = {document.path: document for document in changed}
         self.facts = read_facts(files, self.changed)
         others, self.skipped = find_related_files(self.reader, self.facts, paths)

@@ -8,6 +8,7 @@ from impanel.change import Shard, render
 from impanel.domain.diff import FileChange
 from impanel.domain.findings import Case, Finding, Origin, Stance, Vote
 from impanel.jury.code import Code
+from impanel.jury.related import RelatedCode
 from impanel.jury.requests import joined, section
 
 _CASES_IN_A_CALL = 8
@@ -20,6 +21,7 @@ class CitedCode:
 
     code: Code
     beyond_diff: bool = False
+    related: RelatedCode = field(default_factory=RelatedCode)  # what the reviewers were shown
     _diffs: dict[Finding, str] = field(default_factory=dict)
 
     def shows(self, finding: Finding) -> bool:
@@ -65,6 +67,11 @@ class CitedCode:
             section(heading, "CODE", "\n\n".join(files)),
             section("The change, where that code is not enough:", "DIFF", self._diffs_for(cases)),
         )
+
+    def context_for(self, cases: Sequence[Case]) -> str:
+        """The related code that the cases' findings rest on."""
+        text = self.related.behind([it for case in cases for it in case.findings]).text
+        return section("Related code of the repository that the findings name:", "CONTEXT", text)
 
     def batches(self, cases: Sequence[Case]) -> Iterator[Sequence[Case]]:
         """The cases for each call. Those of one file stay together, so its code is sent once."""

@@ -154,6 +154,7 @@ def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) 
     findings = ("\n".join([described(cited.as_shown(it)), *objections(it)]) for it in batch)
     material = joined(
         cited.text_for(batch),
+        cited.context_for(batch),
         beside,
         section("The findings:", "FINDINGS", "\n\n".join(findings)),
         possible_duplicates(batch, cases) if task.votes_on else "",

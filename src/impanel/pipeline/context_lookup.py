@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 
 from impanel.change import Change, path_filter, redact, redact_file, select
@@ -11,6 +12,7 @@ from impanel.config.settings import read_configs
 from impanel.config.settings_files import SettingsFiles
 from impanel.config.trust import require_trust
 from impanel.context import Context, gather
+from impanel.context.gathering import budget_for
 from impanel.domain.errors import ShallowError
 
 _FIELDS = ("path", "start_line", "end_line", "text", "strategy", "reason", "relevance", "depth")
@@ -24,14 +26,17 @@ def look_up_context(
 ) -> tuple[Context, int]:
     """The context of a change, and the budget that applied: by default, that of the settings."""
     config = _load_config(config_file, warn)
-    budget = config.context.budget if budget is None else budget
+    sizing = config.context
+    if budget is not None:
+        sizing = replace(sizing, budget=budget, budget_explicit=True)
     try:
         change = read_change()
     except ShallowError as error:
-        return Context(skipped=(f"all context: {error}",)), budget
+        return Context(skipped=(f"all context: {error}",)), budget_for((), sizing)
+    files, redacts = select(change, config.diff).files, config.context.redact_secrets
+    budget = budget_for(files, sizing)
     if change.head is None:
         return Context(skipped=("all context: the diff belongs to no repository at hand",)), budget
-    files, redacts = select(change, config.diff).files, config.context.redact_secrets
     context = gather(
         change,
         [redact_file(file) for file in files] if redacts else files,
@@ -45,6 +50,7 @@ def look_up_context(
 def context_json(context: Context, budget: int) -> dict[str, object]:
     return {
         "fragments": [{name: getattr(it, name) for name in _FIELDS} for it in context.fragments],
+        "undefined": [each._asdict() for each in context.undefined],
         "total_tokens": total_tokens(context),
         "budget": budget,
         "skipped": context.skipped,

@@ -1,65 +1,34 @@
 """What the jury is given of a change, as far as the context mode allows, and redacted."""
 
-import asyncio
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import cache, cached_property
-from typing import TYPE_CHECKING
 
-from impanel.change import Change, Shard, cut, path_filter, redact, redact_file, render
+from impanel.change import Change, path_filter, redact, redact_file
 from impanel.change.embedded import condensed, leave_out_data, shown_text
 from impanel.config import ROTATE
 from impanel.config.loading import FILE_NAME
 from impanel.config.rules import Rule, Rules, choose_rules
 from impanel.domain.diff import FileChange
-from impanel.domain.errors import InputError
 from impanel.domain.findings import Finding
-from impanel.domain.review import ContextUse
 from impanel.domain.text import shortened
 from impanel.git import Tree
 from impanel.journal import digest
-from impanel.jurors.threads import abandonable
 from impanel.jury.chair import choose_chair
 from impanel.jury.citing import CitedCode
 from impanel.jury.code import Code
 from impanel.jury.requests import PromptBuilder, joined
 from impanel.jury.review import ShardInput
 from impanel.pipeline.resolve import ResolvedConfig
+from impanel.pipeline.sharding import ShardContext, cut_shards, gather_contexts
 from impanel.pipeline.toolchain import toolchain
 from impanel.tools import Tool, read_tools
-
-if TYPE_CHECKING:
-    from impanel.context import Context
 
 _LONGEST_CLAIMS = 8000  # characters
 _LONGEST_COMMIT_MESSAGES = 3000
 _LONGEST_REQUIREMENT = 6000
 _LARGEST_FILE = 2_000_000
-_CONTEXTS_AT_ONCE = 4
 _DATA_LEFT_OUT = "Embedded data (outputs, attachments, images, fonts) was left out for the models"
-_OUT_OF_TIME = "Context skipped: total_timeout ran out while it was gathered"
-
-
-@dataclass(frozen=True)
-class ShardContext:
-    """The repository's code beside one shard."""
-
-    text: str = ""
-    used: tuple[ContextUse, ...] = ()
-    skipped: tuple[str, ...] = ()
-
-    @classmethod
-    def of(cls, context: "Context") -> "ShardContext":
-        pieces = context.fragments
-        return cls(
-            "\n\n".join(
-                f"{f.path}:{f.start_line}-{f.end_line} ({f.reason})\n{f.text}" for f in pieces
-            ),
-            tuple(
-                ContextUse(f.path, f.start_line, f.end_line, f.strategy, f.reason) for f in pieces
-            ),
-            tuple(f"Context skipped: {what}" for what in context.skipped),
-        )
 
 
 class ReviewInput:
@@ -77,7 +46,8 @@ class ReviewInput:
         self.files: tuple[FileChange, ...] = (
             tuple(map(redact_file, chosen)) if self._redacting else chosen
         )
-        self.shards = self._cut()
+        sent = [condensed(file) if file.path in self._trimmed else file for file in self.files]
+        self.shards = cut_shards(sent, self._config.diff)
         self._clean_once = cache(self.clean)
 
     @property
@@ -161,30 +131,17 @@ class ReviewInput:
     async def contexts(self) -> list[ShardContext]:
         """Gather the related code for each shard."""
         wanted = self._resolved.has_models and self._config.context.budget
-        if self.repository is None or not wanted:
-            return [ShardContext()] * len(self.shards)
-        from impanel.context import StrategyCoordinator, gather
-
-        few, coordinator = asyncio.Semaphore(_CONTEXTS_AT_ONCE), StrategyCoordinator()
-
-        async def around(shard: Shard) -> ShardContext:
-            async with few:
-                found = await abandonable(
-                    gather,
-                    self.change,
-                    shard.files,
-                    self._config.context.budget,
-                    visible=self._visible,
-                    redact=self.clean,
-                    coordinator=coordinator,
-                )
-            return ShardContext.of(found)
-
-        try:
-            async with asyncio.timeout(self._config.total_timeout):
-                return await asyncio.gather(*map(around, self.shards))
-        except TimeoutError:
-            return [ShardContext(skipped=(_OUT_OF_TIME,))] * len(self.shards)
+        if (tree := self.repository) is None or not wanted:
+            return list(map(ShardContext, self.shards))
+        return await gather_contexts(
+            self.change,
+            tree,
+            self.shards,
+            self._config,
+            visible=self._visible,
+            redact=self.clean,
+            condensed=self._trimmed,
+        )
 
     def shard_inputs(
         self, contexts: Sequence[ShardContext], evidence: Sequence[Finding]
@@ -192,12 +149,13 @@ class ReviewInput:
         changed = {file.path for file in self.files}
         elsewhere = [f for f in evidence if f.file not in changed] if self.repository else []
 
-        def shard_input(shard: Shard, beside: ShardContext) -> ShardInput:
+        def shard_input(beside: ShardContext) -> ShardInput:
+            shard, related = beside.shard, beside.related.text
             paths = dict.fromkeys(file.path for file in shard.files)
             known = (*(finding for finding in evidence if finding.file in paths), *elsewhere)
-            return ShardInput(shard, beside.text, known)
+            return ShardInput(shard, related, known)
 
-        return list(map(shard_input, self.shards, contexts))
+        return list(map(shard_input, contexts))
 
     def _bounded(self, text: str, most: int) -> str:
         return shortened(self.clean(text.strip()), most)
@@ -218,20 +176,6 @@ class ReviewInput:
         )
         rules = (*self._resolved.rules.rules, *tables)
         return choose_rules(rules, [name for name in names if name], self._clean_once)
-
-    def _cut(self) -> tuple[Shard, ...]:
-        limits = self._config.diff
-        trimmed = set(self._trimmed)
-        files = [condensed(file) if file.path in trimmed else file for file in self.files]
-        size = sum(len(render([file]).encode()) for file in files)
-        if size <= limits.max_bytes:
-            return (Shard.of(files),) if files else ()
-        if not limits.chunk:
-            raise InputError(
-                f"the diff is {size:,} bytes after filtering, over max_bytes ({limits.max_bytes:,})"
-                ": pass --chunk to review it in parts, raise --max-diff-bytes, or --exclude files"
-            )
-        return cut(files, limits.chunk_max_bytes or limits.max_bytes)
 
     def _read(self, path: str) -> str | None:
         head = self.change.head

@@ -18,6 +18,7 @@ from impanel.jury import verdict
 from impanel.jury.caller import identity
 from impanel.jury.deliberation import deliberate, without_models
 from impanel.jury.depth import anchor, classify
+from impanel.jury.related import RelatedCode
 from impanel.jury.session import Session
 from impanel.jury.spans import span
 from impanel.jury.suggestions import annotate
@@ -103,6 +104,7 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
         session.record(statement)
     if models:
         shard_inputs = inputs.shard_inputs(contexts, [*analysis.findings, *analysis.hints])
+        session.cited.related = sum((each.related for each in contexts), RelatedCode())
         jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
         if not (jury.shortfalls or options.mock):
             reviews = [each.request(session.prompts) for each in shard_inputs]
