@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections.abc import Mapping
 from dataclasses import replace
 from decimal import Decimal
 from pathlib import Path
@@ -102,15 +103,12 @@ def _subscribed(folder: Path, state: dict[str, Any]) -> bool:
 
 def launch(call: CliCall) -> Launch:
     gate = {"type": "http", "url": call.gate_url, "headers": GATE_HEADERS}
-    # The CLI pays for up to five more tries while a required key is missing, then gives nothing.
-    # The first key holds the answer, and our own reader judges the rest.
-    schema = call.schema and {**call.schema, "required": call.schema.get("required", [])[:1]}
     valued = {
         "--mcp-config": json.dumps({"mcpServers": {GATE: gate} if call.gate_url else {}}),
         "--allowedTools": call.gate_url and f"mcp__{GATE}",
         "--settings": call.file("settings.json", json.dumps(call.sign_in.settings)),
         "--system-prompt-file": call.file("system.md", call.system),
-        "--json-schema": schema and json.dumps(schema),
+        "--json-schema": call.schema and json.dumps(_lenient(call.schema)),
         "--max-budget-usd": call.budget,
         "--model": call.spec.model,
         "--effort": call.spec.effort,
@@ -123,6 +121,15 @@ def launch(call: CliCall) -> Launch:
     return Launch(
         [*_FLAGS, *args, *call.spec.extra_args], call.prompt, _SWITCHES | pick(variables, "*")
     )
+
+
+def _lenient(schema: Mapping[str, Any]) -> dict[str, Any]:
+    """The schema with only the first key of each object required. Our own reader judges the rest.
+
+    The CLI pays for up to five more tries while a required key is missing, then gives nothing.
+    """
+    inner = {key: _lenient(it) if isinstance(it, Mapping) else it for key, it in schema.items()}
+    return inner | {"required": schema["required"][:1]} if "required" in schema else inner
 
 
 def read(output: str) -> CliOutput | None:
