@@ -7,7 +7,7 @@ from impanel.tools import ToolError
 
 def finder(repo, files, **options):
     tree = Tree.of(Repository(repo.path), repo.commit(files))
-    return lambda name: find_symbol_tool(tree, **options).function(name=name)
+    return lambda name, **more: find_symbol_tool(tree, **options).function(name=name, **more)
 
 
 def test_definitions_then_uses_without_prose_or_hidden_files(repo):
@@ -30,6 +30,9 @@ def test_definitions_then_uses_without_prose_or_hidden_files(repo):
         "run.sh:1: echo $total",
     ]
     assert "till.go" not in find("Cart.total")
+    assert find("Cart.total", code=True).endswith(
+        "2:     def total(self, tax):\n3:         return 1"
+    )
 
 
 def test_a_secret_is_neither_shown_nor_confirmed(repo):
@@ -37,7 +40,7 @@ def test_a_secret_is_neither_shown_nor_confirmed(repo):
     find = finder(repo, {"a.py": f'def connect(token="{token}"): ...\n', "a.sh": f"T={token}\n"})
 
     assert "def connect" in find("connect")
-    assert token not in find("connect")
+    assert token not in find("connect", code=True)
     assert find(token) == find("absent")
 
 

@@ -165,3 +165,14 @@ def test_reports_with_places_can_be_merged(court, impanel, tmp_path, format):
     else:
         assert "2 findings from 2 reviewers: 1 after merging" in merged.stdout
         assert all(place in merged.stdout for place in ("pay.py:1", "x.py:2", "y.py:2"))
+
+
+@pytest.mark.parametrize(("mode", "shown"), [("repo", True), ("diff-only", False)])
+def test_the_verifier_sees_the_code_that_the_evidence_cites(court, mode, shown):
+    found = CLAIM | SIGNATURE | {"evidence": "See y.py:1-2, gone.py:3 and x.py:999."}
+    court.seat(
+        lambda call: agreeable(call, [found]), f'context.mode = "{mode}"\ncontext.budget = 0'
+    )
+    court.review()
+    assert ("def pay_y" in court.sent("verify")) == shown
+    assert "def pay_x" not in court.sent("verify")

@@ -14,6 +14,8 @@ from impanel.tools import Tool, ToolError, ToolRiskProfile, object_schema
 
 MAX_DEFINITIONS = 20
 MAX_USES = 50
+_MOST_BODIES = 3
+_BODY_LINES = 80
 _BYTES = 3_000_000
 _LINE_CHARACTERS = 200
 _NAME = re.compile(r"(?:(?:\w+(?:\.|::|#))*(\w+)(?:\.|::|#))?([$#]?\w[\w$]*[?!]?)(?:\(\))?")
@@ -21,18 +23,26 @@ _NAME = re.compile(r"(?:(?:\w+(?:\.|::|#))*(\w+)(?:\.|::|#))?([$#]?\w[\w$]*[?!]?
 
 def find_symbol_tool(tree: Tree | Callable[[], Tree], visible: Visible = lambda path: True) -> Tool:
     """Over the files of `tree` that are `visible`. A callable is asked anew for each call."""
+
+    def function(name: str, code: bool = False) -> str:
+        return _find(FileReader(tree() if callable(tree) else tree, visible), name, code)
+
     return Tool(
         name="find_symbol",
-        description="Find where a function, class or other name is defined, and the code that "
-        "uses it. Comments and strings are left out. `Class.method` narrows the definitions.",
-        parameters=object_schema("name", name={"type": "string", "minLength": 1, "maxLength": 200}),
-        function=lambda name: _find(FileReader(tree() if callable(tree) else tree, visible), name),
+        description="Find where a name is defined (code=true: with its code) and used, outside "
+        "comments and strings. `Class.method` narrows the definitions.",
+        parameters=object_schema(
+            "name",
+            name={"type": "string", "minLength": 1, "maxLength": 200},
+            code={"type": "boolean"},
+        ),
+        function=function,
         category="read",
         risk=ToolRiskProfile(sensitive_access=True),
     )
 
 
-def _find(reader: FileReader, asked: str) -> str:
+def _find(reader: FileReader, asked: str, with_code: bool) -> str:
     written = _NAME.fullmatch(asked.strip())
     if written is None:
         raise ToolError("give one identifier, such as `total` or `Cart.total`; search finds text")
@@ -45,19 +55,27 @@ def _find(reader: FileReader, asked: str) -> str:
         raise ToolError(str(error)) from None
     # git only proposes files. The answer rests on redacted text, so a guess cannot test a secret.
     documents = [Document(each.path, redact(each.text, each.path)) for each in originals]
-    found = [(d.path, each) for d in documents for each in d.definitions if each.name == name]
-    owned = [(path, each) for path, each in found if owner and each.parent == owner]
+    found = [(d, each) for d in documents for each in d.definitions if each.name == name]
+    meant = [(d, each) for d, each in found if owner and each.parent == owner] or found
     definitions = [
-        f"{path}:{each.start_line}-{each.end_line}: {each.kind} {each.qualified_name}: "
+        f"{d.path}:{each.start_line}-{each.end_line}: {each.kind} {each.qualified_name}: "
         f"{each.signature}"
-        for path, each in owned or found
+        for d, each in meant
     ]
     uses = [use for document in documents for use in _uses(document, name)]
     sections = [_section("Definitions", definitions, MAX_DEFINITIONS)]
     sections.append(_section("Uses", uses, MAX_USES))
+    if with_code:
+        sections += (_body(d, each.start_line, each.end_line) for d, each in meant[:_MOST_BODIES])
     if not whole:
         sections.append("[more files hold this name than were read; try search with a path]")
     return "\n\n".join(sections)
+
+
+def _body(document: Document, start: int, end: int) -> str:
+    lines = enumerate(document.lines[start - 1 : end], start)
+    rows = [f"{number}: {line[:_LINE_CHARACTERS]}" for number, line in lines]
+    return _section(f"The code in {document.path}", rows, _BODY_LINES)
 
 
 def _uses(document: Document, name: str) -> Iterator[str]:

@@ -8,6 +8,7 @@ from impanel.domain.calls import Request
 from impanel.domain.findings import Case
 from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, Verdict
+from impanel.domain.text import shortened
 from impanel.jury.answers import TEXT, Unreadable, last_object, one_of, record, text_of, word_of
 from impanel.jury.citing import files_of, headline
 from impanel.jury.member import Member
@@ -17,6 +18,7 @@ from impanel.jury.session import Session
 CHAIR_VERDICTS = (Verdict.APPROVE, Verdict.COMMENT, Verdict.REQUEST_CHANGES)
 VERDICT_FIELDS = {"summary": TEXT, "verdict": one_of(CHAIR_VERDICTS)}
 _MOST_FINDINGS = 40
+_LONGEST_FIX = 300  # characters
 
 
 def choose_chair(
@@ -81,4 +83,6 @@ def read_verdict(text: str, allowed: Collection[Verdict] = CHAIR_VERDICTS) -> tu
 def _with_result(case: Case) -> str:
     blocking = ", blocking" if case.blocks else ""
     reasoning = case.ruling.reasoning if case.ruling else case.representative.evidence
-    return f"{headline(case)}\n{case.status}{blocking}; {case.agreement} agree. {reasoning}"
+    fix = case.representative.suggested_fix
+    result = f"{headline(case)}\n{case.status}{blocking}; {case.agreement} agree. {reasoning}"
+    return f"{result}\nSuggested fix: {shortened(fix, _LONGEST_FIX)}" if fix else result

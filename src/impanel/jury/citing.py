@@ -1,5 +1,6 @@
 """How findings are put to a model: their claims, and the code that they cite."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
@@ -13,6 +14,9 @@ from impanel.jury.requests import joined, section
 
 _CASES_IN_A_CALL = 8
 _CHARACTERS_IN_A_CALL = 60_000  # of findings and diffs; one case may take more
+_CITATION = re.compile(r"(?<![\w./-])([\w./-]{1,200}\.\w+):(\d{1,7})(?:-(\d{1,7}))?")
+_MOST_CITATIONS = 3  # in one finding's evidence
+_LONGEST_CITATION = 60  # lines
 
 
 @dataclass
@@ -57,7 +61,9 @@ class CitedCode:
 
     def text_for(self, cases: Sequence[Case]) -> str:
         """The lines around every finding of the cases, and the diffs that were kept for them."""
-        findings = sorted((it for case in cases for it in case.findings), key=lambda it: it.file)
+        raised = [finding for case in cases for finding in case.findings]
+        further = (each for finding in raised for each in self._cited_by(finding))
+        findings = sorted((*raised, *further), key=lambda it: it.file)
         files = []
         for path, cited in groupby((it for it in findings if it.file), key=lambda it: it.file):
             lines = self.code.file(path).cited(list(cited), beyond_diff=self.beyond_diff)
@@ -87,6 +93,14 @@ class CitedCode:
             batch = more
         if batch:
             yield batch
+
+    def _cited_by(self, finding: Finding) -> Iterator[Finding]:
+        """The finding at each `path:line` in its evidence, where that line may be shown."""
+        for path, first, last in _CITATION.findall(finding.evidence)[:_MOST_CITATIONS]:
+            end = min(int(last or first), int(first) + _LONGEST_CITATION)
+            there = Finding(finding.severity, path, finding.claim, int(first), end)
+            if self.shows(there):
+                yield there
 
     def _diffs_for(self, cases: Sequence[Case]) -> str:
         diffs = (self._diffs.get(finding, "") for case in cases for finding in case.findings)
