@@ -93,6 +93,18 @@ def test_a_files_fragments_stand_together_and_in_order(repo, impanel):
     assert [each["start_line"] for each in document(impanel)["fragments"]] == [9, 9, 1, 1]
 
 
+def test_a_guess_from_history_alone_needs_a_budget_that_was_set(repo, impanel):
+    prices = "def gross_price(order):\n    return order.net * {}\n"
+    label = "def describe(order):\n    return 'The {0} of its kind, in ' + order.town\n" * 150
+    for n in range(3):
+        repo.commit({"prices.py": prices.format(n), "mail/labels.py": label.format(n)})
+    repo.commit({"prices.py": prices.format("RATE")})
+
+    assert document(impanel)["fragments"] == []
+    guess, *_ = document(impanel, "--budget", 1500)["fragments"]
+    assert (guess["path"], guess["strategy"]) == ("mail/labels.py", "co-change")
+
+
 def test_only_a_trusted_file_turns_redaction_off(renamed, impanel):
     renamed.write({"jury.toml": "[jury.context]\nredact_secrets = false\n"})
 

@@ -93,6 +93,42 @@ def test_a_caller_left_in_the_changed_file_or_of_a_deleted_file(repo):
     assert user.strip() in shown
 
 
+def test_a_name_that_only_lost_a_use_is_not_called_removed(repo):
+    user = "def refund(sale):\n    return {}(sale, sale.country)\n"
+    prices = PRICES.format(name="gross_price", factor=1)
+    repo.commit({"prices.py": prices, "till.py": CALLER, "a.py": user.format("gross_price")})
+    repo.commit({"a.py": user.format("paid_price")})
+
+    reasons = {each.path: each.reason for each in by("references", repo)}
+
+    assert reasons["till.py"] == "uses `gross_price`, gone from the changed files"
+    assert not any("removed" in reason for reason in reasons.values())
+
+
+def test_a_common_word_or_a_number_is_no_reason(repo):
+    other = "def wait(clock):\n    # Another approach would block\n    clock.sleep(1000)\n"
+    repo.commit({"a.py": "LIMIT = 1\n", "b.py": other, "c.md": "Our approach, in 1000 words.\n"})
+    repo.commit({"a.py": "LIMIT = 1000  # a safer approach\n"})
+
+    assert context(repo).fragments == ()
+
+
+def test_a_short_caller_is_shown_whole(repo):
+    caller = long_function(40, "gross_price(database, 'uk')")
+    rename(repo, {"shop/till.py": f"{UNRELATED}\n\n{caller}"})
+
+    assert [each.text for each in context(repo).fragments] == [caller.strip()]
+
+
+def test_the_module_that_lacks_an_undefined_name(repo):
+    repo.commit({"shop/greeting.py": UNRELATED, "shop/a.py": "from . import greeting\n"})
+    repo.commit({"shop/a.py": "from . import greeting\ngreeting.say_goodbye()\n"})
+
+    (found,) = by("definitions", repo)
+
+    assert found.reason == "its file lacks `say_goodbye`, which the new lines use"
+
+
 def test_an_override_of_a_changed_method(repo):
     base = "class Store:\n    def fetch_row(self, {}):\n        raise NotImplementedError\n"
     child = "class Disk(Store):\n    def fetch_row(self, key):\n        return self.rows[key]\n"

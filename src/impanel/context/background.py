@@ -1,4 +1,8 @@
-"""The strategies that pick what helps to understand the change."""
+"""The strategies that pick what helps to understand the change.
+
+Their relevance is on the searches' scale, where 0.01 is one chance in a hundred of being the
+forgotten edit. So they give way to good evidence, and come before guesses.
+"""
 
 import re
 from bisect import bisect_left
@@ -42,7 +46,7 @@ def _pick_enclosing(request: ContextRequest) -> Iterator[Pick]:
 
 def _around(file: FileChange, document: Document) -> Iterator[Pick]:
     edited, shown = sorted(edited_lines(file)), {it.new for it in file.lines() if it.mark != "-"}
-    top = 0.5 if document.source and not is_test(file.path) else 0.05
+    top = 0.003 if document.source and not is_test(file.path) else 0.0005
     for start, end, reason in dict.fromkeys(s for line in edited for s in _spans(document, line)):
         if start < end and shown.issuperset(range(start, end + 1)):
             continue
@@ -93,7 +97,7 @@ def _pick_tests(request: ContextRequest) -> Iterator[Pick]:
         for passage, name in find_uses(request, document, request.facts.altered):
             rarity = request.rarity(name)
             if passage.matter is PassageKind.CODE and (own or rarity >= _RARE_IN_TESTS):
-                relevance = (0.2 if own else 0.1) * rarity
+                relevance = (0.002 if own else 0.001) * rarity
                 for part in filter(request.is_unseen, _whole_test(document, passage)):
                     yield Pick(part, relevance * (1 if part == passage else 0.9), f"tests `{name}`")
 
@@ -142,14 +146,14 @@ def _convention_paths(request: ContextRequest) -> list[list[str]]:
 def _pick_convention(passage: Passage, names: frozenset[str], topics: set[str]) -> Pick | None:
     """Pick a passage of a convention file if it names changed code or states a rule."""
     if quoted := names_of(" ".join(map("".join, _CODE.findall(passage.text)))) & names:
-        return Pick(passage, 0.2, f"a convention that names `{min(quoted)}`")
+        return Pick(passage, 0.004, f"a convention that names `{min(quoted)}`")
     if not _RULE.search(passage.text):
         return None
     if shared := topics & {part for word in passage.words for part in parts_of(word)}:
-        return Pick(passage, 0.1, f"a convention that mentions `{min(shared)}`")
+        return Pick(passage, 0.001, f"a convention that mentions `{min(shared)}`")
     if passage.path.endswith("CONTRIBUTING.md"):  # mostly about process, not code
         return None
-    return Pick(passage, 0.05, f"a convention for {folder_of(passage.path) or 'the repository'}")
+    return Pick(passage, 0.0005, f"a convention for {folder_of(passage.path) or 'the repository'}")
 
 
 CONVENTIONS = Background("conventions", lambda request: 0.1, _pick_conventions, share=0.08)

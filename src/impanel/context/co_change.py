@@ -19,6 +19,7 @@ _COMMITS = 100  # of those that touch the changed files
 _PATCHES = 25  # of those, how many are read line by line
 _LAST_COMMITS = 40
 _RECENT = 0.2
+_CLOSE = 0.2  # the coupling from which it is a reason, for a passage that shares a name
 _PATHS = 200
 _MOST_FILES = 30  # files in a commit that says nothing about any two of them
 _COMPANIONS = 12
@@ -53,16 +54,19 @@ def _companions(request: ContextRequest, commits: Sequence[PastCommit]) -> Itera
     closest = sorted(others, key=lambda path: (-coupling[path], path))[:_COMPANIONS]
     documents, _ = request.reader.read(closest, _COMPANION_BYTES)
     written = _written(request, commits[:_PATCHES], [document.path for document in documents])
+    names = request.facts.all_names
     for document in documents:
         path = document.path
         reason = f"changed together with these files in {count(together[path], 'earlier commit')}"
         frequency = 0 if language_of(path) else (together[path] - 1) / (len(commits) + 1)
         for passage in request.passages_of(document):
-            yield Signal(passage, "changes together", coupling[path], reason)
+            weak = coupling[path] < _CLOSE or passage.words.isdisjoint(names)
+            yield Signal(passage, "changes together", coupling[path], reason, supporting=weak)
             if frequency:
                 yield Signal(passage, "usually changes too", frequency, reason)
             if recency := _recency(passage, written):
-                yield Signal(passage, "written together", recency, reason)
+                wrote = "written by an earlier commit that also edited the changed files"
+                yield Signal(passage, "written together", recency, wrote)
 
 
 def _recently_edited(request: ContextRequest, commits: Sequence[PastCommit]) -> Iterator[Signal]:

@@ -13,6 +13,7 @@ from impanel.syntax import Definition, Source, SymbolKind, parse
 
 _SEPARATORS = bytes(c if c > 127 or chr(c).isalnum() or chr(c) == "_" else 32 for c in range(256))
 _PART = re.compile(r"[A-Z]{3,}(?![a-z])|[A-Z]?[a-z]{2,}")
+_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z0-9]")
 _TOKEN = re.compile(r"\w+|[^\w\s]")
 _STOP_WORD_TEXT = """
     and are but can for from has have into its may not should that the then this was when which will
@@ -27,6 +28,7 @@ Pair = tuple[str, str]
 CALLABLES = (SymbolKind.FUNCTION, SymbolKind.METHOD, SymbolKind.MACRO)
 VALUES = (SymbolKind.FIELD, SymbolKind.VARIABLE)
 
+SHORT_FUNCTION = 50  # lines; such a function is shown whole
 _LARGEST = 520  # characters in a passage, unless one line has more
 _SMALLEST = 48
 _LONG_COMMENT = 3  # lines; a shorter one stays with its code
@@ -41,7 +43,13 @@ def words_of(text: str) -> frozenset[str]:
 
 def names_of(text: str) -> frozenset[str]:
     """The words that are worth looking for elsewhere."""
-    return frozenset(word for word in words_of(text) - _STOP_WORDS if 3 <= len(word) <= 100)
+    words = words_of(text) - _STOP_WORDS
+    return frozenset(word for word in words if 3 <= len(word) <= 100 and not word[0].isdigit())
+
+
+def is_compound(name: str) -> bool:
+    """Whether it joins several words, as `max_size` and `maxSize` do, and so is no common word."""
+    return _COMPOUND.search(name) is not None
 
 
 @lru_cache(maxsize=65536)
@@ -132,6 +140,20 @@ class Document:
         starts = self._starts
         first = max(bisect_right(starts, start_line) - 1, 0)
         return self.passages[first : bisect_left(starts, end_line + 1)]
+
+    def short_function(self, passage: Passage) -> tuple[Passage, ...]:
+        """The passages of the short function that this one is part of, or else itself alone."""
+        return self._short_functions.get(passage, (passage,))
+
+    @cached_property
+    def _short_functions(self) -> dict[Passage, tuple[Passage, ...]]:
+        found: dict[Passage, tuple[Passage, ...]] = {}
+        for each in self.definitions:
+            if each.kind in CALLABLES and each.end_line - each.start_line < SHORT_FUNCTION:
+                within = self.passages_within(each.start_line, each.end_line)
+                parts = tuple(part for part in within if part not in found)
+                found |= dict.fromkeys(parts, parts)
+        return found
 
     @cached_property
     def _starts(self) -> list[int]:

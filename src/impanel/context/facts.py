@@ -23,7 +23,8 @@ class ChangeFacts:
     added_lines: tuple[str, ...]
 
     # Names on the changed lines of the product's own code:
-    vanished: Names  # no longer anywhere in the changed files
+    vanished: Names  # no longer anywhere in the changed files, or deleted
+    deleted: Names  # definitions and modules that the changed files had, and have no more
     removed: Names
     added: Names
     nearby: Names  # only on the unchanged lines of the hunks
@@ -31,7 +32,8 @@ class ChangeFacts:
     in_tests: Names
     in_prose: Names
 
-    redeclared: Names  # definitions whose declaration changed
+    redeclared: Names  # definitions whose declaration changed, or is new
+    introduced: Names  # of those, the new ones
     rewritten: Names  # functions whose body changed
     superseded: Names  # functions beside a new one that extends their name: `load`, `load_all`
 
@@ -69,16 +71,21 @@ def read_facts(files: Sequence[FileChange], after: Mapping[str, Document]) -> Ch
     redeclared = frozenset(each.name for each, declared in touched if declared)
     left = (file.old_path or file.path for file in product if file.kind in _LEAVING)
     staying = {module_of(file.path) for file in product if file.kind is not ChangeKind.DELETED}
+    defined = _defined(document for _, document in readable)
+    were_defined = _defined(filter(None, (_before(file, after.get(file.path)) for file in product)))
+    deleted = ((were_defined - defined) & removed - added) | (set(map(module_of, left)) - staying)
     return ChangeFacts(
         removed_lines=tuple(_lines(programs, "-")),
         added_lines=tuple(_lines(programs, "+")),
-        vanished=(removed - added - remaining) | (set(map(module_of, left)) - staying),
+        vanished=(removed - added - remaining) | deleted,
+        deleted=deleted,
         removed=removed,
         added=added,
         nearby=_names(product, " ") - removed - added,
         in_tests=_names(tests, "+-"),
         in_prose=_names(prose, "+-"),
         redeclared=redeclared,
+        introduced=redeclared - were_defined,
         rewritten=frozenset(e.name for e, _ in touched if e.kind in CALLABLES) - redeclared,
         superseded=_superseded((document for _, document in readable), redeclared - removed),
         modules=frozenset(module_of(file.path) for file in files if not is_test(file.path)),
@@ -95,6 +102,22 @@ def _lines(files: Iterable[FileChange], marks: str) -> list[str]:
 
 def _names(files: Iterable[FileChange], marks: str) -> Names:
     return names_of("\n".join(_lines(files, marks)))
+
+
+def _defined(documents: Iterable[Document]) -> Names:
+    return frozenset(it.name for each in documents for it in each.definitions if not it.local)
+
+
+def _before(file: FileChange, after: Document | None) -> Document | None:
+    """A file as it was before these hunks, if its new text is known."""
+    if after is None and file.kind is not ChangeKind.DELETED:
+        return None
+    lines = list(after.lines) if after else []
+    for hunk in reversed(file.hunks):
+        start, rows = max(hunk.new_start - 1, 0), list(hunk.lines())
+        stop = start + sum(row.mark != "-" for row in rows)
+        lines[start:stop] = [row.text for row in rows if row.mark != "+"]
+    return Document(file.old_path or file.path, "\n".join(lines))
 
 
 def edited_lines(file: FileChange) -> list[int]:

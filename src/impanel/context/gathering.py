@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -15,11 +15,12 @@ from impanel.context.coordinator import Strategy, StrategyCoordinator
 from impanel.context.document import Document, Passage
 from impanel.context.files import Redact, Visible
 from impanel.context.fragments import Depth, Fragment, FusionConfig, FusionEngine, pack
-from impanel.context.offers import Offer, tokens_of
+from impanel.context.offers import Offer, Pick, offer_of, tokens_of
 from impanel.context.request import ContextRequest
-from impanel.context.scoring import probability
-from impanel.context.searches import DEFINITIONS, REFERENCES, TWINS
-from impanel.context.undefined import UndefinedName, find_undefined
+from impanel.context.scoring import odds
+from impanel.context.searches import DEFINITIONS, REFERENCES
+from impanel.context.twins import TWINS
+from impanel.context.undefined import UndefinedName
 from impanel.domain.calls import BYTES_PER_TOKEN
 from impanel.domain.diff import FileChange
 from impanel.domain.text import split_lines
@@ -31,7 +32,9 @@ STRATEGIES = (ENCLOSING, REFERENCES, DEFINITIONS, TWINS, CO_CHANGE, TESTS, CONVE
 _OFFERS_PER_TOKEN = 16
 _LEAST_OFFERS = 100_000
 
-MIN_RELEVANCE = 0.001  # below it, the budget is better left unspent
+MIN_RELEVANCE = 0.0003  # below it, the budget is better left unspent
+_FRUGAL_RELEVANCE = 0.01  # the same, for what only history speaks for, if no budget was set
+_OWN_SHARE = 0.1  # of its own relevance, that a part of a short function keeps
 _SPARE = 1.1  # redaction is slow, so only a little more than fits is handed to fusion
 
 _LEAST_BUDGET = 1500
@@ -62,11 +65,13 @@ def gather(
     redact: Redact | None = redact_secrets,
     strategies: Sequence[Strategy[Offer]] = STRATEGIES,
     coordinator: StrategyCoordinator | None = None,
+    frugal: bool = False,
 ) -> Context:
     """At most `budget` tokens that a reviewer needs beside `files`, which are part of `change`.
 
     Reasons quote names from `files`, so pass them redacted. `redact` takes a file's text and path.
-    Calls that share a `coordinator` stop asking a strategy that keeps failing.
+    Calls that share a `coordinator` stop asking a strategy that keeps failing. If `frugal`, a
+    passage that only history speaks for is left out unless it is likely to matter.
     """
     if change.head is None or not files or budget <= 0:
         return Context()
@@ -82,17 +87,16 @@ def gather(
         *sorted(set(request.skipped)),
         *request.reader.skipped(),
     ]
-    try:
-        undefined = find_undefined(request)
-    except GitError as error:
-        undefined = []
-        skipped.append(f"the search for undefined names: {error}")
-    fragments = assemble(found.fragments, request, redact or (lambda text, path: text))
-    return Context(tuple(fragments), tuple(skipped), tuple(undefined))
+    fragments = assemble(found.fragments, request, redact or (lambda text, path: text), frugal)
+    return Context(tuple(fragments), tuple(skipped), tuple(request.undefined))
 
 
-def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -> list[Fragment]:
-    likely = [each for each in _merged(offers, request) if each.relevance >= MIN_RELEVANCE]
+def assemble(
+    offers: Iterable[Offer], request: ContextRequest, redact: Redact, frugal: bool
+) -> list[Fragment]:
+    ranked = _with_whole_functions(_merged(offers, request), request)
+    floors = {CO_CHANGE.name: _FRUGAL_RELEVANCE} if frugal else {}
+    likely = [each for each in ranked if each.relevance >= floors.get(each.strategy, MIN_RELEVANCE)]
     likely.sort(key=lambda each: (-each.relevance, each.uri, each.passage.start_line))
 
     @cache
@@ -111,20 +115,45 @@ def assemble(offers: Iterable[Offer], request: ContextRequest, redact: Redact) -
 
 
 def _merged(offers: Iterable[Offer], request: ContextRequest) -> list[Offer]:
-    """Merge the offers of each passage: add up their evidence, and keep the clearest reason."""
+    """Merge the offers of each passage: add up their evidence, and keep the clearest reason.
+
+    What the searches found gets its share of all their odds, so that strong evidence for some
+    passages makes the rest less relevant.
+    """
     by_passage: dict[tuple[Passage, int], list[Offer]] = defaultdict(list)
     for offer in offers:
         by_passage[offer.passage, offer.depth].append(offer)
-    merged = []
+    weighed = []
     for (passage, _), agreeing in by_passage.items():
         best = min(agreeing, key=lambda each: each.vagueness)
-        if not best.reason:
-            continue
-        relevance = max(each.relevance for each in agreeing)
-        if evidence := math.fsum(each.evidence for each in agreeing):
-            relevance = max(relevance, probability(request.prior(passage) + evidence))
-        merged.append(replace(best, relevance=relevance))
-    return merged
+        if best.reason:
+            evidence = math.fsum(each.evidence for each in agreeing)
+            searched = odds(request.prior(passage) + evidence) if evidence else 0.0
+            picked = max((each.relevance for each in agreeing if not each.evidence), default=0.0)
+            weighed.append((best, searched, picked))
+    total = 1 + math.fsum(searched for _, searched, _ in weighed)
+    return [replace(it, relevance=max(own / total, picked)) for it, own, picked in weighed]
+
+
+def _with_whole_functions(offers: Sequence[Offer], request: ContextRequest) -> Iterator[Offer]:
+    """Spread the relevance of a short function's passages over all of it, to keep it in one piece.
+
+    Each keeps a little of its own, so that the best part is shown if the whole does not fit.
+    """
+    functions: dict[tuple[Passage, ...], dict[Passage, Offer]] = defaultdict(dict)
+    for offer in offers:
+        if offer.depth == Depth.SIGNATURE:
+            yield offer
+        else:
+            functions[offer.passage.document.short_function(offer.passage)][offer.passage] = offer
+    for function, own in functions.items():
+        parts = [part for part in function if part in own or request.is_unseen(part)]
+        best = max(own.values(), key=lambda each: (each.relevance, each.uri))
+        mean = math.fsum(each.relevance for each in own.values()) / len(parts)
+        for part in parts:
+            relevance = mean + _OWN_SHARE * ((own[part].relevance if part in own else 0) - mean)
+            pick = Pick(part, relevance, best.reason)
+            yield offer_of(pick, best.strategy, Depth.EXCERPT, best.evidence)
 
 
 def _runs(offers: Iterable[Offer]) -> list[list[Offer]]:

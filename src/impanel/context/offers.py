@@ -7,7 +7,7 @@ from typing import NamedTuple
 from impanel.context.document import Passage
 from impanel.context.fragments import ContextFragment, Depth, count_tokens, pack
 from impanel.context.request import ContextRequest
-from impanel.context.scoring import WEIGHTS, log_odds, probability
+from impanel.context.scoring import FROM_HISTORY, WEIGHTS, log_odds, probability
 
 _FEATURES = list(WEIGHTS)
 _WEAK = 0.4
@@ -61,7 +61,7 @@ class Search:
             clearest = min(signals, key=_vagueness)
             reason = "" if clearest.supporting else clearest.reason
             pick = Pick(passage, probability(request.prior(passage) + evidence), reason)
-            offers.append(_offer(pick, self.name, depth, evidence, _vagueness(clearest)))
+            offers.append(offer_of(pick, self.name, depth, evidence, _vagueness(clearest)))
         return _best(offers, budget)
 
 
@@ -77,7 +77,7 @@ class Background:
     def retrieve(self, request: ContextRequest, budget: int) -> list[Offer]:
         picks = sorted(self.pick(request), key=lambda each: each.relevance)
         best = {each.passage: each for each in picks}
-        offers = [_offer(each, self.name, Depth.EXCERPT) for each in best.values()]
+        offers = [offer_of(each, self.name, Depth.EXCERPT) for each in best.values()]
         return _best(offers, min(budget, int(self.share * request.budget)))
 
 
@@ -87,11 +87,12 @@ def tokens_of(text: str) -> int:
 
 
 def _vagueness(signal: Signal) -> int:
-    tier = 2 if signal.supporting else 1 if signal.strength < _WEAK else 0
+    weak = signal.strength < _WEAK or signal.feature in FROM_HISTORY
+    tier = 2 if signal.supporting else 1 if weak else 0
     return tier * len(_FEATURES) + _FEATURES.index(signal.feature)
 
 
-def _offer(
+def offer_of(
     pick: Pick, strategy: str, depth: Depth, evidence: float = 0, vagueness: int = 0
 ) -> Offer:
     passage = pick.passage

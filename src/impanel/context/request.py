@@ -8,7 +8,7 @@ from itertools import filterfalse
 
 from impanel.change import Change
 from impanel.change.kinds import is_test
-from impanel.context.document import Document, Passage, PassageKind, words_of
+from impanel.context.document import Document, Passage, is_compound, words_of
 from impanel.context.facts import ChangeFacts, read_facts
 from impanel.context.files import FileReader, Visible
 from impanel.context.paths import (
@@ -19,7 +19,9 @@ from impanel.context.paths import (
     language_family,
     module_of,
 )
-from impanel.context.scoring import Features, log_odds, path_features
+from impanel.context.priors import Priors, WordCounts
+from impanel.context.scoring import log_odds, path_features
+from impanel.context.undefined import UndefinedName, find_undefined
 from impanel.domain.diff import FileChange
 from impanel.git import GitError, Tree
 from impanel.git.search import files_holding
@@ -29,6 +31,8 @@ _LONGEST = 2000  # characters in a passage; more is one line of data
 NEAR_BYTES = 4_000_000  # read whole; a larger repository is searched for the rarest names
 FAR_BYTES = 16_000_000
 _SEARCHED_NAMES = 16
+_COMMON_COMPOUND = 120  # passages that hold it
+_COMMON_WORD = 40
 _PARSED_BYTES = 600_000
 _PARSED_TEST_BYTES = 100_000
 
@@ -56,11 +60,16 @@ class ContextRequest:
         }
         self._passages = {each: self._unseen(each) for each in self.documents}
         self.passages = [passage for passages in self._passages.values() for passage in passages]
-        self._names = self.facts.all_names
-        self._counts = Counter(name for each in self.passages for name in each.words & self._names)
-        self._changed_words = words_of("\n".join(each.text for each in changed if each.source))
-        self._path_features: dict[str, Features] = {}
+        self.counts = WordCounts(self.passages)
+        self._defined = {it.name for each in self.documents for it in each.definitions}
+        self._features = Priors(self.facts, self.changed, self.documents, self.counts).features
         self._priors: dict[Passage, float] = {}
+        self.undefined: list[UndefinedName] = []
+        try:
+            names = self.facts.added | self.facts.in_tests
+            self.undefined = find_undefined(head, files, self.documents, names)
+        except GitError as error:
+            self.skipped.append(f"the search for undefined names: {error}")
 
     def passages_of(self, document: Document) -> list[Passage]:
         return self._passages.get(document) or self._unseen(document)
@@ -77,40 +86,19 @@ class ContextRequest:
         return None in seen and "+" not in seen
 
     def rarity(self, name: str) -> float:
-        """How rare a name is: 1 if a single passage holds it, and towards 0 if many do."""
-        return math.pow(self._counts[name] or 1, -0.25)
+        return self.counts.rarity(name)
 
-    def rarest(self, names: Iterable[str]) -> str:
-        return min(names, key=lambda name: (self._counts[name], -len(name), name))
-
-    def _overlap(self, names: Iterable[str]) -> float:
-        """A score that grows, ever more slowly, with the number and the rarity of the names."""
-        return math.log1p(3 * math.fsum(self.rarity(name) ** 3 for name in names))
+    def is_specific(self, name: str) -> bool:
+        """Whether it is a name of code, and rare enough that sharing it means something."""
+        if is_compound(name):
+            return self.counts.of[name] <= _COMMON_COMPOUND
+        return name in self._defined and self.counts.of[name] <= _COMMON_WORD
 
     def prior(self, passage: Passage) -> float:
         """A passage's log-odds before any strategy's evidence."""
         if passage not in self._priors:
             self._priors[passage] = log_odds(self._features(passage))
         return self._priors[passage]
-
-    def _features(self, passage: Passage) -> Features:
-        facts, path, names = self.facts, passage.path, passage.words & self._names
-        if path not in self._path_features:
-            self._path_features[path] = {
-                **path_features(path, facts),
-                "imported by the change": module_of(path) in self._changed_words,
-                "imports the change": not facts.modules.isdisjoint(words_of(passage.document.text)),
-                "changed file": path in self.changed,
-                "file size": math.log(len(passage.document.text) / 10_000 + 0.01),
-            }
-        return {
-            **self._path_features[path],
-            "comment": passage.matter is PassageKind.COMMENT,
-            "imports": passage.matter is PassageKind.IMPORTS,
-            "size": math.log(len(passage.text) / 300 + 0.1),
-            "shares nearby names": self._overlap(names & facts.nearby) * (path not in self.changed),
-            "shares prose": self._overlap(names & facts.in_prose),
-        }
 
     def _unseen(self, document: Document) -> list[Passage]:
         return list(filter(self.is_unseen, document.passages))
@@ -182,7 +170,7 @@ def _likeliest(names_by_file: NamesByFile, facts: ChangeFacts) -> list[Document]
         tests_it = is_test(document.path) and module_of(document.path) in facts.modules
         return math.log(shared + 0.1) + log_odds(path_features(document.path, facts)) + 2 * tests_it
 
-    modules = facts.modules | facts.tested_modules
+    modules = facts.modules | facts.tested_modules | facts.added
     room, chosen = {False: _PARSED_BYTES, True: _PARSED_TEST_BYTES}, []
     for document in sorted(names_by_file, key=lambda each: (-score(each), each.path)):
         test = is_test(document.path)

@@ -1,8 +1,8 @@
 """How likely a passage is to need an edit that the change forgot.
 
-Each feature adds its weight, times its strength, to the log-odds. The weights were set by
-judgement, then moved towards a logistic fit on real commits. Those marked * serve reviews in ways
-that `benchmarks/forgotten_edit.py` cannot see.
+Each feature adds its weight, times its strength, to the log-odds. The weights are rounded from a
+logistic fit on real commits. Those marked * were set by judgement: they serve reviews in ways that
+`benchmarks/forgotten_edit.py` cannot see.
 """
 
 import math
@@ -14,58 +14,73 @@ from impanel.context.paths import folder_of, is_example_or_manual, language_fami
 
 Features = Mapping[str, float]
 
-BASE = -8.3
+BASE = -9.8
 WEIGHTS = {
     # Where the passage is, and what it is
-    "same folder": 0.6,
-    "other language": -3.0,
-    "example or manual": -1.6,
-    "test": -2.5,
-    "its tests changed": 1.0,
+    "same folder": 0.7,
+    "other language": -3.3,
+    "example or manual": -2.4,
+    "test": -3.5,
+    "its tests changed": 1.7,
     "named by the change": 0.7,
     "imported by the change": 0.3,
-    "imports the change": 0.5,
-    "changed file": -1.0,  # *
-    "comment": -2.0,
+    "imports the change": 0.6,
+    "file shares names": 1.0,
+    "changed file": -1.5,  # *
+    "comment": -2.1,
     "imports": -0.9,
-    "size": -0.3,
-    "file size": -0.25,
-    "shares nearby names": 0.8,
-    "shares prose": 0.9,
+    "inline test": -0.7,
+    "code": 0.6,
+    "size": -0.25,  # * for what a passage costs
+    "file size": -0.65,
+    "shares nearby names": 1.1,
+    "shares prose": 1.6,
+    "shares tested names": 1.2,
+    "like new names": 0.9,
     # What strategies see, from the plainest reason for a reader to the vaguest
-    "uses vanished": 2.0,  # *
-    "mentions vanished": 0.8,
-    "uses redeclared": 1.2,
-    "same line": 1.1,
+    "uses deleted": 2.5,  # *
+    "mentions deleted": 0.5,
+    "uses redeclared": 1.0,
+    "same line": 0.5,
     "called": 0.7,  # *
-    "signature": 3.0,  # *
-    "uses rewritten": 0.9,
-    "overrides": 1.1,
+    "signature": 1.5,  # *
+    "uses dropped": 0.3,
+    "uses rewritten": 0.6,
+    "overrides": 0.5,
     "names file": 3.0,
-    "uses superseded": 2.0,
-    "declares": 0.7,
-    "in tested function": 1.2,
-    "in used function": 0.3,
+    "uses superseded": 1.3,
+    "line like removed": 2.5,
+    "declares": 0.1,
+    "in tested function": 1.0,
+    "in used function": 0.1,
     "in tested class": 1.1,
-    "in used class": 0.3,
+    "in used class": 0.6,
     "usually changes too": 6.0,  # *
-    "removed phrase": 1.9,
-    "like removed": 0.9,
-    "mentions": 1.7,
-    "like added": 0.6,
-    "written together": 1.5,
-    "changes together": 2.4,
-    "written lately": 0.8,
-    "edited lately": 0.6,
+    "removed phrase": 0.8,
+    "like removed": 0.4,
+    "mentions": 1.0,
+    "line like added": 1.0,
+    "lacks": 1.5,
+    "shares words": 1.2,
+    "like added": 0.35,
+    "written together": 1.0,
+    "changes together": 2.9,
+    "written lately": 1.0,
+    "edited lately": 0.3,
 }
+FROM_HISTORY = ("written together", "changes together", "written lately", "edited lately")
 
 
 def log_odds(features: Features) -> float:
     return math.fsum(WEIGHTS[feature] * strength for feature, strength in features.items())
 
 
-def probability(odds: float) -> float:
-    return 1 / (1 + math.exp(-BASE - odds))
+def odds(score: float) -> float:
+    return math.exp(BASE + score)
+
+
+def probability(score: float) -> float:
+    return 1 / (1 + 1 / odds(score))
 
 
 def path_features(path: str, facts: ChangeFacts) -> dict[str, float]:

@@ -1,21 +1,18 @@
-"""The strategies that search for code which the change may have forgotten to edit."""
+"""The strategies that follow the changed names to code which the change may have forgotten."""
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Iterator
+import re
+from collections.abc import Iterator
 from posixpath import basename
 
-from impanel.context.document import CALLABLES, VALUES, Document, Pair, Passage, names_of, pairs_of
+from impanel.context.document import CALLABLES, VALUES, Document, Passage, is_compound
 from impanel.context.facts import Names
 from impanel.context.fragments import Depth
 from impanel.context.offers import Search, Signal
+from impanel.context.paths import module_of
 from impanel.context.request import ContextRequest
 from impanel.syntax import Definition, SymbolKind, language_of
 
 _FILE_NAMES = 50
-_RARE_MENTION = 0.4  # the rarity from which a mere mention is a reason
-_SHORTEST_LINE = 16
-_ALIKE = 0.5
 
 
 def find_uses(
@@ -36,11 +33,15 @@ def _find_references(request: ContextRequest) -> Iterator[Signal]:
     features = dict.fromkeys(facts.superseded, ("uses superseded", "which has a new variant"))
     features |= dict.fromkeys(facts.rewritten, ("uses rewritten", "whose body changed"))
     features |= dict.fromkeys(facts.redeclared, ("uses redeclared", "whose declaration changed"))
-    features |= dict.fromkeys(facts.vanished, ("uses vanished", "which the change removed"))
+    features |= dict.fromkeys(facts.introduced, ("uses redeclared", "which the change defines"))
+    features |= dict.fromkeys(facts.vanished, ("uses dropped", "gone from the changed files"))
+    features |= dict.fromkeys(facts.deleted, ("uses deleted", "which the change removed"))
     for document in request.documents:
         for passage, name in find_uses(request, document, frozenset(features)):
             feature, how = features[name]
-            yield Signal(passage, feature, request.rarity(name), f"uses `{name}`, {how}")
+            common = name not in facts.deleted and not request.is_specific(name)
+            reason = f"uses `{name}`, {how}"
+            yield Signal(passage, feature, request.rarity(name), reason, supporting=common)
         yield from _overrides(request, document)
         yield from _mentions(request, document)
     yield from _loaders(request)
@@ -51,23 +52,33 @@ def _overrides(request: ContextRequest, document: Document) -> Iterator[Signal]:
     for each in document.definitions:
         if each.kind in CALLABLES and each.name in altered and not each.local:
             reason = f"another `{each.name}`, which may override or mirror the changed one"
-            for passage in document.passages_within(each.line, each.end_line):
-                yield Signal(passage, "overrides", request.rarity(each.name), reason)
+            rarity, common = request.rarity(each.name), not request.is_specific(each.name)
+            passages = document.passages_within(each.line, each.end_line)
+            yield from (
+                Signal(it, "overrides", rarity, reason, supporting=common) for it in passages
+            )
 
 
 def _mentions(request: ContextRequest, document: Document) -> Iterator[Signal]:
     """Find the changed names anywhere in the text, strings and comments included."""
     facts, passages = request.facts, request.passages_of(document)
     changed = facts.changed | facts.vanished | facts.in_prose
+    either = changed | facts.in_tests
     for passage in passages:
         if shared := passage.words & changed:
-            name = request.rarest(shared)
-            rarity, reason = request.rarity(name), f"mentions `{name}`, as the changed lines do"
-            yield Signal(passage, "mentions", rarity, reason, supporting=rarity < _RARE_MENTION)
-        if gone := passage.words & facts.vanished:
-            name = request.rarest(gone)
-            reason = f"mentions `{name}`, which the change removed"
-            yield Signal(passage, "mentions vanished", request.rarity(name), reason)
+            yield Signal(
+                passage, "shares words", max(map(request.rarity, shared)), "", supporting=True
+            )
+        if specific := list(filter(request.is_specific, passage.words & either)):
+            name = request.counts.rarest(specific)
+            reason = f"mentions `{name}`, as the changed lines do"
+            yield Signal(passage, "mentions", request.rarity(name), reason)
+        if gone := passage.words & facts.deleted:
+            name = request.counts.rarest(gone)
+            reason, common = f"mentions `{name}`, which the change removed", not is_compound(name)
+            yield Signal(
+                passage, "mentions deleted", request.rarity(name), reason, supporting=common
+            )
 
 
 def _loaders(request: ContextRequest) -> Iterator[Signal]:
@@ -96,6 +107,23 @@ def _find_definitions(request: ContextRequest) -> Iterator[Signal]:
                     yield from _definition_signals(request, document, each, how, reason)
             if each.name in called and each.kind in (*CALLABLES, SymbolKind.CLASS):
                 yield from _callee(request, document, each)
+    yield from _lacking(request)
+
+
+def _lacking(request: ContextRequest) -> Iterator[Signal]:
+    """Find the modules in which the new lines look for a name that is defined nowhere."""
+    wanted: dict[str, str] = {}
+    for name, path, _ in request.undefined:
+        if source := request.changed[path].source:
+            owners = {use.qualifier for use in source.references([name]) if use.qualifier}
+            imports = (it.module for it in source.imports if {name, *owners} & set(it.names))
+            owners |= {step for module in imports for step in re.findall(r"\w+", module)[-1:]}
+            wanted |= dict.fromkeys(owners, name)
+    for passage in request.passages if wanted else ():
+        if lacked := wanted.get(module_of(passage.path)):
+            yield Signal(
+                passage, "lacks", 1.0, f"its file lacks `{lacked}`, which the new lines use"
+            )
 
 
 def _called(request: ContextRequest) -> set[str]:
@@ -114,9 +142,10 @@ def _definition_signals(
     rarity = request.rarity(definition.name)
     feature = f"in {how} {'function' if definition.kind in CALLABLES else 'class'}"
     passages = document.passages_within(definition.line, definition.end_line)
-    yield Signal(passages[0], "declares", rarity, reason)
+    common = not request.is_specific(definition.name)
+    yield Signal(passages[0], "declares", rarity, reason, supporting=common)
     if definition.kind not in VALUES:
-        yield from (Signal(passage, feature, rarity, reason) for passage in passages)
+        yield from (Signal(it, feature, rarity, reason, supporting=common) for it in passages)
 
 
 def _callee(
@@ -128,47 +157,9 @@ def _callee(
     signature = Passage(document, definition.line, last)
     reason = f"defines `{definition.name}`, which the new lines call"
     rarity = request.rarity(definition.name)
-    yield Signal(head, "called", rarity, reason)
-    yield Signal(signature, "signature", rarity, reason, Depth.SIGNATURE)
+    common = not request.is_specific(definition.name)
+    yield Signal(head, "called", rarity, reason, supporting=common)
+    yield Signal(signature, "signature", rarity, reason, Depth.SIGNATURE, common)
 
 
 DEFINITIONS = Search("definitions", lambda request: 0.8, _find_definitions)
-
-
-def _find_twins(request: ContextRequest) -> Iterator[Signal]:
-    facts = request.facts
-    removed, added = _pairs(facts.removed_lines), _pairs(facts.added_lines)
-    lost = _whole(facts.removed_lines) - _whole(facts.added_lines)
-    edited = removed | added
-    names = names_of("\n".join(facts.removed_lines + facts.added_lines))
-    sharing = {
-        p: pairs_of(p.text) & edited for p in request.passages if not names.isdisjoint(p.words)
-    }
-    counts = Counter(pair for pairs in sharing.values() for pair in pairs)
-
-    def likeness(pairs: set[Pair]) -> float:
-        return math.log1p(3 * math.fsum(1 / counts[pair] for pair in pairs))
-
-    for passage, pairs in sharing.items():
-        if not lost.isdisjoint(map(str.strip, passage.lines)):
-            yield Signal(passage, "same line", 1.0, "has a line that the change replaced")
-        old, new = likeness(pairs & removed), likeness(pairs - removed)
-        reason = "looks like the removed lines"
-        yield Signal(passage, "like removed", old, reason, supporting=old < _ALIKE)
-        yield Signal(
-            passage, "like added", new, "looks like the new lines", supporting=new < _ALIKE
-        )
-        if gone := pairs - added:
-            rarity = min(counts[pair] for pair in gone) ** -0.5
-            yield Signal(passage, "removed phrase", rarity, reason, supporting=rarity < 0.2)
-
-
-def _pairs(lines: Iterable[str]) -> set[Pair]:
-    return {pair for line in lines for pair in pairs_of(line)}
-
-
-def _whole(lines: Iterable[str]) -> set[str]:
-    return {line for line in map(str.strip, lines) if len(line) >= _SHORTEST_LINE}
-
-
-TWINS = Search("twins", lambda request: 1.0 if request.facts.removed_lines else 0.5, _find_twins)

@@ -5,23 +5,24 @@ the new lines neither bind it nor take it from a library.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from impanel.change.kinds import suffix
-from impanel.context.document import Document, words_of
+from impanel.context.document import Document, is_compound, words_of
 from impanel.context.paths import module_of
-from impanel.context.request import FAR_BYTES, ContextRequest
+from impanel.domain.diff import FileChange
 from impanel.domain.text import decode
+from impanel.git import Tree
 from impanel.git.search import files_holding, sizes
 from impanel.syntax import Import, Reference, Source
 
 _MOST_NAMES = 12
+_MOST_BYTES = 16_000_000  # of other files that hold the names
 _PROSE = ("md", "markdown", "mdx", "rst", "adoc", "txt")
 _OWN_ROOTS = ("crate", "super", "self")
 _LIBRARY_ROOTS = ("std", "core", "alloc", "java", "javax", "node")
 _SELVES = ("self", "this", "cls", "Self")
-_COMPOUND = re.compile(r"[a-z0-9][A-Z]|[A-Za-z0-9]_[A-Za-z]")
 
 
 class UndefinedName(NamedTuple):
@@ -36,19 +37,24 @@ class UndefinedName(NamedTuple):
         )
 
 
-def find_undefined(request: ContextRequest) -> list[UndefinedName]:
-    """The first use of each undefined name. Raises `GitError` if the tree cannot be searched."""
-    added = {file.path: {line.new for line in file.added()} for file in request.files}
-    changed = [each for each in request.changed.values() if suffix(each.path) not in _PROSE]
-    names = set(request.facts.added | request.facts.in_tests)
-    for document in request.documents:
+def find_undefined(
+    tree: Tree, files: Sequence[FileChange], documents: Sequence[Document], wanted: Iterable[str]
+) -> list[UndefinedName]:
+    """The first use of each `wanted` name that is undefined. Raises `GitError` if the search fails.
+
+    `documents` are the changed files, and any others at hand, which spare the search most names.
+    """
+    added = {file.path: {line.new for line in file.added()} for file in files}
+    changed = [each for each in documents if each.path in added and suffix(each.path) not in _PROSE]
+    names = set(wanted)
+    for document in documents:
         if suffix(document.path) not in _PROSE:
             new = added.get(document.path, ())
             names -= words_of("\n".join(t for n, t in enumerate(document.lines, 1) if n not in new))
     if not names:
         return []
-    modules = {part for path in request.reader.tree.entries for part in path.split("/")[:-1]}
-    modules |= set(map(module_of, request.reader.tree.entries))
+    modules = {part for path in tree.entries for part in path.split("/")[:-1]}
+    modules |= set(map(module_of, tree.entries))
     first: dict[str, UndefinedName] = {}
     for document in changed:
         if source := document.source:
@@ -58,14 +64,14 @@ def find_undefined(request: ContextRequest) -> list[UndefinedName]:
         else:
             names -= words_of(document.text)
     likely = [name for name in first if name in names and name not in modules][:_MOST_NAMES]
-    elsewhere = set(_held_elsewhere(request, likely))
+    elsewhere = set(_held_elsewhere(tree, likely, {each.path for each in changed}))
     return [first[name] for name in likely if name not in elsewhere]
 
 
 def _is_telling(use: Reference) -> bool:
     """Whether it may be the project's own. One plain word is mostly built in, like `sorted`."""
     own = use.qualifier in _SELVES or use.imported
-    return own or use.name[0].isupper() or _COMPOUND.search(use.name) is not None
+    return own or use.name[0].isupper() or is_compound(use.name)
 
 
 def _provided(
@@ -101,12 +107,11 @@ def _is_own(imported: Import, modules: Collection[str]) -> bool:
     return all(step in modules for step in steps[:-1] or steps)
 
 
-def _held_elsewhere(request: ContextRequest, names: list[str]) -> Iterator[str]:
+def _held_elsewhere(tree: Tree, names: list[str], known: Collection[str]) -> Iterator[str]:
     """The words of the other files that hold any of the names, hidden and generated ones too."""
-    tree = request.reader.tree
     holding = files_holding(tree, names)
-    paths = [path for path in holding if path not in request.changed and suffix(path) not in _PROSE]
-    if paths and sum(sizes(tree, paths).values()) > FAR_BYTES:
+    paths = [path for path in holding if path not in known and suffix(path) not in _PROSE]
+    if paths and sum(sizes(tree, paths).values()) > _MOST_BYTES:
         yield from names
     elif paths:
         for data in tree.read_many(paths).values():

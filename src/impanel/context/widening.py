@@ -4,15 +4,13 @@ from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
 
 from impanel.change.kinds import is_test
-from impanel.context.document import CALLABLES, Document
+from impanel.context.document import CALLABLES, SHORT_FUNCTION, Document
 from impanel.context.facts import edited_lines
 from impanel.context.files import FileReader, Redact
 from impanel.context.request import CHANGED_BYTES
 from impanel.domain.diff import ChangeKind, FileChange, Hunk
 from impanel.domain.text import split_lines
 from impanel.syntax import language_of
-
-SHORT_FUNCTION = 50  # lines
 
 
 def widen(

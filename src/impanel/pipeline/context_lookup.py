@@ -43,6 +43,7 @@ def look_up_context(
         budget,
         visible=path_filter(config.diff, change),
         redact=redact if redacts else None,
+        frugal=not sizing.has_budget,
     )
     return context, budget
 

@@ -88,7 +88,13 @@ async def gather_contexts(
             files, widened = list(shard.files), size
         budget -= max(widened - size, 0) // BYTES_PER_TOKEN
         found = gather(
-            change, files, budget, visible=wanted, redact=redact, coordinator=coordinator
+            change,
+            files,
+            budget,
+            visible=wanted,
+            redact=redact,
+            coordinator=coordinator,
+            frugal=not config.context.has_budget,
         )
         return ShardContext(
             Shard.of(files),
