@@ -22,6 +22,7 @@ from impanel.config.model import (
     PathConfig,
     PostConfig,
     Price,
+    ProofConfig,
     is_loopback,
 )
 from impanel.config.settings import Settings, load_settings, user_config_path
@@ -49,6 +50,7 @@ __all__ = [
     "PathConfig",
     "PostConfig",
     "Price",
+    "ProofConfig",
     "Settings",
     "SeverityOverride",
     "TrustRequest",

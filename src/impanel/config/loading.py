@@ -115,7 +115,7 @@ def as_plain(value: Any, *, hashed_only: bool = False) -> Any:
         return {
             key.name: as_plain(getattr(value, name), hashed_only=hashed_only)
             for name, key in keys_of(value).items()
-            if not hashed_only or (key.hashed and (key.hashed_if_unset or getattr(value, name)))
+            if not hashed_only or (key.hashed and (key.hashed_if_unset or _is_set(value, name)))
         }
     if hasattr(value, "model_dump"):
         return as_plain(value.model_dump())
@@ -124,6 +124,10 @@ def as_plain(value: Any, *, hashed_only: bool = False) -> Any:
     if isinstance(value, list | tuple):
         return [as_plain(item, hashed_only=hashed_only) for item in value]
     return value if isinstance(value, str | int | None) else float(value)
+
+
+def _is_set(table: object, name: str) -> bool:
+    return bool(getattr(table, name) != getattr(type(table), name))
 
 
 def config_hash(config: JuryConfig) -> str:

@@ -134,6 +134,10 @@ class CiConfig:
     min_vendors: Count = DEFAULT_MIN_VENDORS  # see `JuryConfig.required_vendors`
     min_reviews: Count = 0
     quorum: Limit = None  # model jurors who must review each shard; None is more than half
+    # A model's finding blocks only if a test shows it.
+    require_proof: Annotated[bool, Key(values.flag, hashed_if_unset=False)] = field(
+        default=False, kw_only=True
+    )
     min_vendors_explicit: bool = False  # set by a file or a flag, even if to the default
 
     def quorum_of(self, seated: int) -> int:
@@ -175,6 +179,18 @@ class PostConfig:
 
     min_severity: Annotated[str, Key(values.severity)] = "minor"
     max_comments: Count = 10
+
+
+@dataclass(frozen=True)
+class ProofConfig:
+    """Whether and how a verifier's tests are run."""
+
+    enabled: Annotated[bool | None, Key(values.flag)] = None  # None is off, but is pointed out
+    forks: Flag = False  # also for a pull request from another repository
+    timeout: Positive = 120  # seconds for one run of a test
+    setup: Text = ""  # a shell command that runs once on each side
+    # Shell commands by the glob of a test file, whose path stands in them as {path}.
+    commands: Annotated[dict[str, str], Key(values.commands)] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -270,6 +286,7 @@ class JuryConfig:
     own_timeouts: frozenset[str] = field(default=frozenset(), compare=False)  # agents, by name
     # The language that jurors write in; empty leaves it to them.
     language: Annotated[str, Key(values.language, hashed_if_unset=False)] = ""
+    proof: Annotated[ProofConfig, Key(table_of(ProofConfig), hashed_if_unset=False)] = ProofConfig()
 
     @property
     def enabled_agents(self) -> list[AgentSpec]:

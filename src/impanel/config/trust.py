@@ -41,6 +41,10 @@ def reasons_for_trust(config: JuryConfig, ceiling: "SafetyProfile | None") -> It
         yield from (f"{reason} (agent {agent.name!r})" for reason in _agent_reasons(agent))
     for name, command in config.checks.items():
         yield f"defines the check {name!r}: {command!r}"
+    if config.proof.setup:
+        yield f"sets up proofs with {config.proof.setup!r}"
+    for glob, command in config.proof.commands.items():
+        yield f"runs the proofs {glob!r} with {command!r}"
     if not config.context.redact_secrets:
         yield "turns the redaction of secrets off"
     if trusted := config.guard.trusted_hosts + config.guard.trusted_mcp_servers:

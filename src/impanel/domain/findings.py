@@ -4,6 +4,8 @@ import re
 from dataclasses import asdict, dataclass, replace
 from enum import StrEnum
 
+from impanel.domain.proofs import Proof, ProofOutcome
+
 
 class Severity(StrEnum):
     CRITICAL = "critical"
@@ -198,6 +200,7 @@ class Replacement:
     start_line: int
     end_line: int
     text: str
+    verified: bool = False  # the case's proof passes with it
 
 
 @dataclass(frozen=True, slots=True)
@@ -216,6 +219,7 @@ class Case:
     replacement: Replacement | None = None
     fingerprint: str = ""  # survives moved lines and new wording
     severity_change: SeverityChange | None = None
+    proof: Proof | None = None  # the verifier's last attempt
 
     @property
     def severity(self) -> Severity:
@@ -261,8 +265,14 @@ class Case:
 
     @property
     def certain(self) -> bool:
-        """Whether an analyser proved it, so that no verifier is asked."""
+        """Whether an analyser is sure of it, so that no verifier is asked."""
         return self.from_analyser and not self.representative.heuristic
+
+    @property
+    def proved(self) -> bool:
+        """Whether a test shows it, and the verifier upheld it too. Only then is it called so."""
+        shown = self.proof is not None and self.proof.outcome is ProofOutcome.PROVED
+        return shown and self.status is Status.VERIFIED
 
     @property
     def published(self) -> bool:

@@ -29,6 +29,8 @@ _FIRST_KEYS = {
     "Ruling": "case_id verifier status reasoning",
     "Excerpt": "start_line lines line_end unterminated",
     "Replacement": "start_line end_line text",
+    "Proof": "outcome path content command base head reason in_new_code",
+    "ProofRun": "exit_code output",
     "Discarded": "finding reason",
     "Coverage": "path status reason",
     "FileChange": "path kind hunks old_path old_mode new_mode binary withheld",

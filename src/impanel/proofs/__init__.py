@@ -1,0 +1,1 @@
+"""Proving a finding: running a verifier's test before and after the change."""
