@@ -34,7 +34,7 @@ _LOCK_NAMES = """
     poetry.lock pubspec.lock pylock.toml rebar.lock renv.lock requirements-dev.lock
     requirements.lock shard.lock stack.yaml.lock symfony.lock uv.lock yarn.lock
 """
-_LOCKS = frozenset(_LOCK_NAMES.split())
+LOCK_FILES = frozenset(_LOCK_NAMES.split())
 _LOCKED = ("", ".in", ".json", ".toml", ".yaml", ".yml")  # what `NAME.lock` may be made from
 # Paths that only a tool gives.
 _VENDORED = re.compile(
@@ -244,7 +244,7 @@ class _Layout:
         return {folder for folder, _, name in places if _LICENCE.fullmatch(name)}
 
     def _is_lock(self, path: str) -> bool:
-        if path.rpartition("/")[2].lower() in _LOCKS:
+        if path.rpartition("/")[2].lower() in LOCK_FILES:
             return True
         stem = path.removesuffix(".lock")
         return stem != path and any(stem + ending in self._existing_paths for ending in _LOCKED)
