@@ -57,9 +57,17 @@ demote_local_only = true
 theater = true
 theater_style = "pixel"
 output.attribution = false
-ci = { fail_on = " Minor", ignore_unverified = false, min_vendors = 1, min_reviews = 1, quorum = 1 }
+proof = { enabled = true, forks = true, timeout = 9, setup = "make", commands."*.c" = "t {path}" }
 context = { mode = "repo", budget = 100, redact_secrets = false }
 post = { min_severity = "major", max_comments = 3 }
+
+[jury.ci]
+fail_on = " Minor"
+ignore_unverified = false
+min_vendors = 1
+min_reviews = 1
+quorum = 1
+require_proof = true
 
 [jury.diff]
 max_bytes = 5000

@@ -71,6 +71,7 @@ _OPTIONS = (
     _number("max_rounds", "--max-rounds", "The most rounds under --early-stop."),
     _key("early_stop", "--early-stop/--no-early-stop", "Debate only while jurors disagree."),
     _key("verify", "--verify/--no-verify", "Check each finding against the code."),
+    _key("proof.enabled", "--prove/--no-prove", "Let a verifier run its tests in the sandbox."),
     _key("auto_depth", "--auto/--no-auto", "Fit the depth to the change's size and risk."),
     _key("routing", "--tiered", "Seat the economical jurors first.", flag_value="tiered"),
     _key("hints", "--hints/--no-hints", "Show jurors the analysers' findings, seated or not."),
@@ -121,6 +122,7 @@ def _gather(given: dict[str, Any]) -> RunOptions:
     flagged = [(key, given.pop(name)) for name, key in _KEYS.items()]
     options = RunOptions(
         overrides={key: value for key, value in flagged if value is not None},
+        prove_by_default=True,
         mock_pause=_MOCK_PAUSE if sys.stderr.isatty() else 0,
         intent=given.pop("intent_file"),
         confirm=lambda question: bool(ask("", question)),

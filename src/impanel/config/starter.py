@@ -34,6 +34,7 @@ _COMMENTS = {
     "jury.retries": "extra attempts after a transient failure",
     "jury.ci.fail_on": "severities that make `--ci` exit 1",
     "jury.context.mode": 'jurors may read the repository; "diff-only" sends the diff alone',
+    "jury.proof.enabled": "a verifier proves findings with tests, which run in a sandbox",
     "jury.diff.chunk": "cut a large change into shards instead of refusing it",
 }
 
@@ -51,6 +52,7 @@ def starter_text(config: JuryConfig, about: Mapping[str, str]) -> str:
         "ci": {"fail_on": config.ci.fail_on},
         "context": {"mode": config.context.mode},
         "diff": {"chunk": config.diff.chunk},
+        "proof": {"enabled": config.proof.enabled},
     }
     if config.chair in (agent.name for agent in config.agents if not agent.is_model):
         del jury["chair"]  # so that a model which is added later takes it

@@ -42,8 +42,10 @@ _STRICTER: Mapping[str, Callable[[Any, Any], Any]] = {
     "ci.fail_on": _union,
     "ci.ignore_unverified": op.and_,
     "ci.min_reviews": max,
+    "ci.require_proof": op.and_,
     "context.mode": _first_of("diff-only", "expanded", "repo"),
     "context.redact_secrets": op.or_,
+    "proof.timeout": min,
     "post.max_comments": min,
     "post.min_severity": lambda *words: min(words, key=lambda word: Severity.read(word).rank),
 }
@@ -69,11 +71,17 @@ def tighten(operator: JuryConfig, repository: Mapping[str, Any]) -> JuryConfig:
     if (asked.ci.quorum or 0) > _quorum(operator):
         values["ci.quorum"] = asked.ci.quorum
     config = replace(override(operator, values), language=operator.language or asked.language)
+    proof = replace(  # running a repository's code takes the consent of both
+        config.proof,
+        enabled=operator.proof.enabled and asked.proof.enabled,
+        forks=operator.proof.forks and asked.proof.forks,
+    )
     if "rounds" in given:
         config = limit_rounds(config, asked.rounds)
     added = [word for word in config.ci.fail_on if word not in operator.ci.fail_on]
     return replace(
         config,
+        proof=proof,
         paths=[
             *(_also_failing_on(path, added) for path in operator.paths),
             *(_also_failing_on(path, config.ci.fail_on) for path in asked.paths),

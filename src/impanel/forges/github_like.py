@@ -183,6 +183,8 @@ class GitHubLike(Forge):
         if not dig(data, "base", "ref"):
             raise ForgeError(f"{self.server.kind} did not answer with a pull request")
         merged = bool(dig(data, "merged") or dig(data, "merged_at"))
+        source, target = (dig(data, side, "repo", "id") for side in ("head", "base"))
+        pushed_by_anyone = text_at(data, "head", "ref").startswith("refs/pull/")
         return PullRequest(
             **item_fields(data, _KEYS, accepted=merged),
             head=commit(dig(data, "head", "sha")),
@@ -191,6 +193,8 @@ class GitHubLike(Forge):
             draft=bool(dig(data, "draft")),
             clone_url=text_at(data, "base", "repo", "clone_url"),
             node_id=text_at(data, "node_id"),
+            # Gitea's AGit flow lets anyone push a head that is no branch of any repository.
+            from_fork=source is None or source != target or pushed_by_anyone,
         )
 
     def _find_pull(self, branch: str, target: str) -> PullRequest | None:

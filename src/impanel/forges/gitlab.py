@@ -249,12 +249,14 @@ class GitLab(Forge):
     def _pull(self, data: Any) -> PullRequest:
         if not dig(data, "target_branch"):
             raise ForgeError("GitLab did not answer with a merge request")
+        source, target = dig(data, "source_project_id"), dig(data, "target_project_id")
         return PullRequest(
             **item_fields(data, _KEYS, accepted=dig(data, "state") == "merged"),
             head=commit(dig(data, "sha") or dig(data, "diff_refs", "head_sha")),
             target=text_at(data, "target_branch"),
             base=commit(dig(data, "diff_refs", "base_sha")),
             draft=bool(dig(data, "draft")),
+            from_fork=source is None or source != target,
         )
 
     def _find_pull(self, branch: str, target: str) -> PullRequest | None:

@@ -96,6 +96,7 @@ class PullRequest(Item):
     draft: bool = False
     clone_url: str = ""  # of the repository that it would be merged into
     node_id: str = ""
+    from_fork: bool = True  # unless the forge says that both sides are in one repository
 
 
 @dataclass(frozen=True, slots=True)

@@ -68,11 +68,12 @@ class Run:
             )
         self._required = True
 
-    def stored_reply(self, key: str) -> Reply | None:
-        return self._try(lambda journal: journal.answer(self.id, key, Reply, any_run=self._cache))
+    def stored(self, key: str, shape: type[T]) -> T | None:
+        """A model's reply or a proof's result that this run holds; with `cache`, any run."""
+        return self._try(lambda journal: journal.answer(self.id, key, shape, any_run=self._cache))
 
-    def store_reply(self, key: str, reply: Reply) -> None:
-        self._try(lambda journal: journal.store_answer(self.id, key, reply))
+    def store(self, key: str, answer: object) -> None:
+        self._try(lambda journal: journal.store_answer(self.id, key, answer))
 
     def record_spend(self, spend: Spend, *, total_cap: Decimal | None = None) -> bool:
         return (

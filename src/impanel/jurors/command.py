@@ -40,6 +40,8 @@ def without_bypass_flags(spec: AgentSpec, warn: Callable[[str], None]) -> AgentS
 class CommandJuror:
     """Runs a program for each call. It gets no tools, and its tokens are estimated from bytes."""
 
+    takes_tools = False
+
     def __init__(self, spec: AgentSpec, env: Mapping[str, str]) -> None:
         self.seat = Seat(spec.name, spec.vendor, spec.model or "")
         self.provider = f"command {spec.command}"

@@ -30,6 +30,8 @@ _HUB_FILE = re.compile(r"(\w[\w.-]*/[\w.-]+)[/:](.+\.gguf)")
 
 
 class EmbeddedJuror:
+    takes_tools = True
+
     def __init__(
         self,
         spec: AgentSpec,

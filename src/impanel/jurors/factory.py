@@ -61,6 +61,7 @@ class UnavailableJuror:
     reason: str
     provider: str = "absent"
     concurrency: int = 1
+    takes_tools: bool = False
 
     def price(self, tokens: Tokens) -> Decimal:
         return Decimal(0)

@@ -23,6 +23,9 @@ class Juror(Protocol):
     def concurrency(self) -> int:
         """How many calls the provider is given at once, until it asks for fewer."""
 
+    @property
+    def takes_tools(self) -> bool: ...
+
     def price(self, tokens: Tokens) -> Decimal | None:
         """The price of one call with these tokens, in USD; None if no price is known."""
 

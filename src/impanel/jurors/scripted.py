@@ -72,6 +72,7 @@ class ScriptedJuror:
     pause: float = 0.0  # seconds for each answer, so that a person can follow
     provider: str = "script"
     concurrency: int = 64
+    takes_tools: bool = True
 
     def price(self, tokens: Tokens) -> Decimal:
         return Decimal(0)

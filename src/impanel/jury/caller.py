@@ -34,6 +34,7 @@ from impanel.jury.member import NO_MORE_TOOLS, Member
 T = TypeVar("T")
 
 TOOL_TURNS = 8
+PROVING_TURNS = 16  # for a verifier that also writes tests
 _CALLS_IN_A_TURN = 6
 _RATE_LIMIT_WAITS = 8
 _ONLY_TOOLS = "it went on calling tools and gave no answer"
@@ -136,8 +137,12 @@ class ModelCaller:
             if reply.answer.tool_calls and (left >= 0 or request.needs_words):
                 if left < 0:
                     raise CallFailure(_ONLY_TOOLS, FailureKind.NO_REVIEW)
-                self.run.store_reply(key, reply)
-                turn = await self._tool_turn(member, request, reply.answer, left)
+                self.run.store(key, reply)
+                try:
+                    async with asyncio.timeout(_left(deadline)):  # a proof can take minutes
+                        turn = await self._tool_turn(member, request, reply.answer, left)
+                except TimeoutError:
+                    raise self._out_of_time(deadline) from None
             else:
                 try:
                     value = read(reply.answer.text)
@@ -147,14 +152,14 @@ class ModelCaller:
                         reason = f"its answer could not be read twice: {why}"
                         raise CallFailure(reason, FailureKind.NO_REVIEW) from None
                     repeated, turn = True, _request_to_repeat(request, reply.answer, why)
-                    self.run.store_reply(key, reply)
+                    self.run.store(key, reply)
                 else:
-                    self.run.store_reply(key, reply)
+                    self.run.store(key, reply)
                     return value
             request = replace(request, turns=(*request.turns, turn))
 
     async def _recall(self, member: Member, request: Request, key: str) -> Reply | None:
-        reply = self.run.stored_reply(key)
+        reply = self.run.stored(key, Reply)
         if reply:
             self.observe(CallStarted(member.name, request.phase))
             for call in reply.served:  # again, so that the gate's record is whole

@@ -73,7 +73,9 @@ def join_duplicates(cases: Sequence[Case]) -> list[Case]:
         if case and twin and twin is not case and _may_join(case, twin):
             graver, lesser = sorted((case, twin), key=_gravest_first)
             findings, votes = graver.findings + lesser.findings, _votes_on_both(graver, lesser)
-            kept[graver.id] = replace(graver, findings=findings, votes=votes)
+            proofs = (it.proof for it in (graver, lesser) if it.proof)
+            proof = min(proofs, key=lambda it: it.outcome.rank, default=None)
+            kept[graver.id] = replace(graver, findings=findings, votes=votes, proof=proof)
             del kept[lesser.id]
     return list(kept.values())
 

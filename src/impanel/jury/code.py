@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
-from itertools import accumulate
+from itertools import accumulate, groupby
 
 from impanel.domain.diff import ChangeKind, DiffLine, FileChange
 from impanel.domain.findings import Excerpt, Finding
@@ -120,6 +120,21 @@ class FileView:
             DiffLine(" ", text, number, number) for number, text in whole if number not in shown
         )
         return sorted([*self.diff, *rest], key=_order)
+
+    def is_new(self, line: int | None) -> bool:
+        """Whether a line is in a new file or definition, or is inserted with none removed."""
+        if self._change and self._change.kind is ChangeKind.ADDED:
+            return True
+        added = {it.new for it in self.diff if it.mark == "+"}
+        if line is None or line not in added:
+            return False
+        edits = (list(run) for _, run in groupby(self.diff, lambda it: it.mark == " "))
+        insertions = (run for run in edits if all(it.mark == "+" for it in run))
+        if any(run[0].new <= line <= run[-1].new for run in insertions):
+            return True
+        gone = set(re.findall(r"\w+", "\n".join(it.text for it in self.removed.values())))
+        around = self.source.enclosing(line) if self.source and self.whole else ()
+        return any(it.line in added and it.name not in gone for it in around)
 
     def frame(self, finding: Finding) -> Excerpt | None:
         """The few lines that a report shows with a finding."""

@@ -85,6 +85,7 @@ async def deliberate(
         *(gap for shard in by_shard for gap in verdict.panel_shortfalls(shard, config)),
         *verdict.never_ruled_on(discarded, config, session.cited.code.changed),
         *verdict.never_verified(cases, config, session.statements),
+        *verdict.proofs_not_run(cases, config),
     ]
     proposed, summary = verdict.tally(it.verdict for it in ballots if it.verdict), ""
     cases.sort(key=lambda case: case.severity.rank)
@@ -119,7 +120,7 @@ def _judged(cases: Sequence[Case], config: JuryConfig, panel: Collection[str]) -
     judged = [verdict.judge(case, config, panel) for case in cases]
     if config.verify:
         judged = [verdict.with_bucket(case, config, panel) for case in join_duplicates(judged)]
-    return join_corroborated(judged)
+    return [verdict.if_shown_as_required(case, config) for case in join_corroborated(judged)]
 
 
 def without_models(session: Session, analysers: Sequence[Statement], shards: int) -> Deliberation:

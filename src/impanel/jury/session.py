@@ -2,16 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 from impanel.config import JuryConfig
 from impanel.domain.calls import CallFailure, Request
 from impanel.domain.phases import Phase
 from impanel.domain.review import Statement, ToolDecision
 from impanel.journal import Run
-from impanel.jury.caller import ModelCaller
+from impanel.jury.caller import TOOL_TURNS, ModelCaller
 from impanel.jury.citing import CitedCode
 from impanel.jury.member import Member
 from impanel.jury.requests import PromptBuilder
+
+if TYPE_CHECKING:  # a review without proofs does not load the sandbox's code
+    from impanel.proofs.tool import Proofs
 
 
 @dataclass
@@ -25,6 +29,8 @@ class Session:
     cited: CitedCode
     seed: int = 0
     statements: list[Statement] = field(default_factory=list)
+    proofs: "Proofs | None" = None
+    no_proofs: str = ""  # why they cannot run, though they may
 
     @property
     def run(self) -> Run:
@@ -43,10 +49,11 @@ class Session:
         read: Callable[[str], Statement],
         deadline: float,
         round: int = 1,
+        tool_turns: int = TOOL_TURNS,
     ) -> Statement:
         """Ask a member and record its answer. A failure becomes a statement with an `error`."""
         try:
-            said = await self.caller.ask(member, request, read, deadline)
+            said = await self.caller.ask(member, request, read, deadline, tool_turns)
         except CallFailure as failure:
             said = Statement(
                 member.name, request.phase, round, error=str(failure), failure=failure.kind

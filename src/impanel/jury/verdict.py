@@ -22,6 +22,7 @@ from impanel.domain.findings import (
     Status,
 )
 from impanel.domain.phases import Phase
+from impanel.domain.proofs import ProofOutcome
 from impanel.domain.review import Review, ReviewOutcome, SeatKind, Statement, Verdict
 from impanel.domain.text import count
 
@@ -65,6 +66,7 @@ def decide_review(
     ci: bool,
     mock: bool,
     why_a_model_is_needed: str | None,
+    why_no_proofs: str = "",
 ) -> ReviewOutcome:
     """The outcome of a change's review, once the jury has ended."""
     shortfalls = list(jury_shortfalls)
@@ -77,6 +79,8 @@ def decide_review(
         shortfalls.append(_SCRIPTED)
     elif ci and not has_models and why_a_model_is_needed:
         shortfalls.append(f"No model is seated: {why_a_model_is_needed}")
+    if config.ci.require_proof and has_models and why_no_proofs:
+        shortfalls.append(f"ci.require_proof is set, but proofs cannot run: {why_no_proofs}")
     if mock or not has_models:
         proposed = short_of_approval(proposed)
     return decide(proposed, cases, list(dict.fromkeys([*shortfalls, *unread(coverage)])), ci=ci)
@@ -115,7 +119,28 @@ def with_bucket(case: Case, config: JuryConfig, panel: Collection[str]) -> Case:
 def judge_again(case: Case, config: JuryConfig) -> Case:
     """Set whether a case of an earlier review blocks under today's settings."""
     upheld = case.status in (Status.VERIFIED, Status.NEEDS_HUMAN_DECISION)
-    return replace(case, blocks=at_stake(case, config) and (case.blocks or upheld))
+    judged = replace(case, blocks=at_stake(case, config) and (case.blocks or upheld))
+    return if_shown_as_required(judged, config)
+
+
+def if_shown_as_required(case: Case, config: JuryConfig) -> Case:
+    """Under `ci.require_proof`, let a model's finding block only if a test shows it."""
+    return replace(case, blocks=False) if _lacks_required_proof(case, config) else case
+
+
+def spared_for_lack_of_proof(cases: Iterable[Case], config: JuryConfig) -> list[str]:
+    """A note on the cases that would block, but for `ci.require_proof`."""
+    ids = [it.id for it in cases if _lacks_required_proof(it, config) and _blocks(it, config)]
+    note = f"Not blocking, as ci.require_proof is set and no test shows it: {', '.join(ids)}"
+    return [note] if ids else []
+
+
+def _lacks_required_proof(case: Case, config: JuryConfig) -> bool:
+    if not config.ci.require_proof or case.from_analyser or case.proved:
+        return False
+    proof = case.proof
+    of_new_code = proof and proof.outcome is ProofOutcome.FAILS_ON_BOTH and proof.in_new_code
+    return not (of_new_code and case.status is Status.VERIFIED)
 
 
 def mended(rechecked: Iterable[Case]) -> list[Case]:
@@ -281,6 +306,16 @@ def never_verified(
         yield f"{', '.join(unverified)} could not be verified"
         failures = (said for said in statements if said.phase is Phase.VERIFY and said.error)
         yield from sorted(f"{said.juror} failed to verify: {said.error}" for said in failures)
+
+
+def proofs_not_run(cases: Iterable[Case], config: JuryConfig) -> list[str]:
+    """Under `ci.require_proof`, a shortfall for each case whose test had no chance to show it."""
+    return [
+        f"ci.require_proof is set, but the proof of {case.id} could not run: {case.proof.reason}"
+        for case in cases
+        if case.proof and case.proof.outcome is ProofOutcome.NOT_RUN
+        if _lacks_required_proof(case, config) and _blocks(case, config)
+    ]
 
 
 def unread(coverage: Iterable[Coverage]) -> list[str]:

@@ -12,6 +12,7 @@ from dataclasses import dataclass, replace
 from impanel.domain.calls import Request
 from impanel.domain.findings import Case, Ruling, Severity, Stance, Status, Vote
 from impanel.domain.phases import Phase
+from impanel.domain.proofs import Proof, ProofOutcome
 from impanel.domain.review import Statement, Verdict
 from impanel.jury.answers import (
     TEXT,
@@ -25,11 +26,12 @@ from impanel.jury.answers import (
     text_of,
     word_of,
 )
+from impanel.jury.caller import PROVING_TURNS, TOOL_TURNS
 from impanel.jury.chair import VERDICT_FIELDS, read_verdict
 from impanel.jury.citing import described, files_of, headline, objections
 from impanel.jury.debate import FIRST_ROUND, possible_duplicates, read_votes, voters, with_votes
 from impanel.jury.member import Member
-from impanel.jury.requests import joined, prompt, section
+from impanel.jury.requests import joined, prompt, section, with_advice
 from impanel.jury.session import Session
 from impanel.jury.verdict import at_stake
 
@@ -98,7 +100,7 @@ async def verify(
             (who, batch) for who, own in assigned.items() for batch in session.cited.batches(own)
         ]
         if not calls:
-            ruled = [replace(case, ruling=rulings.get(case.id)) for case in cases]
+            ruled = [_with_proof(session, replace(it, ruling=rulings.get(it.id))) for it in cases]
             return Verification(with_votes(ruled, votes), chairs_word)
         tasks = [
             _Task(
@@ -125,10 +127,26 @@ def _verifiers(
     if case.certain:
         return []
     models = {it.juror.seat.model_key for it in session.members if it.name in case.authors}
-    others_first = sorted(
-        sound, key=lambda it: (it.name in case.authors, it.juror.seat.model_key in models)
-    )
-    return [*others_first, *(failed if at_stake(case, session.config) else ())]
+
+    def others_first(member: Member) -> tuple[bool, bool, bool]:
+        cannot_prove = session.proofs is not None and not member.juror.takes_tools
+        return member.name in case.authors, member.juror.seat.model_key in models, cannot_prove
+
+    return [*sorted(sound, key=others_first), *(failed if at_stake(case, session.config) else ())]
+
+
+def _with_proof(session: Session, case: Case) -> Case:
+    """The case with the last test of the verifier who ruled on it, or with why there is none."""
+    if case.ruling is None:
+        return case
+    verifier, why_not = case.ruling.verifier, session.no_proofs
+    if session.proofs:
+        if proof := session.proofs.last(verifier, case.id):
+            is_new = any(session.cited.code.file(it.file).is_new(it.line) for it in case.places)
+            return replace(case, proof=replace(proof, in_new_code=is_new))
+        if not any(it.juror.takes_tools for it in session.members if it.name == verifier):
+            why_not = f"its verifier, {verifier}, takes no tools"
+    return replace(case, proof=Proof(ProofOutcome.NOT_RUN, reason=why_not)) if why_not else case
 
 
 async def _ask(
@@ -145,8 +163,24 @@ async def _ask(
         votes = _votes(text, [ruling for ruling in rulings if ruling.case_id in task.votes_on])
         return Statement(name, Phase.VERIFY, votes=votes, rulings=tuple(rulings), summary=summary)
 
-    said = await session.ask(task.member, _request(session, task, cases, beside), read, deadline)
+    member, request, turns = task.member, _request(session, task, cases, beside), TOOL_TURNS
+    if (proofs := session.proofs) and member.juror.takes_tools:
+        member = replace(member, toolbox=member.toolbox.with_tool(proofs.tool(name, ids)))
+        advice = await asyncio.to_thread(proofs.advice, list(files_of(task.batch)))
+        request, turns = _asking_for_proofs(session, task.batch, request, advice), PROVING_TURNS
+    said = await session.ask(member, request, read, deadline, tool_turns=turns)
     return said, verdict
+
+
+def _asking_for_proofs(
+    session: Session, batch: Sequence[Case], request: Request, advice: str
+) -> Request:
+    blocking = ", ".join(case.id for case in batch if at_stake(case, session.config))
+    task = prompt("prove").replace("{blocking}", blocking or "none, as they are rated now")
+    required = prompt("prove-required") if session.config.ci.require_proof else ""
+    tests = section("How a test is written and run in this project:", "TESTS", advice)
+    instruction = with_advice(request.instruction, task, required)
+    return replace(request, material=joined(request.material, tests), instruction=instruction)
 
 
 def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) -> Request:
@@ -165,7 +199,7 @@ def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) 
             Phase.VERIFY, material, record(verdicts=_VERDICTS), ids, paths
         )
     settled = "\n".join(headline(case) for case in cases if case.certain)
-    material = joined(material, section("Proved by analysers already:", "SETTLED", settled))
+    material = joined(material, section("Settled by analysers already:", "SETTLED", settled))
     schema = record(verdicts=_VERDICTS, **VERDICT_FIELDS)
     request = session.prompts.request(Phase.VERIFY, material, schema, ids, paths)
     blocking = ", ".join(case.id for case in cases if at_stake(case, session.config)) or "none"

@@ -10,7 +10,7 @@ from impanel.domain.events import Notice, Observer, warner
 from impanel.domain.phases import PHASES, Phase
 from impanel.journal import Journal, JournalError, Run, RunRow
 from impanel.jury import review
-from impanel.jury.caller import TOOL_TURNS
+from impanel.jury.caller import PROVING_TURNS, TOOL_TURNS
 from impanel.jury.debate import FIRST_ROUND
 from impanel.jury.member import Member
 from impanel.jury.session import Session
@@ -62,7 +62,7 @@ async def estimate(change: Change, resolved: ResolvedConfig, observe: Observer) 
                     if past
                     else forecast.by_rule_of_thumb(session, job, member, phase)
                 )
-                lines.append(_line(member, requests, expected, resolved.config.retries))
+                lines.append(_line(member, requests, expected, resolved))
     return Estimate(tuple(lines), len(past))
 
 
@@ -92,17 +92,22 @@ def _later_requests(session: Session, member: Member) -> Iterator[list[Request]]
 
 
 def _line(
-    member: Member, requests: Sequence[Request], expected: forecast.ExpectedCalls, retries: int
+    member: Member,
+    requests: Sequence[Request],
+    expected: forecast.ExpectedCalls,
+    resolved: ResolvedConfig,
 ) -> EstimateLine:
     turn = Turn(Answer(""), ("." * MAX_RESULT_CHARS,))
     first = [member.own_request(request) for request in requests]
+    proves = resolved.proofs.granted and first[0].phase is Phase.VERIFY
+    tool_turns = PROVING_TURNS + 1 if proves else TOOL_TURNS + 1 if first[0].tools else 0
     further = [
         replace(request, turns=(turn,) * turns)
         for request in first
-        for turns in range(1, 2 + (TOOL_TURNS + 1 if request.tools else 0))
+        for turns in range(1, 2 + tool_turns)
     ]
     usd, more = _cost(member, first), _cost(member, further)
-    worst = None if usd is None or more is None else (usd + more) * (1 + retries)
+    worst = None if usd is None or more is None else (usd + more) * (1 + resolved.config.retries)
     return EstimateLine(
         member.name, requests[0].phase, len(requests), _price(member, expected), usd, worst
     )

@@ -38,7 +38,7 @@ class ReviewInput:
         self.change = change
         self._resolved = resolved
         self._config = resolved.config
-        self._visible: Callable[[str], bool] = path_filter(resolved.config.diff, change)
+        self.visible: Callable[[str], bool] = path_filter(resolved.config.diff, change)
         self._redacting = resolved.config.context.redact_secrets
         chosen = leave_out_data(resolved.selection.files, change.base, change.head)
         pairs = zip(chosen, resolved.selection.files, strict=True)
@@ -77,7 +77,7 @@ class ReviewInput:
         prompts = PromptBuilder(
             guidance=self.clean(self._resolved.guidance),
             rules=lambda about: self._rules_for(about).text,
-            toolchain=self.clean(toolchain(tree, paths, self._visible)) if tree else "",
+            toolchain=self.clean(toolchain(tree, paths, self.visible)) if tree else "",
             language=self._config.language,
             beyond_diff=tree is not None,
             partial=change.partial or len(self.shards) > 1,
@@ -125,8 +125,8 @@ class ReviewInput:
             return own
         from impanel.context import find_symbol_tool
 
-        reading = read_tools(tree, self._visible, change=self.change)
-        return (*reading, find_symbol_tool(tree, self._visible), *own)
+        reading = read_tools(tree, self.visible, change=self.change)
+        return (*reading, find_symbol_tool(tree, self.visible), *own)
 
     async def contexts(self) -> list[ShardContext]:
         """Gather the related code for each shard."""
@@ -138,7 +138,7 @@ class ReviewInput:
             tree,
             self.shards,
             self._config,
-            visible=self._visible,
+            visible=self.visible,
             redact=self.clean,
             condensed=self._trimmed,
         )
@@ -181,7 +181,7 @@ class ReviewInput:
         head = self.change.head
         if head is None or path not in head.entries:
             return "" if any(file.path == path for file in self.change.files) else None
-        data = (head.read(path) if self._visible(path) else None) or b""
+        data = (head.read(path) if self.visible(path) else None) or b""
         return self.clean(shown_text(data, path, _LARGEST_FILE) or "", path)
 
     def _holding(self, text: str) -> list[str]:

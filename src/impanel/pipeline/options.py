@@ -36,6 +36,7 @@ class RunOptions:
     tools: Sequence[Tool] = ()
     max_cost: Decimal | None = None
     strict: bool = False  # refuse to start while a juror is not ready
+    prove_by_default: bool = False  # for local work with no settings file
     mock: bool = False
     mock_pause: float = 0.0
     resume: str | None = None

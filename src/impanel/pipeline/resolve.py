@@ -25,12 +25,13 @@ from impanel.config.rules import Rules, is_rules_file, read_rules
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import IncompleteError
 from impanel.git import Repository
-from impanel.governance import Candidate, Governance, RepositoryContext, govern, matches
+from impanel.governance import Candidate, Governance, RepositoryContext, Role, govern, matches
 from impanel.journal import Caps, digest
 from impanel.jurors.detection import ANALYSERS
 from impanel.jury.depth import Extent, auto_depth, bench, measure
 from impanel.jury.spans import span
 from impanel.pipeline.options import RunOptions, SettingsSource
+from impanel.proofs.permission import Permission, Work, permission
 
 _SCRIPTED = [AgentSpec(f"scripted-{letter}", "cli") for letter in "abc"]
 
@@ -44,6 +45,7 @@ class ResolvedConfig:
     selection: Selection
     extent: Extent
     benched: tuple[str, ...]
+    work: Work
     rules: Rules = field(default_factory=Rules)  # the rules files of the base
     requirement: str = ""  # the text of the issues that the change closes
 
@@ -57,6 +59,17 @@ class ResolvedConfig:
     @property
     def has_models(self) -> bool:
         return any(agent.is_model for agent in self.config.enabled_agents)
+
+    @property
+    def proofs(self) -> Permission:
+        return permission(
+            self.work,
+            self.config,
+            self.settings.config,
+            self.governance.rules(Role.JUROR),
+            by_default=self.options.prove_by_default,
+            ci=self.options.ci,
+        )
 
     @property
     def guidance(self) -> str:
@@ -79,7 +92,8 @@ class ResolvedConfig:
         return digest(
             (config_hash(config), config.seed, config.decision, self.benched),
             (self.governance.config_hash, self.guidance, tools),
-            *filter(None, (self.rules.rules, self.requirement)),  # without them, as in 0.1.0
+            # Without any of these, it is the hash of 0.1.0.
+            *filter(None, (self.rules.rules, self.requirement, self.proofs.granted)),
         )
 
     @property
@@ -134,10 +148,12 @@ def resolve(
     org: str | None = None,
     action: str = "review",
     needs_panel: bool = False,
+    from_fork: bool = True,
 ) -> ResolvedConfig:
     """Apply the flags, select the files, seat the jurors, and compile the governance.
 
     `seat` finds the jurors that are ready; it is not called if there is nothing to read.
+    `from_fork` is asked only of a pull request.
     """
     config = _with_flags(settings.config or detected_config([]), options)
     selection = select(change, config.diff)
@@ -175,8 +191,10 @@ def resolve(
     retries = min(config.retries, governance.profile.max_retries_per_step)
     config = replace(config, retries=retries)
     benched = tuple(bench(config, extent.risk))
-    rules = _rules(change, config)
-    return ResolvedConfig(config, settings, options, governance, selection, extent, benched, rules)
+    work, rules = Work.of(change, os.environ, from_fork=from_fork), _rules(change, config)
+    return ResolvedConfig(
+        config, settings, options, governance, selection, extent, benched, work, rules
+    )
 
 
 def _rules(change: Change, config: JuryConfig) -> Rules:
@@ -220,7 +238,7 @@ def _at_depth(config: JuryConfig, risk: str, options: RunOptions) -> JuryConfig:
     chosen = override(auto_depth(config, risk), {key: options.overrides[key] for key in flags})
     # Without verification a debate can reject, which the configured depth would not have let it.
     debated = chosen.rounds > 1 or chosen.early_stop
-    return replace(chosen, verify=config.verify) if debated else chosen
+    return replace(chosen, verify=config.verify) if debated or config.ci.require_proof else chosen
 
 
 def _check_chair(config: JuryConfig, options: RunOptions, *, needed: bool) -> None:

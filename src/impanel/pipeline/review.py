@@ -25,6 +25,7 @@ from impanel.jury.suggestions import annotate
 from impanel.pipeline import forecast
 from impanel.pipeline.analysis import analyse, analyser_seats
 from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.proving import proving
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.session import COMMAND, REVIEW, finish, open_session, start_run, store
 
@@ -105,7 +106,8 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
     if models:
         shard_inputs = inputs.shard_inputs(contexts, [*analysis.findings, *analysis.hints])
         session.cited.related = sum((each.related for each in contexts), RelatedCode())
-        jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
+        async with proving(session, inputs, resolved):
+            jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
         if not (jury.shortfalls or options.mock):
             reviews = [each.request(session.prompts) for each in shard_inputs]
             forecast.remember(session, forecast.Job.of(session, resolved.benched, reviews))
@@ -124,6 +126,7 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
         ci=options.ci,
         mock=options.mock,
         why_a_model_is_needed=resolved.settings.why_a_model_is_needed,
+        why_no_proofs=resolved.proofs.why_not or session.no_proofs,
     )
 
     ballots = (
@@ -133,7 +136,8 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
         for seat, said in zip(analysers, analysis.statements, strict=True)
     )
     skipped = (note for each in contexts for note in each.skipped)
-    notes = (*resolved.settings.notes, *inputs.notes, *analysis.notes, *skipped)
+    spared = verdict.spared_for_lack_of_proof(cases, resolved.config)
+    notes = (*resolved.settings.notes, *inputs.notes, *analysis.notes, *skipped, *spared)
     review = Review(
         session.run.id,
         subject,

@@ -99,6 +99,7 @@ def load_pull(
         candidates=_candidates(linked, settings, options, notes.append),
         org=target.org,
         needs_panel=needs_panel,
+        from_fork=pull.from_fork,
     )
     if resolved.has_models and resolved.config.context.mode != "diff-only":
         asked = requirement(forge, linked().links.closing, notes.append)

@@ -49,7 +49,7 @@ def starter_config(
     words = [word.strip().lower() for word in names.split(",") if word.strip()]
     config = replace(detected_config(_agents(words, local)), detect=not words)
     given = {name: value for name, value in choices.items() if value is not None}
-    return override(config, {**PRESETS.get(preset or "", {}), **given})
+    return override(config, {"proof.enabled": True, **PRESETS.get(preset or "", {}), **given})
 
 
 def write_config(

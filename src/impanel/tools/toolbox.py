@@ -71,11 +71,19 @@ class Tool:
         return ToolUse(self.name, self.category, self.risk, self.unsafe, self.denied_with)
 
 
+@dataclass
+class _UseSoFar:
+    armed: ToolRiskProfile
+    decisions: list[ToolDecision] = field(default_factory=list)
+    lock: threading.Lock = field(default_factory=threading.Lock)
+
+
 class Toolbox:
     """One agent's tools, with what it has armed and each decision. It is thread-safe."""
 
     def __init__(self, agent: str, rules: Rules, tools: Iterable[Tool]) -> None:
         self.agent = agent
+        self._given = rules
         self._tools: dict[str, Tool] = {}
         for tool in tools:
             if self._tools.setdefault(tool.name, tool) is not tool:
@@ -84,14 +92,18 @@ class Toolbox:
         self._rules = rules._replace(role=rules.role._replace(allowed=own))
         # Also those that the profile or policy refuses: an attempt must reach the record.
         self.specs: tuple[ToolSpec, ...] = tuple(self._tools[name].spec for name in own)
-        self._armed = rules.armed
-        self._decisions: list[ToolDecision] = []
-        self._lock = threading.Lock()
+        self._use = _UseSoFar(rules.armed)
 
     @property
     def decisions(self) -> tuple[ToolDecision, ...]:
-        with self._lock:
-            return tuple(self._decisions)
+        with self._use.lock:
+            return tuple(self._use.decisions)
+
+    def with_tool(self, tool: Tool) -> "Toolbox":
+        """The same agent's toolbox with one more tool. What either arms or decides, both have."""
+        more = Toolbox(self.agent, self._given, (*self._tools.values(), tool))
+        more._use = self._use
+        return more
 
     def run(self, call: ToolCall) -> str:
         """The text for the model, whatever happens: a result, a denial or an error."""
@@ -101,22 +113,22 @@ class Toolbox:
         return f"{text[:MAX_RESULT_CHARS]}\n[cut: {len(text) - MAX_RESULT_CHARS} more characters]"
 
     def _answer(self, call: ToolCall) -> str:
-        tool = self._tools.get(call.name)
+        tool, used = self._tools.get(call.name), self._use
         name = printable(redact(call.name))[:80]
-        with self._lock:  # armed before the tool runs, or two calls at once could both pass
-            decision = decide(self._rules, tool.use if tool else ToolUse(call.name), self._armed)
-            entry = len(self._decisions)
-            self._decisions.append(ToolDecision(self.agent, name, decision.answer, decision.rule))
+        with used.lock:  # armed before the tool runs, or two calls at once could both pass
+            decision = decide(self._rules, tool.use if tool else ToolUse(call.name), used.armed)
+            entry = len(used.decisions)
+            used.decisions.append(ToolDecision(self.agent, name, decision.answer, decision.rule))
             if tool is None or decision.answer != ALLOW:  # nobody is here to be asked
                 return _denial(name, decision.rule, decision.reason)
-            self._armed = decision.armed
+            used.armed = decision.armed
         try:
             result = tool.function(**_checked(call.arguments, tool))
             return result if isinstance(result, str) else json.dumps(result, default=str)
         except Refusal as refusal:
-            with self._lock:
-                allowed = self._decisions[entry]
-                self._decisions[entry] = replace(allowed, decision=DENY, rule=refusal.rule)
+            with used.lock:
+                allowed = used.decisions[entry]
+                used.decisions[entry] = replace(allowed, decision=DENY, rule=refusal.rule)
             return _denial(name, refusal.rule, str(refusal))
         except ToolError as error:
             return f"Error: {error}"

@@ -111,6 +111,7 @@ class AgentJuror:
         self.provider = f"agent CLI {program.name}"
         self.concurrency = spec.concurrency or 4  # each call is a process of some hundred MB
         self._spec = spec
+        self.takes_tools = program.takes_tools
         self._program = program
         self._sign_in = sign_in
         self._sandbox = sandbox
@@ -139,7 +140,7 @@ class AgentJuror:
             raise CallFailure("the prompt is over the limit of 8 MB", FailureKind.OVERFLOW)
         async with AsyncExitStack() as stack:
             url, token = None, secrets.token_urlsafe()
-            if request.tools and self._program.takes_tools:
+            if request.tools and self.takes_tools:
                 # The import takes a second, so a thread keeps it from holding up other jurors.
                 server = await asyncio.to_thread(importlib.import_module, _TOOL_SERVER)
                 if budget:

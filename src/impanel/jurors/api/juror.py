@@ -88,6 +88,8 @@ def load(api: str) -> ModuleType:
 
 
 class ApiJuror:
+    takes_tools = True
+
     def __init__(self, spec: AgentSpec, env: Mapping[str, str], warn: Callable[[str], None]):
         self._target = target_of(spec, env)
         self.seat = Seat(spec.name, spec.vendor, self._target.model)

@@ -1,0 +1,51 @@
+"""Giving a review's verifiers their proofs, or the reason why they have none."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+from impanel.domain.events import Notice
+from impanel.jurors.threads import abandonable
+from impanel.jury.session import Session
+from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.resolve import ResolvedConfig
+
+
+@asynccontextmanager
+async def proving(
+    session: Session, inputs: ReviewInput, resolved: ResolvedConfig
+) -> AsyncIterator[None]:
+    """Within the block, let the session's verifiers run proofs where they may and can."""
+    permission, change, observe = resolved.proofs, inputs.change, session.caller.observe
+    if not permission.granted:
+        if not (permission.declined or resolved.options.mock):
+            observe(Notice(f"Findings are not proved by a test: {permission.why_not}."))
+        yield
+        return
+    from impanel.proofs.tool import Proofs
+    from impanel.tools.sandbox.backends import NoSandbox, find_bubblewrap, find_sandbox
+
+    try:
+        if change.base is None or change.head is None:
+            raise NoSandbox("the diff belongs to no repository here")
+        find = find_bubblewrap if resolved.work.needs_bubblewrap else find_sandbox
+        sandbox = await abandonable(find, os.environ)
+    except NoSandbox as why:
+        session.no_proofs = str(why)
+        observe(Notice(f"Proofs cannot run: {why}.", warning=True))
+        yield
+        return
+    observe(
+        Notice(
+            f"Proofs are on: a verifier's tests run this code in a sandbox ({sandbox.name}). "
+            "--no-prove turns them off."
+        )
+    )
+    visible = inputs.visible if inputs.repository else None
+    sides, config = (change.base, change.head), resolved.config.proof
+    with closing(Proofs(sides, sandbox, config, session.run, visible, inputs.clean)) as proofs:
+        session.proofs = proofs
+        try:
+            yield
+        finally:
+            session.proofs = None

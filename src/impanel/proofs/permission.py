@@ -1,0 +1,83 @@
+"""Whether a review may run proofs. A proof runs a stranger's code and a model's."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from enum import Enum, auto
+
+from impanel.change import Change
+from impanel.config import JuryConfig, ProofConfig
+from impanel.gate import ALLOW, Rules, ToolUse, decide
+
+# A test can print any file, so whoever may not read files may not run one.
+USE = ToolUse("run_proof", "test", denied_with=("read_file",))
+_PULL_JOB_VARIABLES = ("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_IID")
+
+
+class Work(Enum):
+    """Whose code is reviewed, as far as is known."""
+
+    LOCAL = auto()
+    GIVEN_DIFF = auto()
+    PULL = auto()
+    FORK = auto()
+    PULL_JOB = auto()  # a checkout in a pull request's CI job, which may be a fork's
+
+    @classmethod
+    def of(cls, change: Change, env: Mapping[str, str], *, from_fork: bool) -> "Work":
+        if change.subject.url:
+            return cls.FORK if from_fork else cls.PULL
+        if any(map(env.get, _PULL_JOB_VARIABLES)):
+            return cls.PULL_JOB
+        return cls.GIVEN_DIFF if change.bare else cls.LOCAL
+
+    @property
+    def needs_bubblewrap(self) -> bool:
+        return self not in (Work.LOCAL, Work.GIVEN_DIFF)
+
+
+@dataclass(frozen=True)
+class Permission:
+    why_not: str = ""  # with what would turn them on; empty if they may run
+    declined: bool = False  # the user turned them off, and needs no reminder
+
+    @property
+    def granted(self) -> bool:
+        return not self.why_not
+
+
+def permission(
+    work: Work,
+    config: JuryConfig,
+    written: JuryConfig | None,
+    rules: Rules,
+    *,
+    by_default: bool,
+    ci: bool,
+) -> Permission:
+    """Decide from the settings as `written`, the `config` with its flags, and the gate's rules.
+
+    `by_default` turns proofs on for local work that has no settings file.
+    """
+    if config.proof.enabled is False:
+        return Permission("`proof.enabled` is false", declined=True)
+    if work.needs_bubblewrap:
+        why_not = _for_pull(work, written.proof if written else ProofConfig(), ci=ci)
+    else:
+        # A test's output could carry more than the other context modes promise to send.
+        usual = written is None and work is Work.LOCAL and config.context.mode == "repo"
+        enabled = config.proof.enabled or (by_default and usual)
+        why_not = "" if enabled else "set `proof.enabled = true` under [jury], or pass --prove"
+    if (decision := decide(rules, USE)).answer != ALLOW:
+        return Permission(f"{USE.name} is refused, as {decision.reason}")
+    return Permission(why_not or ("" if config.verify else "they need `verify = true`"))
+
+
+def _for_pull(work: Work, base: ProofConfig, *, ci: bool) -> str:
+    """What a pull request lacks. Only its base's settings count, and no flag."""
+    if not base.enabled:
+        return "a pull request needs `proof.enabled = true` under [jury] in its base's jury.toml"
+    if work is Work.PULL_JOB and not (ci and base.forks):
+        return "this job may be a fork's, so pass --pr, or else --ci with `proof.forks = true`"
+    if work is Work.FORK and not base.forks:
+        return "a fork's pull request needs `proof.forks = true` in its base's jury.toml"
+    return ""
