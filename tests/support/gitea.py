@@ -142,6 +142,11 @@ class Project:
         elif owner == MAINTAINER:
             until(lambda: not self.call("GET", "")["empty"], "the first push")
 
+    def push_for_review(self, repo):
+        """Open a pull request as the stranger, by a push that needs no fork (the AGit flow)."""
+        url = self.clone_url.replace("://", f"://{STRANGER}:{_PASSWORD}@")
+        repo.git("push", "-q", url, "HEAD:refs/for/main", "-o", "topic=idea")
+
     def open_pull(
         self, repo, branch="topic", *, fork=False, title="Add the feature", body="", target="main"
     ):

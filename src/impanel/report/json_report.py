@@ -109,6 +109,7 @@ def _decisions(case: Case) -> dict[str, Any]:
         "places": [asdict(place) for place in case.places],
         "severity_change": case.severity_change and asdict(case.severity_change),
         "replacement": case.replacement and asdict(case.replacement),
+        "proof": case.proof and asdict(case.proof),
     }
 
 
