@@ -55,6 +55,7 @@ class Ticket:
     target: str = "main"
     base: str = ""  # the target's commit when it was opened, which soon goes stale
     versions: list = field(default_factory=list)  # its heads, the latest first
+    fork: bool = False
     auto_merge: bool = False
     notes: list = field(default_factory=list)
     reviews: list = field(default_factory=list)
@@ -107,7 +108,7 @@ class FakeForge(FaultyServer):
     def open_pull(self, repo, branch="topic", *, fork=False, **fields):
         """A fork's commits are on no branch here: only the pull request's ref leads to them."""
         self.push(repo, branch)
-        number = self._open(branch, **{"title": "Add the feature", **fields})
+        number = self._open(branch, fork=fork, **{"title": "Add the feature", **fields})
         if fork:
             self.git("update-ref", "-d", f"refs/heads/{branch}")
         return number

@@ -76,7 +76,7 @@ class FakeGitHub(FakeForge):
         return self._common(pull, "pull") | {
             "node_id": f"PR_{pull.number}",
             "merged_at": pull.created_at if pull.state == "merged" else None,
-            "head": {"sha": pull.head, "ref": pull.branch, "repo": repo},
+            "head": {"sha": pull.head, "ref": pull.branch, "repo": repo | {"id": 1 + pull.fork}},
             "base": {"sha": pull.base, "ref": pull.target, "repo": repo},
         }
 

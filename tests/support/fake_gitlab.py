@@ -53,7 +53,7 @@ class FakeGitLab(FakeForge):
             "sha": ticket.head,
             "source_branch": ticket.branch,
             "target_branch": ticket.target,
-            "source_project_id": 1,
+            "source_project_id": 1 + ticket.fork,
             "target_project_id": 1,
             "merge_when_pipeline_succeeds": ticket.auto_merge,
             "diff_refs": {"base_sha": ticket.base, "head_sha": ticket.head},
