@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from impanel.change.kinds import is_test
 from impanel.change.selection import LOCK_FILES
 from impanel.git import Tree
+from impanel.proofs.reading import Reading
 
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|pipfile|environment\.ya?ml|package\.json"
@@ -34,11 +35,35 @@ def untested(paths: Iterable[str]) -> str:
     )
 
 
-def are_edited(base: Tree, head: Tree) -> bool:
-    """Whether a manifest or a lock file differs between two trees."""
-    return any(
-        declares_dependencies(path) for path, _ in base.entries.items() ^ head.entries.items()
-    )
+def lacking(base: Tree, head: Tree, before: Reading, after: Reading) -> str | None:
+    """The package whose absence explains why a test fails on the change, if there is one.
+
+    An import that the change itself broke is no such package, and nor is one of new code.
+    """
+    gone, new = base.entries.keys() - head.entries, head.entries.keys() - base.entries
+    differing = base.entries.items() ^ head.entries.items()
+    edited = any(declares_dependencies(path) for path, _ in differing)
+    for name in after.missing:
+        unexplained = not _is_among(name, gone) and (edited or not before.passed)
+        if unexplained or is_declared(name, head):
+            return name
+    if before.passed:
+        outdated = after.outdated if edited else ()
+        return next((name for name in outdated if not _is_own(name, head)), None)
+    return next((name for name in before.missing if not _is_among(name, new)), None)
+
+
+def _is_among(name: str, paths: Iterable[str]) -> bool:
+    """Whether one of these files is the module of this name, or is in its folder."""
+    pattern = re.compile(rf"(?:^|/){re.escape(name.rpartition('/')[2])}(?:/|\.\w+$)")
+    return any(map(pattern.search, paths))
+
+
+def _is_own(name: str, tree: Tree) -> bool:
+    """Whether it is a top-level module of the tree, and not one that shares a dependency's name."""
+    pattern = re.compile(rf"((?:.*/)?){re.escape(name.rpartition('/')[2])}(?:/|\.py$)")
+    found = filter(None, map(pattern.match, tree.entries))
+    return any(f"{each[1]}__init__.py" not in tree.entries for each in found)
 
 
 def is_declared(name: str, tree: Tree) -> bool:
