@@ -12,7 +12,7 @@ IN_CI = bool(os.environ.get("CI"))
 IMPANEL = str(Path(sys.executable).parent / "impanel")
 # Where `scripts/install-tools` puts them. Off PATH, so that no test seats an agent by accident.
 TOOLS = Path(__file__).parents[2] / ".tools"
-_FOLDERS = [TOOLS / "conda/bin", TOOLS / "npm/node_modules/.bin"]
+_FOLDERS = [TOOLS / "conda/bin", TOOLS / "npm/node_modules/.bin", TOOLS / "go/bin"]
 _AGENT_CLIS = ("claude", "codex", "gemini")
 
 

@@ -48,7 +48,7 @@ def lacking(base: Tree, head: Tree, before: Reading, after: Reading) -> str | No
         if unexplained or is_declared(name, head):
             return name
     if before.passed:
-        outdated = after.outdated if edited else ()
+        outdated = [name for name in after.outdated if edited and name not in after.missing]
         return next((name for name in outdated if not _is_own(name, head)), None)
     return next((name for name in before.missing if not _is_among(name, new)), None)
 

@@ -15,6 +15,7 @@ _FAILURE = re.compile(
     r"^E {3}|^error\b|Error\b|: (?:fatal )?error|\bFAIL|panic(?:ked at|:)|Assertion|^\s*[✖●] "
     r"|^\s*not ok|_test\.go:\d+"
 )
+_TELLING = (r"^E {3}", r"^\s*\w*Error\b.*:", r"^error\b|: (?:fatal )?error|\.go:\d+|^panic", "")
 
 
 def plain(output: str) -> str:
@@ -44,3 +45,11 @@ def excerpt(output: str) -> str:
         kept.add(at)
     shown = (line if at in kept else _GAP for at, line in enumerate(lines) if {at, at + 1} & kept)
     return "\n".join(shown)
+
+
+def telling_line(output: str) -> str:
+    """The line that best says why a run failed. It has no timings, so that it is repeatable."""
+    lines = [line for line in output.splitlines() if line.strip()]
+    found = (line for pattern in _TELLING for line in lines if re.search(pattern, line))
+    line = re.sub(r"^E {3}|\(?\b[\d.]+ ?m?s\b\)?", "", next(found, "no output"))
+    return " ".join(line.split())[:_LONGEST_LINE]

@@ -11,6 +11,7 @@ from impanel.domain.proofs import Proof, ProofOutcome
 from impanel.git import Tree
 from impanel.proofs import dependencies
 from impanel.proofs.languages.common import NoRunner, Project, Runner, shows
+from impanel.proofs.output import telling_line
 from impanel.proofs.reading import Reading, read
 from impanel.proofs.runners import runner_for
 from impanel.tools.copies import Copy, Unusable
@@ -116,10 +117,8 @@ class Prover:
                 self._controls[key] = self._run(tree, replace(test, content=content))
             if (control := self._controls[key]).run and control.run.exit_code == 0:
                 return ""
-        shown = control.run.output[-600:] if control.run else control.reason
-        return (
-            f"even an empty test fails here on both sides: {test.runner.mend}. It shows:\n{shown}"
-        )
+        why = control.reason or telling_line(control.run.output if control.run else "")
+        return f"even an empty test fails on both sides ({why}): {test.runner.mend}"
 
     def _run(self, tree: Tree, test: _Test) -> Reading:
         copy, files, runner = self._copy(tree), {test.path: test.content}, test.runner
