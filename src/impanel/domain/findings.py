@@ -275,6 +275,13 @@ class Case:
         return shown and self.status is Status.VERIFIED
 
     @property
+    def shown_by_test(self) -> bool:
+        """Whether it is proved, or verified with a test that fails in code which the base lacks."""
+        proof = self.proof
+        in_new_code = proof and proof.outcome is ProofOutcome.FAILS_ON_BOTH and proof.in_new_code
+        return self.proved or bool(in_new_code and self.status is Status.VERIFIED)
+
+    @property
     def published(self) -> bool:
         """Whether reports show it as a finding. Whatever blocks is shown."""
         return self.blocks or self.bucket is not Bucket.REJECTED

@@ -136,11 +136,7 @@ def spared_for_lack_of_proof(cases: Iterable[Case], config: JuryConfig) -> list[
 
 
 def _lacks_required_proof(case: Case, config: JuryConfig) -> bool:
-    if not config.ci.require_proof or case.from_analyser or case.proved:
-        return False
-    proof = case.proof
-    of_new_code = proof and proof.outcome is ProofOutcome.FAILS_ON_BOTH and proof.in_new_code
-    return not (of_new_code and case.status is Status.VERIFIED)
+    return config.ci.require_proof and not (case.from_analyser or case.shown_by_test)
 
 
 def mended(rechecked: Iterable[Case]) -> list[Case]:
