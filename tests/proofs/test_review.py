@@ -266,7 +266,7 @@ def test_with_no_settings_the_command_proves_local_work_and_the_library_does_not
     assert not proves("--commit", "HEAD", "--no-prove")
     assert not proves("--commit", "HEAD", "--context-mode", "diff-only")
     assert not proves("--diff-file", "-", input=court.repo.git("show", "--format=") + "\n")
-    assert impanel("init", "--yes").exit_code == 0
+    assert impanel("init").exit_code == 0
     assert proves("--commit", "HEAD")
     monkeypatch.setenv("GITHUB_HEAD_REF", "topic")  # the checkout may be a fork's
     assert not proves("--commit", "HEAD", "--prove")
@@ -277,3 +277,49 @@ def test_a_found_file_needs_trust_for_its_commands(court, impanel, key):
     court.repo.write({"jury.toml": court.model.jury_toml(f"{ON}\n{key}")})
     result = impanel("--commit", "HEAD")
     assert result.exit_code == 2 and "needs your trust" in result.stderr
+
+
+# Suggested fixes
+
+
+@pytest.mark.parametrize(
+    ("fix", "tests", "verified", "note"),
+    [
+        ("return sum(prices) / (len(prices) or 1)", [SHOWS_IT], True, ""),
+        ("return sum(prices) / (len(prices) or 1)", [], False, ""),
+        ("return sum(prices) // len(prices)", [SHOWS_IT], None, "its test still fails"),
+        ("return sum(prices) / length(prices)", [], None, "the analysers report"),
+    ],
+)
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_a_fix_is_verified_only_by_the_test_and_a_wrong_one_is_left_out(
+    court, fix, tests, verified, note, line_end
+):
+    for files in (proving.BEFORE, proving.AFTER):
+        court.repo.commit({path: text.replace("\n", line_end) for path, text in files.items()})
+    court.seat(handing_in(*tests, findings=[BUG | {"suggested_fix": fix}]), ON)
+    done = review(commit="HEAD", config=court.config)
+    (case,) = done.findings
+    assert (case.replacement and case.replacement.verified) == verified
+    assert bool(case.representative.suggested_fix) == (not note)
+    assert note in " ".join(done.notes) and f"Suggested fix: {fix}" in court.sent("verify")
+
+
+def test_of_several_fixes_only_the_wrong_ones_are_left_out(court):
+    lines = [f"def f{n}(x):\n    return x / {n}\n" + "\n" * 30 for n in range(3)]
+    court.repo.commit({"many.py": "".join(lines)})
+    bugs = [
+        {"severity": "major", "file": "many.py", "quote": f"return x / {n}", "claim": claim}
+        | {"suggested_fix": f"return x / {new}"}
+        for n, (claim, new) in enumerate([("Zero", "9"), ("Truncates", "nowhere"), ("Halves", "7")])
+    ]
+
+    def script(call):
+        rulings = [{"id": f"F{n}", "status": "verified", "fix": "plausible"} for n in (1, 2)]
+        rulings.append({"id": "F3", "status": "verified", "fix": "wrong"})
+        ruled = Reply(json.dumps({"verdicts": rulings}))
+        return ruled if call.phase == "verify" else handing_in(findings=bugs)(call)
+
+    court.seat(script)
+    found = court.review()["findings"]
+    assert [bool(it["replacement"]) for it in found] == [True, False, False]

@@ -164,6 +164,7 @@ class Ruling:
     reasoning: str = ""
     severity: Severity | None = None  # the verifier's own rating, if it gave one
     duplicate_of: str | None = None
+    fix_is_wrong: bool = False  # the suggested fix would not mend it, or would break something
 
 
 @dataclass(frozen=True, slots=True)

@@ -36,9 +36,15 @@ from impanel.jury.session import Session
 from impanel.jury.verdict import at_stake
 
 RULINGS = (Status.VERIFIED, Status.UNSUPPORTED, Status.NEEDS_HUMAN_DECISION)
-_VERDICTS = list_of(
-    id=TEXT, reasoning=TEXT, status=one_of(RULINGS), severity=one_of(Severity), duplicate_of=TEXT
-)
+_RULING = {
+    "id": TEXT,
+    "reasoning": TEXT,
+    "status": one_of(RULINGS),
+    "severity": one_of(Severity),
+    "duplicate_of": TEXT,
+}
+_WRONG = "wrong"
+_ON_FIX = {"fix": one_of((_WRONG, "plausible"))}
 _STANCES = {Status.VERIFIED: Stance.AGREE, Status.UNSUPPORTED: Stance.DISAGREE}
 
 
@@ -166,7 +172,7 @@ async def _ask(
     member, request, turns = task.member, _request(session, task, cases, beside), TOOL_TURNS
     if (proofs := session.proofs) and member.juror.takes_tools:
         member = replace(member, toolbox=member.toolbox.with_tool(proofs.tool(name, ids)))
-        advice = await asyncio.to_thread(proofs.advice, list(files_of(task.batch)))
+        advice = await asyncio.to_thread(proofs.advice, sorted(files_of(task.batch)))
         request, turns = _asking_for_proofs(session, task.batch, request, advice), PROVING_TURNS
     said = await session.ask(member, request, read, deadline, tool_turns=turns)
     return said, verdict
@@ -185,7 +191,9 @@ def _asking_for_proofs(
 
 def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) -> Request:
     batch, cited = task.batch, session.cited
-    findings = ("\n".join([described(cited.as_shown(it)), *objections(it)]) for it in batch)
+    findings = (
+        "\n".join([described(cited.as_shown(it)), *_suggested(it), *objections(it)]) for it in batch
+    )
     material = joined(
         cited.text_for(batch),
         cited.context_for(batch),
@@ -194,17 +202,22 @@ def _request(session: Session, task: _Task, cases: Sequence[Case], beside: str) 
         possible_duplicates(batch, cases) if task.votes_on else "",
     )
     ids, paths = [case.id for case in batch], files_of(batch)
-    if not task.sums_up:
-        return session.prompts.request(
-            Phase.VERIFY, material, record(verdicts=_VERDICTS), ids, paths
-        )
-    settled = "\n".join(headline(case) for case in cases if case.certain)
-    material = joined(material, section("Settled by analysers already:", "SETTLED", settled))
-    schema = record(verdicts=_VERDICTS, **VERDICT_FIELDS)
-    request = session.prompts.request(Phase.VERIFY, material, schema, ids, paths)
-    blocking = ", ".join(case.id for case in cases if at_stake(case, session.config)) or "none"
-    more = prompt("verify-verdict").replace("{blocking}", blocking)
-    return replace(request, instruction=joined(request.instruction, more))
+    has_fix = any(map(_suggested, batch))
+    fields, more = {"verdicts": list_of(**_RULING, **(_ON_FIX if has_fix else {}))}, ""
+    if task.sums_up:
+        settled = "\n".join(headline(case) for case in cases if case.certain)
+        material = joined(material, section("Settled by analysers already:", "SETTLED", settled))
+        blocking = ", ".join(case.id for case in cases if at_stake(case, session.config)) or "none"
+        fields |= VERDICT_FIELDS
+        more = prompt("verify-verdict").replace("{blocking}", blocking)
+    request = session.prompts.request(Phase.VERIFY, material, record(**fields), ids, paths)
+    instruction = with_advice(request.instruction, prompt("verify-fix") if has_fix else "")
+    return replace(request, instruction=joined(instruction, more))
+
+
+def _suggested(case: Case) -> list[str]:
+    fix = "" if case.from_analyser else case.representative.suggested_fix
+    return [f"Suggested fix: {fix}"] if fix.strip() else []
 
 
 def _votes(text: str, rulings: Sequence[Ruling]) -> tuple[Vote, ...]:
@@ -235,8 +248,8 @@ def read_rulings(text: str, verifier: str, ids: Collection[str]) -> list[Ruling]
             if earlier := rulings.get(case_id):
                 status = status if earlier.status is status else Status.NEEDS_HUMAN_DECISION
                 severity = severity if earlier.severity is severity else None
-            twin = id_of(item, "duplicate_of")
-            rulings[case_id] = Ruling(case_id, verifier, status, reasoning, severity, twin)
+            twin, bad_fix = id_of(item, "duplicate_of"), bool(word_of(item, "fix", [_WRONG]))
+            rulings[case_id] = Ruling(case_id, verifier, status, reasoning, severity, twin, bad_fix)
     if not rulings:
         raise Unreadable(f"it has no verdict on {', '.join(ids)}")
     return list(rulings.values())

@@ -3,12 +3,23 @@
 import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, closing
+from typing import TYPE_CHECKING
 
 from impanel.domain.events import Notice
 from impanel.jurors.threads import abandonable
 from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
+
+if TYPE_CHECKING:  # a review without proofs does not load the sandbox's code
+    from impanel.tools.sandbox import Sandbox
+
+
+def sandbox_for(resolved: ResolvedConfig) -> "Sandbox":
+    """A sandbox that is strong enough for this work's proofs, or `NoSandbox`."""
+    from impanel.tools.sandbox.backends import find_bubblewrap, find_sandbox
+
+    return (find_bubblewrap if resolved.work.needs_bubblewrap else find_sandbox)(os.environ)
 
 
 @asynccontextmanager
@@ -23,13 +34,12 @@ async def proving(
         yield
         return
     from impanel.proofs.tool import Proofs
-    from impanel.tools.sandbox.backends import NoSandbox, find_bubblewrap, find_sandbox
+    from impanel.tools.sandbox import NoSandbox
 
     try:
         if change.base is None or change.head is None:
             raise NoSandbox("the diff belongs to no repository here")
-        find = find_bubblewrap if resolved.work.needs_bubblewrap else find_sandbox
-        sandbox = await abandonable(find, os.environ)
+        sandbox = await abandonable(sandbox_for, resolved)
     except NoSandbox as why:
         session.no_proofs = str(why)
         observe(Notice(f"Proofs cannot run: {why}.", warning=True))

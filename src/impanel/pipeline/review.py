@@ -24,10 +24,12 @@ from impanel.jury.spans import span
 from impanel.jury.suggestions import annotate
 from impanel.pipeline import forecast
 from impanel.pipeline.analysis import analyse, analyser_seats
+from impanel.pipeline.fix_checks import check_fixes
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.proving import proving
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pipeline.session import COMMAND, REVIEW, finish, open_session, start_run, store
+from impanel.proofs.dependencies import untested
 
 _REVIEW_KEY = "terms"  # the journal's name for the record that holds `_review_key`
 
@@ -103,18 +105,24 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
     )
     for statement in analysis.statements:
         session.record(statement)
+    remarks: list[str] = []
     if models:
         shard_inputs = inputs.shard_inputs(contexts, [*analysis.findings, *analysis.hints])
         session.cited.related = sum((each.related for each in contexts), RelatedCode())
         async with proving(session, inputs, resolved):
             jury = await deliberate(session, shard_inputs, analysis.findings, resolved.benched)
+            cases = tuple(annotate(jury.cases, inputs.code))
+            cases = await check_fixes(cases, inputs.change.head, session, remarks.append)
         if not (jury.shortfalls or options.mock):
             reviews = [each.request(session.prompts) for each in shard_inputs]
             forecast.remember(session, forecast.Job.of(session, resolved.benched, reviews))
     else:
         jury = without_models(session, analysis.statements, shards)
+        cases = tuple(annotate(jury.cases, inputs.code))
+    remarks += verdict.spared_for_lack_of_proof(cases, resolved.config)
+    if any(case.proof and case.proof.head for case in cases):
+        remarks += filter(None, [untested(file.path for file in inputs.change.files)])
 
-    cases = tuple(annotate(jury.cases, inputs.code))
     coverage = _coverage(inputs, resolved, jury.unreviewed)
     outcome = verdict.decide_review(
         jury.verdict,
@@ -136,8 +144,7 @@ async def review_in(session: Session, inputs: ReviewInput, resolved: ResolvedCon
         for seat, said in zip(analysers, analysis.statements, strict=True)
     )
     skipped = (note for each in contexts for note in each.skipped)
-    spared = verdict.spared_for_lack_of_proof(cases, resolved.config)
-    notes = (*resolved.settings.notes, *inputs.notes, *analysis.notes, *skipped, *spared)
+    notes = (*resolved.settings.notes, *inputs.notes, *analysis.notes, *skipped, *remarks)
     review = Review(
         session.run.id,
         subject,

@@ -73,6 +73,10 @@ class Proofs:
         attempts = self._attempts.get((verifier, case_id))
         return attempts[-1] if attempts else None
 
+    def passes(self, tree: Tree, proof: Proof) -> bool | None:
+        """Whether a proof's test passes on another tree; None if it could not run."""
+        return self._prover.run(tree, proof.path, proof.content).passed
+
     def tool(self, verifier: str, ids: Collection[str]) -> Tool:
         """The tool for one verifier's call about the findings with these ids."""
         turn = Lock()  # an agent CLI may call it several times at once

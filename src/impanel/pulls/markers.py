@@ -30,6 +30,7 @@ _SPENT = re.compile(
 SUMMARY = "<!-- impanel:summary "
 THREAD = "<!-- impanel:finding "
 MAX_MARKER = 35_000
+_TEST_LENGTHS = (60_000, 4_000, 0)  # in characters, as a marker runs out of room
 _MAX_UNPACKED = 20_000_000
 _EMPTY = f"{SUMMARY}-->"
 _ALL_KEYS = " keys=all"  # the first release's markers lack it, and leave out every default
@@ -138,6 +139,9 @@ def _smaller(state: PullState) -> Iterator[PullState]:
     yield state
     state = replace(state, review=replace(state.review, coverage=(), discarded=(), context=()))
     yield state
+    for longest in _TEST_LENGTHS:
+        shorter = (_with_short_proof(finding, longest) for finding in state.findings)
+        yield replace(state, findings=tuple(shorter))
     outcome = state.review.outcome
     review = Review(
         state.review.run_id,
@@ -159,9 +163,19 @@ def _smaller(state: PullState) -> Iterator[PullState]:
     yield replace(blank_state(), lost=state.lost)
 
 
+def _with_short_proof(finding: TrackedFinding, longest: int) -> TrackedFinding:
+    """A finding without its proof's output, and without its test if that is longer."""
+    if (proof := finding.case.proof) is None:
+        return finding
+    proof = replace(proof, base=None, head=None, reason=proof.reason[:200])
+    if len(proof.content) > longest:
+        proof = replace(proof, content="", command="")
+    return replace(finding, case=replace(finding.case, proof=proof))
+
+
 def _bare(finding: TrackedFinding) -> TrackedFinding:
     """A finding with only what is needed to recognise and name it."""
-    case, first = finding.case, finding.case.representative
+    case, first = _with_short_proof(finding, 0).case, finding.case.representative
     first = replace(first, claim=first.claim[:300], quote="", evidence="", suggested_fix="")
     # Further places stay, or mending the first would clear the finding.
     members = {

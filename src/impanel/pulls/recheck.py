@@ -1,4 +1,4 @@
-"""Asking a verifier whether a change away from an earlier finding's lines has mended it."""
+"""Finding out whether a push has mended an earlier finding: by its test, or else a verifier."""
 
 import re
 from collections.abc import Callable, Sequence
@@ -11,26 +11,68 @@ from impanel.change import Change
 from impanel.domain.calls import CallRecord
 from impanel.domain.diff import FileChange
 from impanel.domain.events import Observer
-from impanel.domain.findings import Case
+from impanel.domain.findings import Case, Ruling, Status
 from impanel.domain.review import Review
-from impanel.domain.text import decode
+from impanel.domain.text import decode, shortened
+from impanel.git.tree import is_storable
 from impanel.journal import RunRow, digest
+from impanel.jurors.threads import abandonable
 from impanel.jury.citing import files_of
-from impanel.jury.requests import section
+from impanel.jury.requests import joined, section
 from impanel.jury.verdict import is_conclusive, mended
 from impanel.jury.verify import verify
 from impanel.pipeline.inputs import ReviewInput
+from impanel.pipeline.proving import sandbox_for
 from impanel.pipeline.session import open_session
 from impanel.pulls.anchors import PullCode
 from impanel.pulls.load import LoadedPull
-from impanel.pulls.tracking import in_doubt
+from impanel.pulls.tracking import has_one_place, in_doubt, with_test_at_hand
 from impanel.syntax import parse
 
 _LATER = "The findings are of an earlier commit, and these changes may have mended them:"
+_FAILING = (
+    "These tests showed findings and still fail, unless only since what they call was renamed:"
+)
+_LONGEST_TEST = 4000  # characters that a verifier is shown
+
+
+async def retest(loaded: LoadedPull, review: Review) -> tuple[list[Case], list[Case]]:
+    """Run the earlier findings' tests on the new head. Gives those mended, and those that fail."""
+    head, resolved = loaded.change.head, loaded.resolved
+    if not (head and resolved.proofs.granted and is_conclusive(review)):
+        return [], []
+    cases = with_test_at_hand(loaded.own.full_state(review), review, PullCode(loaded.change))
+    if not cases:
+        return [], []
+    from impanel.proofs.prover import Prover
+    from impanel.tools.sandbox import NoSandbox
+
+    try:
+        sandbox = await abandonable(sandbox_for, resolved)
+    except NoSandbox:  # the review has said so
+        return [], []
+    passing, failing = [], []
+    with Prover(sandbox, resolved.config.proof) as prover:
+        for case in cases:
+            if not (case.proof and is_storable(case.proof.path)):
+                continue
+            reading = await abandonable(prover.run, head, case.proof.path, case.proof.content)
+            if reading.passed is False:
+                failing.append(case)
+            elif reading.passed and has_one_place(case):  # it need not cover another place
+                why = f"{case.proof.path} passes now."
+                ruling = Ruling(case.id, "its test", Status.UNSUPPORTED, why)
+                passing.append(replace(case, ruling=ruling))
+    return passing, failing
 
 
 async def recheck(
-    loaded: LoadedPull, review: Review, new: Sequence[FileChange] | None, observe: Observer
+    loaded: LoadedPull,
+    review: Review,
+    new: Sequence[FileChange] | None,
+    observe: Observer,
+    passing: Sequence[Case] = (),
+    failing: Sequence[Case] = (),
 ) -> tuple[tuple[Case, ...], tuple[CallRecord, ...]]:
     """Verify again the earlier cases that are in doubt. Returns them, and the calls made.
 
@@ -40,9 +82,12 @@ async def recheck(
     if not (is_conclusive(review) and review.models):
         return (), ()
     change, related = loaded.change, _relation(loaded.change)
+    earlier = in_doubt(loaded.own.full_state(review), review, PullCode(change))
+    doubts = {case.id: case for case in (*earlier, *failing) if case.blocks}
     cases = [
         case
-        for case in in_doubt(loaded.own.full_state(review), review, PullCode(change))
+        for case in doubts.values()
+        if case.id not in {it.id for it in passing}
         if new is None or any(related(ours, file.path) for ours in files_of([case]) for file in new)
     ]
     if not cases:
@@ -61,7 +106,15 @@ async def recheck(
     shards = inputs_of(changed).shards
     if len(shards) > 1:  # too much to show
         shards = inputs_of([f for f in changed if any(related(it, f.path) for it in paths)]).shards
-    beside = section(_LATER, "DIFF", shards[0].text if shards else "")
+    tests = (
+        f"{case.id}, {case.proof.path}:\n{shortened(case.proof.content, _LONGEST_TEST)}"
+        for case in failing
+        if case.proof and case in cases
+    )
+    beside = joined(
+        section(_LATER, "DIFF", shards[0].text if shards else ""),
+        section(_FAILING, "TESTS", "\n\n".join(tests)),
+    )
     inputs = inputs_of([file for file in resolved.selection.files if file.path in paths])
     label = f"{review.subject.label}, earlier findings"
     row = RunRow.new(digest("recheck", review.run_id), label, None)

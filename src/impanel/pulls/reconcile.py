@@ -24,9 +24,10 @@ class RunFacts:
 
     resolved: ResolvedConfig  # for the whole change
     built_on: PullState | None = None  # the state that an incremental review started from
-    rechecked: tuple[Case, ...] = ()  # earlier findings, with a verifier's new ruling
+    rechecked: tuple[Case, ...] = ()  # earlier findings, with a new ruling by a verifier or a test
     recheck_calls: tuple[CallRecord, ...] = ()
     notes: tuple[str, ...] = ()
+    failing: frozenset[str] = frozenset()  # the earlier findings whose tests still fail
 
 
 def reconcile(
@@ -46,7 +47,8 @@ def reconcile(
             replace(it, case=verdict.judge_again(it.case, config)) for it in earlier.findings
         )
         earlier = replace(earlier, findings=tuple(findings))
-    state, review = track(earlier, review, code, whole=whole, cleared=cleared)
+    failing = run.failing if run else ()
+    state, review = track(earlier, review, code, whole=whole, cleared=cleared, failing=failing)
 
     conclusive = verdict.is_conclusive(review)
     if state.lost and whole and conclusive:

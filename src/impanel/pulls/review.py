@@ -39,7 +39,7 @@ from impanel.pulls.posting import (
     show_spend,
     warn_of_loss,
 )
-from impanel.pulls.recheck import recheck
+from impanel.pulls.recheck import recheck, retest
 from impanel.pulls.reconcile import RunFacts, reconcile, repeated
 from impanel.pulls.state import PullState
 from impanel.pulls.target import ForgeTarget
@@ -147,11 +147,13 @@ async def _ask_jury(
     async with posting_progress(target.forge, loaded.pull, target.posting, observe) as telling:
         review = await run_review(change, resolved, telling)
     new = resolved.selection.files if increment else None
-    rechecked, calls = await recheck(loaded, review, new, observe)
+    passing, failing = await retest(loaded, review)
+    rechecked, calls = await recheck(loaded, review, new, observe, passing, failing)
     fell_back = target.incremental and loaded.own.state and not increment
     notes = (*loaded.notes, _NOT_INCREMENTAL) if fell_back else loaded.notes
     built_on = loaded.own.state if increment else None
-    return review, RunFacts(loaded.resolved, built_on, rechecked, calls, notes)
+    still = frozenset(case.id for case in failing)
+    return review, RunFacts(loaded.resolved, built_on, (*passing, *rechecked), calls, notes, still)
 
 
 @asynccontextmanager

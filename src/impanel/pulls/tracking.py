@@ -31,12 +31,18 @@ class _Spot(NamedTuple):
 
 
 def track(
-    earlier: PullState, review: Review, code: PullCode, *, whole: bool, cleared: Collection[str]
+    earlier: PullState,
+    review: Review,
+    code: PullCode,
+    *,
+    whole: bool,
+    cleared: Collection[str],
+    failing: Collection[str] = (),
 ) -> tuple[PullState, Review]:
     """The state with its findings updated, and the review with each under its lasting id.
 
     `whole` is false after an incremental review. `cleared` names the earlier findings that a
-    verifier has found mended by a change elsewhere.
+    verifier or their test has found mended. Nothing else mends those whose test is `failing`.
     """
     live, places = _located(earlier, code)
     ids = _match(review.findings, live, code)
@@ -50,7 +56,8 @@ def track(
     findings = {it.case.id: it for it in earlier.findings}
     for id, finding in live.items():
         findings[id] = _moved(finding, places[id], code)
-        mended = id in cleared or _is_fixed(finding, places[id], review, whole)
+        gone = id not in failing and _is_fixed(finding, places[id], review, whole)
+        mended = id in cleared or gone
         if finding.fate is FindingState.OPEN and mended and id not in ids.values():
             findings[id] = replace(
                 finding, fate=FindingState.FIXED, commit=review.subject.head_commit or ""
@@ -82,6 +89,23 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
         if finding.blocks and places[id].exists and id not in upheld
         if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
     ]
+
+
+def with_test_at_hand(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
+    """Open findings that nobody repeats, whose stored test can tell what became of them."""
+    live, places = _located(earlier, code)
+    repeated = _match(review.findings, live, code).values()
+    return [
+        _moved(finding, places[id], code).case
+        for id, finding in live.items()
+        if finding.fate is FindingState.OPEN and id not in repeated and not finding.scripted
+        if finding.anchor.tree != code.tree and finding.case.shown_by_test
+        if finding.case.proof and finding.case.proof.content
+    ]
+
+
+def has_one_place(case: Case) -> bool:
+    return all(_is_beside(it, case.representative) for it in case.findings if it.file)
 
 
 def _located(

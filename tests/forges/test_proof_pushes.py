@@ -1,0 +1,57 @@
+"""What a finding's test decides when the author pushes again."""
+
+import os
+
+import pytest
+
+from tests.support import proving
+from tests.support.programs import need
+from tests.support.proving import ON, SHOWS_IT, handing_in
+from tests.support.scripted_model import agreeable
+
+CODE = proving.AFTER["prices.py"]
+GUARDED = CODE.replace("    return", "    if not prices:\n        return 0\n    return")
+REWORDED = "def mean(values):\n    count = len(values)\n    return float(sum(values)) / count\n"
+
+
+def opened(shop, settings=ON, test=SHOWS_IT):
+    need("bwrap")
+    shop.model.answer = handing_in(test)
+    code, report = shop.open(proving.AFTER, base=proving.BEFORE, settings=settings).review()
+    assert (code, report["findings"][0]["proof"]["outcome"]) == (1, "proved")
+    shop.model.answer = lambda call: agreeable(
+        call, []
+    )  # the jury sees nothing; a verifier upholds
+    return shop
+
+
+def verifiers(shop):
+    return [call for call in shop.model.calls if call.phase == "verify"]
+
+
+@pytest.mark.parametrize("flags", [[], ["--incremental"]])
+def test_a_finding_whose_test_passes_is_fixed_and_no_verifier_is_asked(shop, flags):
+    opened(shop).push({"prices.py": GUARDED})
+    assert (shop.review(*flags)[0], verifiers(shop)) == (0, [])
+    assert "~~F1" in shop.summary
+
+
+def test_rewriting_the_line_does_not_fix_a_finding_whose_test_still_fails(shop):
+    opened(shop, f"{ON}\nci.require_proof = true").push({"prices.py": REWORDED})
+    assert shop.review()[0] == 1
+    assert "prices.mean([]) == 0" in verifiers(shop)[0].text
+    shop.push({"notes.txt": "Unrelated.\n"})
+    assert (shop.review("--incremental")[0], verifiers(shop)) == (1, [])
+    shop.push({"prices.py": REWORDED.replace("/ count", "/ (count or 1)")})
+    assert (shop.review()[0], verifiers(shop)) == (0, [])
+
+
+def test_a_test_too_large_for_the_marker_still_blocks_and_a_verifier_decides(shop):
+    noise = "".join(f"# {' '.join(map(str, os.urandom(20)))}\n" for _ in range(2000))
+    opened(shop, f"{ON}\nci.require_proof = true", SHOWS_IT + noise).push({"prices.py": GUARDED})
+    assert shop.review()[0] == 1 and len(verifiers(shop)) == 1
+
+
+def test_with_proofs_turned_off_no_stored_test_runs(shop):
+    opened(shop).push({"prices.py": GUARDED})
+    assert shop.review("--no-prove")[0] == 1 and len(verifiers(shop)) == 1
