@@ -19,9 +19,7 @@ def opened(shop, settings=ON, test=SHOWS_IT):
     shop.model.answer = handing_in(test)
     code, report = shop.open(proving.AFTER, base=proving.BEFORE, settings=settings).review()
     assert (code, report["findings"][0]["proof"]["outcome"]) == (1, "proved")
-    shop.model.answer = lambda call: agreeable(
-        call, []
-    )  # the jury sees nothing; a verifier upholds
+    shop.model.answer = lambda call: agreeable(call, [])  # finds nothing, and upholds all
     return shop
 
 

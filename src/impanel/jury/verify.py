@@ -248,7 +248,8 @@ def read_rulings(text: str, verifier: str, ids: Collection[str]) -> list[Ruling]
             if earlier := rulings.get(case_id):
                 status = status if earlier.status is status else Status.NEEDS_HUMAN_DECISION
                 severity = severity if earlier.severity is severity else None
-            twin, bad_fix = id_of(item, "duplicate_of"), bool(word_of(item, "fix", [_WRONG]))
+            twin = id_of(item, "duplicate_of")
+            bad_fix = text_of(item, "fix").strip().lower() == _WRONG
             rulings[case_id] = Ruling(case_id, verifier, status, reasoning, severity, twin, bad_fix)
     if not rulings:
         raise Unreadable(f"it has no verdict on {', '.join(ids)}")

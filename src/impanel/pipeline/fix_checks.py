@@ -44,21 +44,12 @@ async def check_fixes(
             async with asyncio.timeout(session.caller.phase_deadline() - time.monotonic()):
                 fixes = await abandonable(_applicable, fixes, head)
                 wrong |= await _faulted_by_analysers(fixes, head)
-                tests = Counter(case.proof.content for case in standing if case.proof)
-                for case, fix in fixes:
-                    if (
-                        session.proofs
-                        and case.proof
-                        and case.shown_by_test
-                        and case.id not in wrong
-                    ):
-                        tree = await abandonable(_with_fixes, head, [(case, fix)])
-                        passed = await abandonable(session.proofs.passes, tree, case.proof)
-                        if passed:
-                            verified.add(case.id)
-                        # A test of several defects or places can fail for one of the others.
-                        elif passed is False and tests[case.proof.content] == len(case.places) == 1:
-                            wrong[case.id] = "its test still fails with it"
+                for case, fix in (each for each in fixes if each[0].id not in wrong):
+                    passed = await _test_passes(case, fix, head, session)
+                    if passed:
+                        verified.add(case.id)
+                    elif passed is False and _tests_one_place(case, standing):
+                        wrong[case.id] = "its test still fails with it"
     for case_id, why in wrong.items():
         note(f"The suggested fix for {case_id} is left out: {why}.")
     return tuple(_as_checked(it, it.id in wrong, it.id in verified) for it in cases)
@@ -74,16 +65,27 @@ def _as_checked(case: Case, wrong: bool, verified: bool) -> Case:
     return case
 
 
+async def _test_passes(case: Case, fix: Replacement, head: Tree, session: Session) -> bool | None:
+    if not (session.proofs and case.proof and case.shown_by_test):
+        return None
+    tree = await abandonable(_with_fixes, head, [(case, fix)])
+    return await abandonable(session.proofs.passes, tree, case.proof)
+
+
+def _tests_one_place(case: Case, cases: Sequence[Case]) -> bool:
+    """Whether a case's test can fail for no other finding or place than the one that is fixed."""
+    tests = [it.proof.content for it in cases if it.proof]
+    return case.proof is not None and tests.count(case.proof.content) == len(case.places) == 1
+
+
 async def _faulted_by_analysers(fixes: Sequence[_Fix], head: Tree) -> dict[str, str]:
-    """What the built-in checks are sure of, by case. The fixes are tried together, then by halves."""
+    """What the built-in checks are sure of, by case. Fixes are tried together, then by halves."""
     if not fixes:
         return {}
     if not _overlap(fixes):
         tree = await abandonable(_with_fixes, head, fixes)
-        change = Change(
-            Subject("fixes"), await abandonable(compare, head, tree), base=head, head=tree
-        )
-        found = await make_analyser(ANALYSERS).analyse(change)
+        files = await abandonable(compare, head, tree)
+        found = await make_analyser(ANALYSERS).analyse(Change(Subject(""), files, "", head, tree))
         sure = [it for it in found if not it.doubtful and it.severity.rank <= Severity.MAJOR.rank]
         if not sure:
             return {}

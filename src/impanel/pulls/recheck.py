@@ -30,9 +30,7 @@ from impanel.pulls.tracking import has_one_place, in_doubt, with_test_at_hand
 from impanel.syntax import parse
 
 _LATER = "The findings are of an earlier commit, and these changes may have mended them:"
-_FAILING = (
-    "These tests showed findings and still fail, unless only since what they call was renamed:"
-)
+_FAILING = "These findings' tests still fail, though perhaps only as what they call is gone:"
 _LONGEST_TEST = 4000  # characters that a verifier is shown
 
 
