@@ -237,6 +237,7 @@ def test_killed_in_mid_proof_the_run_resumes_and_asks_nothing_again(court):
         (ON, '[safety]\nprofile = "read-only"', [], False),
         (ON, '[safety]\ndenied_tools = ["run_proof"]', [], False),
         (ON, '[safety]\ndenied_tools = ["read_file"]', [], False),
+        (ON, '[safety]\ndenied_tools = ["run_check"]', [], False),
         (ON, '[safety]\nallowed_tools = ["read_file"]', ["--prove"], False),
     ],
 )

@@ -8,8 +8,8 @@ from impanel.change import Change
 from impanel.config import JuryConfig, ProofConfig
 from impanel.gate import ALLOW, Rules, ToolUse, decide
 
-# A test can print any file, so whoever may not read files may not run one.
-USE = ToolUse("run_proof", "test", denied_with=("read_file",))
+# A test runs code and can print any file, so a denial of either covers it.
+USE = ToolUse("run_proof", "test", denied_with=("run_check", "read_file"))
 _PULL_JOB_VARIABLES = ("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_IID")
 
 

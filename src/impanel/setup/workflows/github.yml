@@ -1,13 +1,13 @@
 # Make the commit status "impanel" a required check, and not these jobs: a person's
 # `/impanel dismiss` or `/impanel override` changes the status, and a skipped job counts as passed.
-# Nothing is checked out. The change is read as git objects, and none of it runs.
+# Nothing is checked out. The change is read as git objects, and runs only in a proof's sandbox.
 name: impanel
 
 on:
   pull_request:
     types: [opened, reopened, synchronize, ready_for_review, edited]
   merge_group:
-  # It has secrets, so it obeys only people with write access, and runs nothing of the change.
+  # It has secrets, so it obeys only people with write access.
   issue_comment: # zizmor: ignore[dangerous-triggers]
     types: [created]
 

@@ -1,6 +1,6 @@
 # Turn on "Pipelines must succeed". After `impanel comment --pr N --text "/impanel dismiss …"`,
 # retry the job: it repeats the verdict without asking any model.
-# Nothing is checked out. The change is read as git objects, and none of it runs.
+# Nothing is checked out. The change is read as git objects, and runs only in a proof's sandbox.
 impanel-review:
   image: python:3.12
   needs: []
