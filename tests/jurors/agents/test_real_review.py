@@ -27,14 +27,14 @@ def review(repo, home, impanel):
     repo.commit({"price.py": "def mean(total, items):\n    return 0\n", "notes.txt": "Lot 7731\n"})
     repo.commit({"price.py": "def mean(total, items):\n    return total / len(items)\n"})
 
-    def run(name, model):
+    def run(name, model, *flags):
         os.environ.update(environment(name, model.url, home))  # in the test's own process
         (settings := Path(home, "jury.toml")).write_text(
             '[jury]\ncontext.mode = "repo"\n[safety]\ndenied_tools = ["search"]\n[[agent]]\n'
             f'name = "{name}"\nvendor = "{VENDOR_OF[name]}"\ncommand = "{name}"\n'
             f'model = "{MODEL_OF[name]}"\n'
         )
-        return impanel("review", "--commit=HEAD", "--ci", "--format=json", "--config", settings)
+        return impanel("--commit=HEAD", "--ci", "--format=json", "--config", settings, *flags)
 
     return run
 
@@ -66,6 +66,24 @@ def test_it_reads_through_the_gate_is_refused_a_denied_tool_and_blocks(name, rev
         (name, "read_file", "allow"),
         (name, "search", "deny"),
     }
+
+
+@pytest.mark.parametrize("name", MODEL_OF)
+@offline
+def test_as_the_verifier_it_proves_a_finding(name, review):
+    test = "import price\n\n\ndef test_empty():\n    assert price.mean(0, []) == 0\n"
+    given = {"finding": "F1", "path": "test_price.py", "content": test}
+
+    def script(call):
+        if call.phase == "verify" and not call.tool_results:
+            return Reply(tool_calls=((gate_tool(name, "run_proof"), given),))
+        return final(call, agreeable(call, [BUG]))
+
+    with ScriptedModel(script) as model:
+        result = review(name, model, "--prove")
+
+    assert json.loads(result.stdout)["findings"][0]["proof"]["outcome"] == "proved"
+    assert any("ZeroDivisionError" in "".join(call.tool_results) for call in model.calls)
 
 
 @offline
