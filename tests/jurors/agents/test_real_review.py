@@ -71,7 +71,7 @@ def test_it_reads_through_the_gate_is_refused_a_denied_tool_and_blocks(name, rev
 @pytest.mark.parametrize("name", MODEL_OF)
 @offline
 def test_as_the_verifier_it_proves_a_finding(name, review):
-    test = "import price\n\n\ndef test_empty():\n    assert price.mean(0, []) == 0\n"
+    test = "import price\n\nassert price.mean(0, []) == 0\n"
     given = {"finding": "F1", "path": "test_price.py", "content": test}
 
     def script(call):
