@@ -27,7 +27,7 @@ from impanel.jury.spans import span
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.review import review_in
 from impanel.pipeline.session import open_session, start_run
-from impanel.tools.checking import sweep
+from impanel.tools.copies import sweep
 
 BRANCH_PREFIX = "impanel/"
 

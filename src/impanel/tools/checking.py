@@ -1,23 +1,17 @@
 """`run_check`: one of the project's own commands, run on a copy of a tree."""
 
-import fcntl
-import os
-import shutil
-import tempfile
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from threading import Event
 
 from impanel.change import redact
 from impanel.gate import ToolRiskProfile
 from impanel.git import Tree
-from impanel.git.exporting import export
-from impanel.tools.sandbox import Sandbox
+from impanel.tools.copies import Copy, Unusable
+from impanel.tools.sandbox import Limits, Sandbox
 from impanel.tools.toolbox import Tool, object_schema
 
-_PREFIX = "impanel-check-"
 _KEPT_CHARS = 4000  # from the start of the output, and twice that from its end
 _ENDINGS = {"time": "it ran out of time", "memory": "it ran out of memory", "request": "stopped"}
 
@@ -43,10 +37,12 @@ def run_check(
     """Run a check on a new copy of the tree. Whatever it writes is thrown away."""
     if name not in commands:
         return CheckResult(name, False, "[checks] in jury.toml does not define it")
-    with _empty_folder() as worktree:
-        export(tree, worktree)
-        result = sandbox.run(commands[name], worktree, checkout=tree.repository.root, stop=stop)
-    output = redact(result.output.replace(f"{worktree}/", "").replace(str(worktree), "."))
+    try:
+        with closing(Copy(tree, sandbox, stop)) as copy:
+            result = copy.run(commands[name], {}, Limits())
+    except Unusable as why:
+        return CheckResult(name, False, "it cannot run here", str(why))
+    output = redact(result.output)
     if len(output) > 3 * _KEPT_CHARS:
         output = f"{output[:_KEPT_CHARS]}\n[…]\n{output[-2 * _KEPT_CHARS :]}"
     ending = _ENDINGS[result.stopped] if result.stopped else f"exit {result.exit_code}"
@@ -64,31 +60,3 @@ def check_tool(names: Iterable[str], run: Callable[[str], CheckResult], *, confi
         category="test",
         risk=ToolRiskProfile() if confined else ToolRiskProfile(True, True, True),
     )
-
-
-def sweep() -> None:
-    """Remove the copies that killed runs left behind. A living run holds a lock on its own."""
-    for worktree in Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/worktree"):
-        with suppress(OSError), _locked(worktree.parent):
-            if worktree.parent.lstat().st_uid == os.getuid():
-                shutil.rmtree(worktree.parent, ignore_errors=True)
-
-
-@contextmanager
-def _empty_folder() -> Iterator[Path]:
-    with (
-        tempfile.TemporaryDirectory(prefix=_PREFIX, ignore_cleanup_errors=True) as folder,
-        _locked(Path(folder)),
-    ):
-        (worktree := Path(folder, "worktree").resolve()).mkdir()
-        yield worktree
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        yield
-    finally:
-        os.close(descriptor)

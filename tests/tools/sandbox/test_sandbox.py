@@ -14,22 +14,11 @@ from pathlib import Path
 
 import pytest
 
-from impanel.tools.sandbox import Limits, NoSandbox, backends, find_sandbox, self_check, unconfined
+from impanel.tools.sandbox import Limits, NoSandbox, find_sandbox, self_check, unconfined
 from tests.support.programs import need, unavailable
 from tests.support.repo import Repo
 
 SECRET = "only-in-a-private-file"
-
-
-@pytest.fixture(params=["bubblewrap", "landlock"])
-def sandbox(request, monkeypatch):
-    if sys.platform != "linux":
-        unavailable("the sandbox needs Linux")
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
-    try:
-        return getattr(backends, f"find_{request.param}")(os.environ)
-    except NoSandbox as error:
-        unavailable(str(error))
 
 
 @pytest.fixture

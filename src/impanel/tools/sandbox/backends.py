@@ -5,17 +5,22 @@ bubblewrap gives a command namespaces of its own. Landlock is for systems that f
 
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
+from tempfile import NamedTemporaryFile, TemporaryDirectory
+from threading import Event
 
 from impanel.domain.errors import IncompleteError
+from impanel.tools.sandbox import paths
+from impanel.tools.sandbox.processes import wait_for_end
 from impanel.tools.sandbox.running import Limits
-from impanel.tools.sandbox.sandbox import Sandbox, SandboxFiles
+from impanel.tools.sandbox.sandbox import Sandbox
+from impanel.tools.sandbox.view import View
 
 _SHARED_MEMORY_BYTES = 256 * 1024**2
 # /proc/sys is read-only, since root needs no capability to write the kernel's settings.
@@ -84,7 +89,10 @@ def unconfined(env: Mapping[str, str] | None = None) -> Sandbox:
 
 def _probed(sandbox: Sandbox) -> Sandbox:
     with TemporaryDirectory(prefix="impanel-") as folder:
-        result = sandbox.run("exit 0", Path(folder), Limits(seconds=30))
+        (worktree := Path(folder, "worktree").resolve()).mkdir()
+        view = View(worktree, worktree.with_name("scratch"), paths.visible(paths.system(), ()))
+        view.fill_scratch()
+        result = sandbox.run_in(view, "exit 0", Limits(seconds=30), Event())
     if not result.passed:
         reason = result.output.strip().rpartition("\n")[2] or f"exit {result.exit_code}"
         raise NoSandbox(f"{sandbox.name} cannot start ({reason})")
@@ -92,7 +100,11 @@ def _probed(sandbox: Sandbox) -> Sandbox:
 
 
 def bwrap_arguments(
-    readable: Mapping[Path, Path], writable: Iterable[Path], tmp: Path, cwd: Path
+    readable: Mapping[Path, Path],
+    writable: Iterable[Path],
+    tmp: Path,
+    cwd: Path,
+    links: Iterable[tuple[Path, Path]] = (),
 ) -> list[str]:
     """Arguments for a root that holds only these paths. `readable` gives each name its source."""
     mounts = {name: ("--ro-bind", source) for name, source in readable.items()}
@@ -100,33 +112,65 @@ def bwrap_arguments(
     words = _ISOLATION.split()
     for name, (how, source) in sorted(mounts.items()):  # a folder before what is in it
         words += [how, str(source), str(name)]
+    for name, target in links:
+        words += ["--symlink", str(target), str(name)]
     return [*words, "--remount-ro", "/", "--chdir", str(cwd)]
 
 
 @contextmanager
-def _enter_bubblewrap(program: str, files: SandboxFiles) -> Iterator[list[str]]:
-    readable = {path: path for path in files.readable} | dict(files.aliases)
+def _enter_bubblewrap(program: str, view: View) -> Iterator[list[str]]:
+    readable = {path: path for path in view.readable}
+    readable |= {old: _in_place_of(old, new, view.scratch) for old, new in view.replaced.items()}
     # What `.git` says is run by the next git command, outside the sandbox.
-    if (git := files.worktree / ".git").exists() and not git.is_symlink():
+    if (git := view.worktree / ".git").exists() and not git.is_symlink():
         readable[git] = git
-    writable = [files.worktree, files.scratch]
-    (root_tmp := files.scratch / "root-tmp").mkdir()
-    yield [program, *bwrap_arguments(readable, writable, root_tmp, files.worktree), "--"]
+    (root_tmp := view.scratch / "root-tmp").mkdir()
+    words = bwrap_arguments(readable, view.writable, root_tmp, view.worktree, view.aliases())
+    with NamedTemporaryFile(prefix="impanel-") as info:
+        with_info = ["/bin/sh", "-c", 'exec "$@" 9>"$0"', info.name, program, "--info-fd", "9"]
+        try:
+            yield [*with_info, *words, "--"]
+        finally:
+            # bubblewrap returns while a daemon may still write. Its first process ends last.
+            if first := re.search(rb'"child-pid": (\d+)', info.read()):
+                wait_for_end(int(first[1]))
+
+
+def _in_place_of(old: Path, new: Path | None, scratch: Path) -> Path:
+    """What to mount over installed code: the worktree's, or something that cannot be imported."""
+    # Never a link: a mount would follow it out of the worktree.
+    if new and new.resolve() == new and new.exists() and new.is_dir() == old.is_dir():
+        return new
+    if not old.is_dir():
+        return Path(os.devnull)
+    (removed := scratch / "removed").mkdir(exist_ok=True)
+    (removed / "__init__.py").write_text(
+        'raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)\n'
+    )
+    return removed
 
 
 @contextmanager
-def _enter_landlock(files: SandboxFiles) -> Iterator[list[str]]:
+def _enter_landlock(view: View) -> Iterator[list[str]]:
     import py_landlock
 
+    # Landlock only allows, so a folder that holds replaced code is allowed part by part.
+    holders = {folder for old in view.replaced for folder in old.parents}
+    split = [path for path in view.readable if path.resolve() in holders]
+    parts = [part for path in split for part in paths.without(path.resolve(), view.replaced)]
+    whole = [path for path in view.readable if path not in split]
     rules = {
         "library": str(Path(py_landlock.__file__).parents[1]),
         "parent": os.getpid(),
-        "readable": [str(path) for path in files.readable],
-        "writable": [str(files.worktree), str(files.scratch)],
+        "readable": [str(path) for path in (*whole, *(it for it in parts if not it.is_symlink()))],
+        "listable": [str(path) for path in split],
+        "writable": [str(path) for path in view.writable],
     }
-    with _set_aside(files.worktree / ".git"):
+    # In a file, since one argument holds only 128 KB.
+    (rules_file := view.scratch / "rules.json").write_text(json.dumps(rules))
+    with _set_aside(view.worktree / ".git"):
         # Isolated, since it starts unconfined and must import nothing from the worktree.
-        yield [sys.executable, "-I", str(_LAUNCHER), json.dumps(rules)]
+        yield [sys.executable, "-I", str(_LAUNCHER), str(rules_file)]
 
 
 @contextmanager

@@ -1,31 +1,44 @@
 """Linking the dependencies that are installed in the user's checkout into a worktree."""
 
 import os
-import re
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
 _MARK = ".impanel-lent"  # tells our folder, left by a killed run, from one that is tracked
-_VIRTUAL_ENVIRONMENTS = (".venv", "venv", "env", ".env")
-_CACHES = (".cache", ".tmp", ".vite", ".vite-temp")  # tools must be able to make their own
-# How setuptools records a package that is installed editable: {'name': '/its/folder'}.
-_MAPPED_PACKAGE = re.compile(r"'[\w.]+': '(/[^']+)'")
+_NAMES = (".venv", "venv", "env", ".env", "node_modules")
+# Tools must be able to make their own.
+_CACHES = (".cache", ".tmp", ".vite", ".vite-temp", ".lock")
 
 
-def find_installed(checkout: Path, worktree: Path) -> list[Path]:
-    """The checkout's virtual environments and node_modules, as relative paths."""
-    found = []
+def find_installed(checkouts: Sequence[Path], worktree: Path) -> dict[Path, Path]:
+    """The checkouts' virtual environments and node_modules, each by its place in the worktree."""
+    found: dict[Path, Path] = {}
+    if worktree in checkouts:
+        return found
     for folder, names, _ in os.walk(worktree):
-        here = Path(folder).relative_to(worktree)
-        for place in (here / name for name in (*_VIRTUAL_ENVIRONMENTS, "node_modules")):
-            copy = worktree / place
-            tracked = os.path.lexists(copy) and not _is_our_link_folder(copy)
-            if not tracked and _is_installed(checkout / place):
-                found.append(place)
-        names[:] = [name for name in names if name != ".git" and here / name not in found]
+        here = folder[len(str(worktree)) + 1 :]
+        for checkout, name in ((checkout, name) for checkout in checkouts for name in _NAMES):
+            if os.access(f"{checkout}/{here}/{name}", os.F_OK):
+                place = Path(here, name)
+                copy = worktree / place
+                tracked = os.path.lexists(copy) and not _is_our_link_folder(copy)
+                if not tracked and _is_installed(checkout / place):
+                    found.setdefault(place, checkout / place)
+                    names[:] = [other for other in names if other != name]
+        names[:] = [name for name in names if name != ".git"]
     return found
+
+
+def drop_links(checkouts: Sequence[Path], worktree: Path) -> None:
+    """Remove a link such as `.venv` from a copy, so that what it stands for can be lent.
+
+    Uncommitted work often holds one: the rule `.venv/` does not make git ignore a link.
+    """
+    for name in _NAMES:
+        if (worktree / name).is_symlink() and any(_is_installed(it / name) for it in checkouts):
+            (worktree / name).unlink()
 
 
 def _is_installed(path: Path) -> bool:
@@ -44,23 +57,28 @@ def programs_of(installed: Path) -> Path:
 
 
 @contextmanager
-def linked(places: Sequence[Path], checkout: Path, worktree: Path) -> Iterator[None]:
-    """Within the block, give the worktree a folder of links for each of these in the checkout."""
+def linked(installed: Mapping[Path, Path], worktree: Path) -> Iterator[None]:
+    """As `link`, for the time of the block."""
 
     def remove_links() -> None:
-        for place in places:
+        for place in installed:
             if _is_our_link_folder(worktree / place):
                 shutil.rmtree(worktree / place, ignore_errors=True)
 
     remove_links()
     try:
-        for place in places:
-            (worktree / place).mkdir()
-            (worktree / place / _MARK).touch()
-            _link_parts(checkout / place, worktree / place)
+        link(installed, worktree)
         yield
     finally:
         remove_links()
+
+
+def link(installed: Mapping[Path, Path], worktree: Path) -> None:
+    """Give the worktree a folder of links for each installed folder."""
+    for place, original in installed.items():
+        (worktree / place).mkdir()
+        (worktree / place / _MARK).touch()
+        _link_parts(original, worktree / place)
 
 
 def _link_parts(original: Path, copy: Path) -> None:
@@ -73,17 +91,3 @@ def _link_parts(original: Path, copy: Path) -> None:
             _link_parts(part, copy / part.name)
         elif part.name not in _CACHES:
             (copy / part.name).symlink_to(part)
-
-
-def editable_sources(prefixes: Sequence[Path], checkout: Path) -> list[Path]:
-    """The checkout's folders that Python imports from under `prefixes`, as relative paths."""
-    folders: list[Path] = []
-    for site in (site for prefix in prefixes for site in prefix.glob("lib/*/site-packages")):
-        for file in sorted(site.glob("*.pth")):
-            lines = file.read_text(errors="replace").splitlines()
-            folders += [site / line for line in lines if line.startswith(("/", ".."))]
-        for file in sorted(site.glob("__editable__*finder.py")):
-            packages = _MAPPED_PACKAGE.findall(file.read_text(errors="replace"))
-            folders += [Path(package).parent for package in packages]
-    real = dict.fromkeys(folder.resolve() for folder in folders)
-    return [folder.relative_to(checkout) for folder in real if folder.is_relative_to(checkout)]

@@ -28,7 +28,7 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def main() -> NoReturn:
-    rules, command = json.loads(sys.argv[1]), sys.argv[2:]
+    rules, command = json.loads(Path(sys.argv[1]).read_bytes()), sys.argv[2:]
     _check(_libc.prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0))  # so that a daemon stays ours
     _check(_libc.prctl(_PR_SET_PDEATHSIG, signal.SIGTERM, 0, 0, 0))
     if os.getppid() != rules["parent"]:
@@ -36,7 +36,7 @@ def main() -> NoReturn:
     signal.signal(signal.SIGTERM, lambda number, _: _finish(128 + number))
     if (child := os.fork()) == 0:
         sys.path.append(rules["library"])
-        _confine(rules["readable"], rules["writable"])
+        _confine(rules["readable"], rules["listable"], rules["writable"])
         for number in (signal.SIGPIPE, signal.SIGXFSZ):  # which Python ignores
             signal.signal(number, signal.SIG_DFL)
         os.execv(command[0], command)
@@ -57,13 +57,15 @@ def _finish(code: int) -> NoReturn:
     os._exit(code)
 
 
-def _confine(readable: list[str], writable: list[str]) -> None:
+def _confine(readable: list[str], listable: list[str], writable: list[str]) -> None:
     from py_landlock import AccessFs, Landlock
 
     rules = Landlock(strict=False)
     for path in (*readable, "/proc"):
         listing = AccessFs.READ_DIR if Path(path).is_dir() else AccessFs(0)
         rules.add_path_rule(path, access=AccessFs.READ_FILE | AccessFs.EXECUTE | listing)
+    for path in listable:
+        rules.add_path_rule(path, access=AccessFs.READ_DIR)
     rules.add_path_rule(*_DEVICES, access=AccessFs.READ_FILE | AccessFs.WRITE_FILE)
     rules.add_path_rule(*writable, access=~(AccessFs.MAKE_CHAR | AccessFs.MAKE_BLOCK))
     rules.apply()

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from functools import cache
+from glob import glob
 from pathlib import Path
 
 _SYSTEM = ("usr", "bin", "sbin", "lib*", "opt", "nix/store", "snap", "sys/devices/system/cpu")
@@ -11,6 +12,7 @@ _ETC = """
     alternatives ld.so.* ld-musl-* passwd group nsswitch.conf hosts resolv.conf protocols services
     localtime timezone os-release mime.types ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates
     crypto-policies pki/ca-trust pki/tls/certs pki/tls/cert.pem fonts java* perl python3*
+    maven/logging maven/m2.conf
 """
 # Beside a `bin` folder. Not `etc` or `share`, where tokens and keyrings are kept.
 _BESIDE_BIN = ("lib", "lib64", "libexec", "include", "pyvenv.cfg")
@@ -39,7 +41,7 @@ def home_of(env: Mapping[str, str]) -> Path:
 
 def system() -> list[Path]:
     patterns = (*_SYSTEM, *(f"etc/{name}" for name in _ETC.split()))
-    return [path for pattern in patterns for path in Path("/").glob(pattern)]
+    return [Path(path) for pattern in patterns for path in glob(f"/{pattern}")]  # noqa: PTH207 - quicker
 
 
 def home_toolchains(env: Mapping[str, str]) -> dict[Path, Path]:

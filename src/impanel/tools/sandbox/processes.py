@@ -1,6 +1,8 @@
 """A process's descendants and their memory, from Linux's /proc. Elsewhere there are none."""
 
+import os
 import re
+import select
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
@@ -19,6 +21,15 @@ def descendants(root: int) -> list[int]:
     for pid in found:
         found += children.pop(pid, [])
     return found
+
+
+def wait_for_end(pid: int, seconds: float = 5) -> None:
+    """Wait for a process that is not our child."""
+    # It may be gone already.
+    with suppress(OSError), os.fdopen(os.pidfd_open(pid), "rb", buffering=0) as process:
+        waiting = select.poll()
+        waiting.register(process, select.POLLIN)
+        waiting.poll(seconds * 1000)
 
 
 def memory(pids: Iterable[int]) -> int:
