@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import sysconfig
@@ -12,10 +13,14 @@ import pytest
 
 from impanel.tools.copies import Unusable
 from impanel.tools.sandbox import Limits
-from tests.support.programs import need
+from tests.support.programs import TOOLS, need
+from tests.support.repo import Repo
 
 SECRET = "only-in-a-private-file"
 UV = Path(sys.executable).with_name("uv")
+# Read now: a test has an empty home folder, and a PATH of its own.
+CARGO, GO = shutil.which("cargo"), shutil.which("go", path=TOOLS / "go/bin")
+RUSTUP = os.environ.get("RUSTUP_HOME") or str(Path.home() / ".rustup")
 AGE = "python -c 'import app; print(app.age)'"
 # A build backend that needs no download. It packs the folder that the file `layout` names.
 BACKEND = """
@@ -265,7 +270,7 @@ def test_maven_starts_and_stays_offline(copy_of, repo, home, monkeypatch):
 
 
 def test_go_uses_the_user_s_module_cache(copy_of, repo, tmp_path, monkeypatch):
-    monkeypatch.setenv("PATH", f"{Path(need('go')).parent}:/usr/bin:/bin")
+    monkeypatch.setenv("PATH", f"{Path(GO or need('go')).parent}:/usr/bin:/bin")
     proxy = tmp_path / "proxy/example.test/dep/@v"
     repo.write({proxy / "v1.0.0.mod": (module := "module example.test/dep\n")})
     repo.write({proxy / "v1.0.0.info": '{"Version": "v1.0.0"}'})
@@ -283,16 +288,16 @@ def test_go_uses_the_user_s_module_cache(copy_of, repo, tmp_path, monkeypatch):
 
 
 def test_cargo_uses_the_user_s_cache_and_builds_it_once(copy_of, repo, home, monkeypatch):
-    cargo = Path(need("cargo"))
+    cargo = Path(CARGO or need("cargo"))
     monkeypatch.setenv("PATH", f"{cargo.parent}:/usr/bin:/bin")
-    monkeypatch.setenv("RUSTUP_HOME", str(cargo.parents[2] / ".rustup"))
+    monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
     manifest = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
-    dep = type(repo)(home / "dep")
+    dep = Repo(home / "dep")
     dep.commit({"Cargo.toml": manifest.format("dep"), "src/lib.rs": "pub const N: u8 = 7;"})
     needs = f'[dependencies]\ndep = {{ git = "file://{dep.path}" }}'
     repo.write({".gitignore": "Cargo.lock", "Cargo.toml": manifest.format("app") + needs})
     repo.commit({"src/main.rs": (main := 'fn main() { println!("{}", dep::N); }')})
-    subprocess.run([cargo, "fetch", "-q"], check=True, env=os.environ)
+    subprocess.run([cargo, "fetch", "-q"], check=True)
 
     first = output(copy := copy_of(), "cargo build --locked && target/debug/app")
     assert "Compiling dep" in first and first.endswith("\n7\n")

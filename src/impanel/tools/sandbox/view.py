@@ -33,8 +33,8 @@ class View:
     def fill_scratch(self) -> None:
         for name in ("home", "tmp"):
             (self.scratch / name).mkdir(parents=True)
-        for name, content in self.home.items():
-            (file := self.scratch / "home" / name).parent.mkdir(parents=True, exist_ok=True)
+        for place, content in self.home.items():
+            (file := self.scratch / "home" / place).parent.mkdir(parents=True, exist_ok=True)
             if isinstance(content, Path):
                 file.symlink_to(content)
             else:
