@@ -125,7 +125,7 @@ def _enter_bubblewrap(program: str, view: View) -> Iterator[list[str]]:
     if (git := view.worktree / ".git").exists() and not git.is_symlink():
         readable[git] = git
     (root_tmp := view.scratch / "root-tmp").mkdir()
-    words = bwrap_arguments(readable, view.writable, root_tmp, view.worktree, view.aliases())
+    words = bwrap_arguments(readable, view.writable, root_tmp, view.worktree, view.aliases.items())
     with NamedTemporaryFile(prefix="impanel-") as info:
         with_info = ["/bin/sh", "-c", 'exec "$@" 9>"$0"', info.name, program, "--info-fd", "9"]
         try:

@@ -2,14 +2,14 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from threading import Event
 
 from impanel.tools.sandbox import dependencies
 from impanel.tools.sandbox.running import Limits, Result, run_limited
-from impanel.tools.sandbox.view import View, view_of
+from impanel.tools.sandbox.view import View, aliases_in, view_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +47,6 @@ class Sandbox:
 
     def run_in(self, view: View, command: str, limits: Limits, stop: Event) -> Result:
         """Run a shell command that sees only what the view holds."""
-        with self.enter(view) as prefix:
+        with self.enter(replace(view, aliases=dict(aliases_in(view)))) as prefix:
             argv = [*prefix, "/bin/sh", "-c", command]
             return run_limited(argv, view.env, view.worktree, limits, stop)

@@ -18,6 +18,8 @@ class View:
     worktree: Path
     scratch: Path  # writable too, and new for each run: holds `home` and `tmp`
     readable: Sequence[Path]
+    # The worktree's files by the names that they have in a checkout. Set anew for each run.
+    aliases: Mapping[Path, Path] = field(default_factory=dict)
     env: Mapping[str, str] = field(default_factory=dict)
     home: Mapping[Path, Path | str] = field(default_factory=dict)  # a link's target, or a text
     checkouts: Sequence[Path] = ()  # the user's own copies of the project, which are hidden
@@ -40,24 +42,25 @@ class View:
             else:
                 file.write_text(content, encoding="utf-8")
 
-    def aliases(self) -> Iterator[tuple[Path, Path]]:
-        """The names that the worktree's files have in a checkout, each with the file."""
-        taken = {*self.readable, *self.writable, *self.checkouts}
-        above = {folder for path in taken for folder in path.parents}
 
-        def named(name: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
-            parts = sorted(folder.iterdir(), key=lambda part: (not part.is_dir(), part.name))
-            for part in parts[:_MOST_ALIASES]:
-                if part.name == ".git" or (alias := name / part.name) in taken:
-                    continue
-                if alias not in above:
-                    yield alias, part
-                elif part.is_dir() and not part.is_symlink():
-                    yield from named(alias, part)
+def aliases_in(view: View) -> Iterator[tuple[Path, Path]]:
+    """The names that the worktree's files have in a checkout, each with the file."""
+    taken = {*view.readable, *view.writable, *view.checkouts}
+    above = {folder for path in taken for folder in path.parents}
 
-        for checkout in self.checkouts:
-            if checkout != self.worktree:
-                yield from named(checkout, self.worktree)
+    def named(name: Path, folder: Path) -> Iterator[tuple[Path, Path]]:
+        parts = sorted(folder.iterdir(), key=lambda part: (not part.is_dir(), part.name))
+        for part in parts[:_MOST_ALIASES]:
+            if part.name == ".git" or (alias := name / part.name) in taken:
+                continue
+            if alias not in above:
+                yield alias, part
+            elif part.is_dir() and not part.is_symlink():
+                yield from named(alias, part)
+
+    for checkout in view.checkouts:
+        if checkout != view.worktree:
+            yield from named(checkout, view.worktree)
 
 
 def view_of(
@@ -91,7 +94,9 @@ def view_of(
     env["PATH"] = os.pathsep.join(map(str, (*first, *on_path)))
     if sources:
         env["PYTHONPATH"] = os.pathsep.join(str(worktree / source) for source in sources)
-    return View(worktree, scratch, shown, env, toolchains, checkouts, sites)
+    return View(
+        worktree, scratch, shown, env=env, home=toolchains, checkouts=checkouts, sites=sites
+    )
 
 
 def _programs_in(folder: Path, checkouts: Sequence[Path]) -> Iterable[Path]:
