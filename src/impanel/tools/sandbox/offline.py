@@ -18,6 +18,7 @@ _VARIABLES = {
     "PIP_NO_INDEX": "1",
     "npm_config_offline": "true",
     "npm_config_update_notifier": "false",
+    "GIT_CONFIG_NOSYSTEM": "1",  # under Landlock it is there, and cannot be read
     "CARGO_NET_OFFLINE": "true",
     "RUSTUP_AUTO_INSTALL": "0",
     "GOPROXY": "off",
