@@ -1,5 +1,6 @@
 """Projects as people set them up run in a copy, and it is the copy's code that runs."""
 
+import hashlib
 import json
 import os
 import shutil
@@ -7,14 +8,16 @@ import subprocess
 import sys
 import sysconfig
 import zipfile
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+from threading import Thread
 
 import pytest
 
 from impanel.tools.copies import Unusable
 from impanel.tools.sandbox import Limits
 from tests.support.programs import TOOLS, need
-from tests.support.repo import Repo
 
 SECRET = "only-in-a-private-file"
 UV = Path(sys.executable).with_name("uv")
@@ -287,20 +290,40 @@ def test_go_uses_the_user_s_module_cache(copy_of, repo, tmp_path, monkeypatch):
     assert output(copy_of(), "go build ./... && go list ./...") == "app\n"
 
 
+CRATE = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n[dependencies]\n{}'
+
+
+def fetch_through_a_mirror(repo, home):
+    """Fill cargo's cache from a registry of our own, which is then gone."""
+    crate, served = home / "dep-1.0.0", home / "registry"
+    repo.write({crate / "Cargo.toml": CRATE.format("dep", "")})
+    repo.write({crate / "src/lib.rs": "pub const N: u8 = 7;"})
+    archive = Path(shutil.make_archive(served / "dep", "gztar", home, crate.name))
+    entry = {"name": "dep", "vers": "1.0.0", "deps": [], "features": {}}
+    entry["cksum"] = hashlib.sha256(archive.read_bytes()).hexdigest()
+    handler = partial(SimpleHTTPRequestHandler, directory=served)
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        settings = f'source.crates-io.replace-with = "m"\nregistries.m.index = "sparse+{url}/"\n'
+        repo.write({home / ".cargo/config.toml": f'{settings}registries.m.token = "{SECRET}"'})
+        repo.write({served / "config.json": json.dumps({"dl": url + "/{crate}.tar.gz"})})
+        repo.write({served / "3/d/dep": json.dumps(entry)})
+        Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+        subprocess.run(["cargo", "fetch", "-q"], check=True)
+        server.shutdown()
+
+
 def test_cargo_uses_the_user_s_cache_and_builds_it_once(copy_of, repo, home, monkeypatch):
     cargo = Path(CARGO or need("cargo"))
     monkeypatch.setenv("PATH", f"{cargo.parent}:/usr/bin:/bin")
     monkeypatch.setenv("RUSTUP_HOME", RUSTUP)
-    manifest = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
-    dep = Repo(home / "dep")
-    dep.commit({"Cargo.toml": manifest.format("dep"), "src/lib.rs": "pub const N: u8 = 7;"})
-    needs = f'[dependencies]\ndep = {{ git = "file://{dep.path}" }}'
-    repo.write({".gitignore": "Cargo.lock", "Cargo.toml": manifest.format("app") + needs})
+    repo.write({".gitignore": "Cargo.lock", "Cargo.toml": CRATE.format("app", 'dep = "1"')})
     repo.commit({"src/main.rs": (main := 'fn main() { println!("{}", dep::N); }')})
-    subprocess.run([cargo, "fetch", "-q"], check=True)
+    fetch_through_a_mirror(repo, home)
 
     first = output(copy := copy_of(), "cargo build --locked && target/debug/app")
     assert "Compiling dep" in first and first.endswith("\n7\n")
     second = output(copy, "cargo run", {"src/main.rs": main.replace("N)", "N + 1)")})
     assert "Compiling dep" not in second and second.endswith("\n8\n")
     assert output(copy, "cargo run -q") == "7\n"
+    assert SECRET not in output(copy, f"cat ~/.cargo/config.toml {home}/.cargo/config.toml")
