@@ -102,7 +102,9 @@ def _subscribed(folder: Path, state: dict[str, Any]) -> bool:
 
 
 def launch(call: CliCall) -> Launch:
-    gate = {"type": "http", "url": call.gate_url, "headers": GATE_HEADERS}
+    # Without a timeout it gives up on a tool after a minute, which a proof or a check can take.
+    patience = call.spec.timeout * 1000
+    gate = {"type": "http", "url": call.gate_url, "headers": GATE_HEADERS, "timeout": patience}
     valued = {
         "--mcp-config": json.dumps({"mcpServers": {GATE: gate} if call.gate_url else {}}),
         "--allowedTools": call.gate_url and f"mcp__{GATE}",
