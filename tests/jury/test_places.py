@@ -176,3 +176,14 @@ def test_the_verifier_sees_the_code_that_the_evidence_cites(court, mode, shown):
     court.review()
     assert ("def pay_y" in court.sent("verify")) == shown
     assert "def pay_x" not in court.sent("verify")
+
+
+def test_evidence_may_cite_a_changed_file_without_its_folder(court):
+    filler = "".join(f"A{n} = {n}\n" for n in range(99))
+    court.repo.commit({"lib/core.py": f"FAR = 1\n{filler}"})
+    court.repo.commit({"lib/core.py": f"FAR = 1\n{filler}b = FAR / 0\n"})
+    found = {"severity": "major", "file": "lib/core.py", "quote": "b = FAR / 0", "claim": "Zero"}
+    cited = found | {"evidence": "See core.py:1."}
+    court.seat(lambda call: agreeable(call, [cited]), 'context.mode = "repo"\ncontext.budget = 0')
+    court.review()
+    assert "FAR = 1" in court.sent("verify")

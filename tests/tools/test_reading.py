@@ -250,3 +250,8 @@ def test_a_search_of_too_much_text_says_where_it_stopped(call, monkeypatch):
 def test_search_finds_a_whole_word(repo):
     repo.commit({"a.py": "valid = 1\nuse(id)\nid_of = 2\n"})
     assert caller(tree_of(repo))("search", pattern=r"\bid\b", regex=True) == "a.py:2: use(id)"
+
+
+def test_search_lists_tests_last(repo):
+    repo.commit({"a_test.go": "word\n", "z.go": "word\n"})
+    assert caller(tree_of(repo))("search", pattern="word") == "z.go:1: word\na_test.go:1: word"

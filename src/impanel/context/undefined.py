@@ -33,7 +33,7 @@ class UndefinedName(NamedTuple):
     def __str__(self) -> str:
         return (
             f"{self.path}:{self.line} uses `{self.name}`, which is defined nowhere in the "
-            "repository: only the language or a library can provide it."
+            "repository: it is missing, unless the language or a library provides it."
         )
 
 

@@ -96,7 +96,10 @@ class CitedCode:
 
     def _cited_by(self, finding: Finding) -> Iterator[Finding]:
         """The finding at each `path:line` in its evidence, where that line may be shown."""
-        for path, first, last in _CITATION.findall(finding.evidence)[:_MOST_CITATIONS]:
+        for named, first, last in _CITATION.findall(finding.evidence)[:_MOST_CITATIONS]:
+            known = (finding.file, *self.code.changed)  # jurors often leave out the folder
+            longer = (it for it in known if it.endswith(f"/{named}"))
+            path = named if self.code.file(named).exists else next(longer, named)
             end = min(int(last or first), int(first) + _LONGEST_CITATION)
             there = Finding(finding.severity, path, finding.claim, int(first), end)
             if self.shows(there):

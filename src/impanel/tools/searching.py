@@ -8,6 +8,7 @@ from itertools import islice
 
 from impanel.change import PLACEHOLDER
 from impanel.change.embedded import can_embed, numbered
+from impanel.change.kinds import is_test
 from impanel.git import Tree
 from impanel.git.search import sizes
 from impanel.tools.toolbox import ToolError
@@ -36,6 +37,7 @@ def search(files: VisibleFiles, pattern: str, path: str = "", regex: bool = Fals
         under = [path] if path and not globbed else []
         hits = files.tree.grep([pattern], under=under, timeout=SEARCH_SECONDS)
         names = sorted({hit.path for hit in hits}.intersection(names))
+    names = sorted(names, key=is_test)  # so that a cut list keeps the product's own lines
     found = list(islice(_matches(files.tree, names, find, bounded=regex), MAX_MATCHES + 1))
     if len(found) > MAX_MATCHES:
         found[-1] = "[there are more; narrow the pattern or give a path]"
