@@ -276,8 +276,7 @@ def test_cancelling_ends_the_program_and_the_server(cli):
 
 
 def test_claude_waits_for_a_slow_tool_as_long_as_for_the_whole_call(cli):
-    with pytest.raises(CallFailure):  # the stand-in's output is no answer
-        ask(cli.seat("claude", timeout=300), replace(REQUEST, tools=(READ_FILE,)))
+    ask(cli.seat("claude", timeout=300), replace(REQUEST, tools=(READ_FILE,)))
     args = cli.seen["args"]
     (server,) = json.loads(args[args.index("--mcp-config") + 1])["mcpServers"].values()
     assert server["timeout"] == 300_000
