@@ -9,6 +9,7 @@ import pytest
 from impanel.config import ProofConfig
 from impanel.proofs.prover import Prover
 from impanel.proofs.runners import how_to_write
+from impanel.tools.copies import Copy
 from impanel.tools.sandbox import find_sandbox
 from tests.support.programs import IMPANEL
 from tests.support.proving import ON, handing_in
@@ -21,7 +22,7 @@ def sample(request, repo, monkeypatch):
     return SAMPLES[request.param]
 
 
-def test_the_command_proves_a_regression_and_refuses_false_proofs(sample, court):
+def test_the_command_proves_a_regression_and_refuses_false_proofs(court, sample):
     tests = [sample.asserting(0, 0), sample.asserting(8, 5), sample.asserting(8, 4)]
     bug = {"severity": "major", "file": sample.source, "claim": "Half of 8 is now 3"}
     court.seat(handing_in(*tests, path=sample.path, findings=[bug]), ON)
@@ -96,23 +97,29 @@ def test_a_failure_that_is_not_the_codes_proves_nothing(name, after, repo, monke
     sample.install(repo, monkeypatch)
     repo.commit(after)
     with Prover(find_sandbox(), ProofConfig()) as prover:
-        proof = prover.prove(*sides(repo), sample.path, sample.asserting(0, 0))
-    assert (proof.outcome, proof.base.exit_code) == ("not_run", 0), proof.head.output
-    assert re.search("absent|go mod download|cargo fetch|another name", proof.reason)
+        reading = prover.run(sides(repo)[1], sample.path, sample.asserting(0, 0))
+    assert reading.passed is None, reading.run.output
+    assert re.search("absent|go mod download|cargo fetch|another name", reading.reason)
 
 
 @pytest.mark.parametrize("name", ["vitest", "jest"])
 def test_a_file_that_the_projects_patterns_leave_out_is_not_run(name, repo, monkeypatch):
     SAMPLES[name].install(repo, monkeypatch)
     with Prover(find_sandbox(), ProofConfig()) as prover:
-        proof = prover.prove(*sides(repo), "elsewhere/a.js", 'test("a", () => {});\n')
-    assert proof.outcome == "not_run" and "name and place the file" in proof.reason
+        reading = prover.run(sides(repo)[1], "elsewhere/a.js", 'test("a", () => {});\n')
+    assert reading.passed is None and "name and place the file" in reading.reason
 
 
 def test_compiling_is_not_charged_to_the_test(repo, monkeypatch):
-    sample = SAMPLES["rust"]
-    slow = "fn main() { std::thread::sleep(std::time::Duration::from_secs(6)); "
-    repo.write({"crates/shop/build.rs": slow + 'println!("cargo:rerun-if-changed=build.rs"); }'})
+    sample, run, runs = SAMPLES["rust"], Copy.run, []
     sample.install(repo, monkeypatch)
-    with Prover(find_sandbox(), ProofConfig(timeout=5)) as prover:
-        assert prover.run(sides(repo)[0], sample.path, sample.asserting(8, 4)).passed
+
+    def noting(copy, command, files, limits):
+        runs.append(("--no-run" in command, limits.seconds))
+        return run(copy, command, files, limits)
+
+    monkeypatch.setattr(Copy, "run", noting)
+    with Prover(find_sandbox(), ProofConfig()) as prover:
+        passes = [prover.run(sides(repo)[0], sample.path, sample.asserting(8, n)) for n in (4, 5)]
+    assert [it.passed for it in passes] == [True, False]
+    assert runs == [(True, 600), (False, 120), (False, 120)]

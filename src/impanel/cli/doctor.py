@@ -23,9 +23,10 @@ from impanel.setup.doctor import Sections, all_ready, diagnose, json_report
     help="Also write the JSON to this file.",
 )
 def command(config_file: Path | None, as_json: bool, write: Path | None) -> None:
-    """Say which jurors are ready, and how to mend the others.
+    """Say which jurors are ready, whether proofs can run, and how to mend the rest.
 
-    No model is called and no code is sent. The output holds no secret.
+    No model is called and no code is sent. A small test of this project is run in the sandbox.
+    The output holds no secret.
     """
     settings = current_settings(config_file)
     sections = diagnose(settings, os.environ)

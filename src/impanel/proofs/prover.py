@@ -86,7 +86,7 @@ class Prover:
             return Reading(None, reason=str(why))
         for name in reading.missing:
             if dependencies.is_declared(name, tree):
-                return Reading(None, reading.run, _not_installed(name, test.runner))
+                return replace(reading, passed=None, reason=_not_installed(name, test.runner))
         return reading
 
     def _first_runs(

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from impanel.domain.proofs import ProofRun
 from impanel.git import Tree
@@ -26,6 +26,8 @@ class Reading:
     passed: bool | None
     run: ProofRun | None = None
     reason: str = ""
+    runner: Runner | None = None  # None if nothing ran
+    stopped: str | None = None  # as in the sandbox's `Result`
     # Of a failure: packages that could not be imported, and those that lacked a part.
     missing: tuple[str, ...] = ()
     outdated: tuple[str, ...] = ()
@@ -34,21 +36,22 @@ class Reading:
 def read(result: Result, runner: Runner, limits: Limits, trees: Sequence[Tree]) -> Reading:
     """`trees` tell a program or a header of the project's own from one that is not installed."""
     output = plain(result.output)
-    run = ProofRun(result.exit_code, excerpt(output))
+    reading = Reading(None, ProofRun(result.exit_code, excerpt(output)), "", runner, result.stopped)
     if result.stopped:
-        return Reading(None, run, _why_stopped(result.stopped, limits))
+        return replace(reading, reason=_why_stopped(result.stopped, limits))
     empty = result.exit_code == runner.empty_code or shows(runner.empty, output)
     if empty or (result.passed and not shows(runner.passed, output)):
-        return Reading(None, run, ": ".join(filter(None, ["no test ran", runner.if_empty])))
+        return replace(reading, reason=": ".join(filter(None, ["no test ran", runner.if_empty])))
     if result.passed:
-        return Reading(True, run)
+        return replace(reading, passed=True)
     for pattern, reason in runner.broken:
         if shows(pattern, output):
-            return Reading(None, run, reason)
+            return replace(reading, reason=reason)
     for name in _names(_ABSENT, output):
         if not any(_provides(tree, name) for tree in trees):
-            return Reading(None, run, f"{name} was not found: install it, or do without it")
-    return Reading(False, run, "", _names(runner.missing, output), _names(runner.outdated, output))
+            return replace(reading, reason=f"{name} was not found: {runner.mend}")
+    missing, outdated = _names(runner.missing, output), _names(runner.outdated, output)
+    return replace(reading, passed=False, missing=missing, outdated=outdated)
 
 
 def _why_stopped(cause: str, limits: Limits) -> str:

@@ -1,4 +1,4 @@
-"""The checks of `impanel doctor`: whether the jurors, the guard and the sandbox are ready."""
+"""The checks of `impanel doctor`: whether the jurors, the guard, the sandbox and proofs work."""
 
 import platform
 from collections.abc import Mapping
@@ -13,6 +13,7 @@ from impanel.guard.diagnosis import diagnose_hooks
 from impanel.jurors.detection import DETECTABLE, LOCAL, detect
 from impanel.jurors.readiness import Diagnosis, check_jurors, check_panel
 from impanel.jurors.servers import ollama_endpoint
+from impanel.setup.doctor_proofs import diagnose_proofs
 
 Sections = dict[str, list[Diagnosis]]
 
@@ -23,6 +24,7 @@ def diagnose(settings: Settings, env: Mapping[str, str]) -> Sections:
         **_jury(settings, env),
         "guard": diagnose_hooks(Path.cwd(), env),
         "sandbox": _sandbox(settings, env),
+        "proofs": diagnose_proofs(settings, Path.cwd(), env),
     }
 
 

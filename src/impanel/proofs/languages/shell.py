@@ -15,6 +15,7 @@ from impanel.proofs.languages.common import (
     unused,
 )
 
+COMPILERS = {"c": "cc", "cc": "c++", "cpp": "c++"}
 _ADVICE = (
     "It starts in the repository's root, offline. Let it write any test program into a folder "
     "from `mktemp -d`, compile that with the sources it needs, and run it. Begin with `set -e`: "
@@ -36,11 +37,13 @@ def _runner(path: PurePosixPath, content: str, _: Project) -> Runner:
     # The options of a shebang, such as -e, may be all that makes the script fail.
     options = [word for word in shebang.split()[1:] if shows(r"^-[eux]+$", word)]
     command = " ".join([shell, *options, argument(path)])
-    return Runner(shell, command, f"install {shell}", control="true\n")
+    return Runner(
+        shell, command, "install what the script needs, or do without it", control="true\n"
+    )
 
 
 def _example(source: PurePosixPath, _: PurePosixPath | None, project: Project) -> Example:
-    compiler = {".c": "cc", ".cc": "c++", ".cpp": "c++"}.get(source.suffix)
+    compiler = COMPILERS.get(source.suffix[1:])
     compiles = f"""set -e
 cd "$(mktemp -d)"
 echo 'int main(void) {{ return 0; }}' > main{source.suffix}
