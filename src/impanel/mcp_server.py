@@ -24,8 +24,10 @@ from impanel.domain.text import printable, read_settings_if_any
 from impanel.governance import SafetyProfile
 from impanel.pipeline.context_lookup import context_json, look_up_context
 from impanel.report.progress import LineWriter, progress_line
+from impanel.report.proofs import abridged
 from impanel.tools import object_schema
 
+_TEST_LINES = 100  # a result must fit into the calling agent's context
 _REVISION = {"type": "string", "pattern": r"^[^\x00-\x1f]{1,500}$"}
 _CHANGE: dict[str, dict[str, Any]] = {
     "base": _REVISION | {"description": "Compare this branch and its uncommitted work with this"},
@@ -42,8 +44,8 @@ _TOOLS = {
     "review": mcp.types.Tool(
         name="review",
         description="Put a change before a jury of models, as before a commit. Mend each finding "
-        "that blocks. An error means that there was no complete review, which is no pass. "
-        f"It can take minutes. {_NAMING}",
+        "that blocks; `impanel prove` runs their tests again. An error means that there was no "
+        f"complete review, which is no pass. It can take minutes. {_NAMING}",
         input_schema=dict(object_schema(**_CHANGE, format={"enum": ["json", "markdown"]})),
         annotations=mcp.types.ToolAnnotations(read_only_hint=True, open_world_hint=True),
     ),
@@ -108,7 +110,7 @@ class McpServer:
                 observe=LineWriter(sys.stderr, progress_line),
                 **change,
             )
-        text = report.render(found, format)
+        text = report.render(abridged(found, _TEST_LINES) if format == "json" else found, format)
         return _result(text, is_json=format == "json", failed=not found.outcome.complete)
 
     def _context(

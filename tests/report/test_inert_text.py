@@ -17,6 +17,7 @@ from impanel.domain.diff import Coverage, CoverageStatus, FileChange, Hunk
 from impanel.domain.errors import ExitCode
 from impanel.domain.findings import Discarded, Excerpt, Replacement, Ruling, Stance, Status, Vote
 from impanel.domain.phases import Phase
+from impanel.domain.proofs import Proof, ProofOutcome, ProofRun
 from impanel.domain.review import (
     Ballot,
     GovernanceRecord,
@@ -56,6 +57,7 @@ hostile = st.lists(st.sampled_from(PIECES), min_size=1, max_size=8).map("".join)
 EVERYTHING = Options(Detail.BOTH, patches=True, width=60)
 CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2028\ud800-\udfff]")
 COMMAND = re.compile(r"^\s*::|^/\w|##\w*\[", re.MULTILINE)
+FENCED = re.compile(r"^(`{3,})\w+\n.*?^\1$", re.MULTILINE | re.DOTALL)
 MENTION = re.compile(r"@\w")
 
 
@@ -65,9 +67,12 @@ def review_saying(text):
     found = reviews.finding(**words, line=1, rule=text)
     vote, ruling = Vote("F1", text, Stance.AGREE, text), Ruling("F1", text, Status.VERIFIED, text)
     fields = {"excerpt": Excerpt(1, ("a", line, "b")), "replacement": Replacement(1, 1, text)}
+    proof = Proof(ProofOutcome.PROVED, f"a.{text}", text, text, ProofRun(0), ProofRun(1, text))
+    fields["proof"], not_run = proof, Proof(ProofOutcome.NOT_RUN, reason=text)
+    doubted = {"id": "F2", "status": Status.NEEDS_HUMAN_DECISION, "proof": not_run}
     return reviews.review(
         reviews.case(found, votes=(vote,), ruling=ruling, **fields),
-        reviews.case(replace(found, old_line=9), id="F2", status=Status.NEEDS_HUMAN_DECISION),
+        reviews.case(replace(found, old_line=9), **doubted),
         reviews.case(reviews.finding(line=1), id="F3", **fields),
         subject=Subject(text, text, text),
         outcome=ReviewOutcome(Verdict.NO_QUORUM, False, ExitCode.INCOMPLETE, (text,)),
@@ -121,7 +126,7 @@ def test_markdown_has_only_our_own_structure(text):
     report = render(said, "markdown", Options(Detail.BOTH))
     page = on_github(f"{report}\n{markdown_finding(said.cases[0], inline=True)}")
     ours = {"h1", "h2", "h3", "p", "ul", "li", "strong", "code", "pre", "lang", "blockquote", "hr"}
-    assert markup(page) <= ours
+    assert markup(page) <= ours | {"em"}
     assert (page.count("<h1>"), page.count("<h2>"), page.count("<hr")) == (1, 3, 1)
     assert not MENTION.search(report)
     assert not MENTION.search(html.unescape(page))
@@ -165,16 +170,17 @@ def test_the_page_has_only_our_own_markup(text):
 @given(hostile)
 def test_messages_that_other_programs_post_are_inert(text):
     said = review_saying(text)
-    messages = [d["message"] for d in json.loads(render(said, "rdjson"))["diagnostics"]]
-    messages += [f["message"] for f in json.loads(render(said, "keel-reviews"))[-1]["findings"]]
-    for message in messages:
-        assert markup(on_github(message)) <= {"p", "code"}
-    messages += [issue["description"] for issue in json.loads(render(said, "codequality"))]
-    results = json.loads(render(said, "sarif"))["runs"][0]["results"]
-    for message in messages + [result["message"]["text"] for result in results]:
-        assert not re.search(r"@\w|://|<\w|(?<!\\)\]\(", message)
-        assert not CONTROL.search(message)
-        assert not COMMAND.search(message)
+    results = [it["message"] for it in json.loads(render(said, "sarif"))["runs"][0]["results"]]
+    marked_up = [d["message"] for d in json.loads(render(said, "rdjson"))["diagnostics"]]
+    marked_up += [f["message"] for f in json.loads(render(said, "keel-reviews"))[-1]["findings"]]
+    marked_up += [message["markdown"] for message in results if "markdown" in message]
+    for message in marked_up:
+        assert markup(on_github(message)) <= {"p", "code", "strong", "em", "pre", "lang"}
+    messages = [issue["description"] for issue in json.loads(render(said, "codequality"))]
+    for message in marked_up + messages + [message["text"] for message in results]:
+        prose = FENCED.sub("", message) if message in marked_up else message
+        assert not re.search(r"://|<\w|(?<!\\)\]\(", prose)
+        assert not any(pattern.search(message) for pattern in (MENTION, CONTROL, COMMAND))
 
 
 @given(hostile)

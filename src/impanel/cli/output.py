@@ -46,7 +46,7 @@ _OPTIONS = (
         help="pixel adds portraits to it.",
     ),
     click.option("--no-attribution", is_flag=True, help="Leave out the footer naming the jurors."),
-    click.option("--suggest-patches", is_flag=True, help="Add the verified fixes as a patch."),
+    click.option("--suggest-patches", is_flag=True, help="Add the suggested fixes as a patch."),
     click.option("--patches-out", type=_FILE, help="Write that patch to this file instead."),
     click.option("--metadata-json", type=_FILE, help="Write the run's metadata to this file."),
     click.option("--events-file", type=_FILE, help="Write progress to this file, as NDJSON."),

@@ -3,18 +3,19 @@
 import asyncio
 import json
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from impanel.domain.calls import Answer, Request, Usage
+from impanel.domain.calls import Answer, Request, ToolCall, Usage
 from impanel.domain.phases import Phase
 from impanel.domain.review import Seat
 from impanel.jurors.juror import RunTool
 from impanel.jurors.prices import Tokens
 
 PARTS = 3
+_LISTED = r"(?m)^\[(F\d+)\] (.*)"
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,7 @@ class ScriptedJuror:
     seat: Seat
     part: int
     pause: float = 0.0  # seconds for each answer, so that a person can follow
+    tests: Mapping[str, tuple[str, str]] = field(default_factory=dict)  # path and text, by place
     provider: str = "script"
     concurrency: int = 64
     takes_tools: bool = True
@@ -82,7 +84,11 @@ class ScriptedJuror:
 
     async def ask(self, request: Request, run_tool: RunTool) -> Answer:
         await asyncio.sleep(self.pause * (1 + self.part / 2))
-        return Answer(json.dumps(self._answer(request)), Usage(usd=Decimal(0)))
+        free = Usage(usd=Decimal(0))
+        may_prove = not request.turns and any(tool.name == "run_proof" for tool in request.tools)
+        if may_prove and (calls := tuple(self._handed_in(request.material))):
+            return Answer("", free, calls)
+        return Answer(json.dumps(self._answer(request)), free)
 
     async def close(self) -> None:
         pass
@@ -90,20 +96,33 @@ class ScriptedJuror:
     def _answer(self, request: Request) -> dict[str, Any]:
         if request.phase is Phase.REVIEW:
             return {"findings": list(self._findings(request.material))}
-        cases = [
-            (case_id, rule)
-            for case_id, line in re.findall(r"^\[(F\d+)\] (.*)", request.material, re.MULTILINE)
-            for rule in RULES
-            if line.endswith(rule.claim)
-        ]
+        listed = dict(re.findall(_LISTED, request.material))
+        cases = [(id, rule) for id in listed for rule in RULES if listed[id].endswith(rule.claim)]
         if request.phase is Phase.DEBATE:
             return {"votes": [_opinion(*each, "stance", "agree", "disagree") for each in cases]}
         if request.phase is Phase.VERIFY:
             words = ("status", "verified", "unsupported")
-            return {"verdicts": [_opinion(*each, *words) for each in cases]}
+            others = (self._ruling(id, listed[id]) for id in listed if id not in dict(cases))
+            return {"verdicts": [*(_opinion(*each, *words) for each in cases), *others]}
         claims = dict.fromkeys(f"{rule.claim}." for _, rule in cases)
         verdict = "REQUEST CHANGES" if ", blocking" in request.material else "COMMENT"
         return {"verdict": verdict, "summary": " ".join(claims)}
+
+    def _test_for(self, line: str) -> tuple[str, str] | None:
+        return next((test for place, test in self.tests.items() if f", {place}: " in line), None)
+
+    def _handed_in(self, material: str) -> Iterator[ToolCall]:
+        for id, line in dict(re.findall(_LISTED, material)).items():
+            if test := self._test_for(line):
+                arguments = {"finding": id, "path": test[0], "content": test[1]}
+                yield ToolCall("run_proof", arguments, id)
+
+    def _ruling(self, case_id: str, line: str) -> dict[str, str]:
+        """The ruling on an analyser's finding, which the script knows only if it has its test."""
+        if self._test_for(line):
+            return {"id": case_id, "status": "verified", "reasoning": "The script has its test."}
+        why = "The script has no answer to this finding."
+        return {"id": case_id, "status": "needs_human_decision", "reasoning": why}
 
     def _findings(self, diff: str) -> Iterator[dict[str, str]]:
         rules = [rule for rule in RULES if self.part in rule.parts]
@@ -122,6 +141,6 @@ class ScriptedJuror:
                         }
 
 
-def _opinion(case_id: str, rule: ScriptedRule, field: str, yes: str, no: str) -> dict[str, str]:
+def _opinion(case_id: str, rule: ScriptedRule, key: str, yes: str, no: str) -> dict[str, str]:
     why = rule.rebuttal or rule.evidence
-    return {"id": case_id, field: no if rule.rebuttal else yes, "reason": why, "reasoning": why}
+    return {"id": case_id, key: no if rule.rebuttal else yes, "reason": why, "reasoning": why}

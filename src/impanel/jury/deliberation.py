@@ -88,7 +88,7 @@ async def deliberate(
         *verdict.proofs_not_run(cases, config),
     ]
     proposed, summary = verdict.tally(it.verdict for it in ballots if it.verdict), ""
-    cases.sort(key=lambda case: case.severity.rank)
+    cases.sort(key=lambda case: (case.severity.rank, not case.proved))
     standing = [case for case in cases if case.published]
     if chair and standing and not (shortfalls or session.caller.stopped):
         if verified.chairs_word and still_holds(verified.chairs_word[0], cases):

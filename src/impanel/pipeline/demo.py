@@ -59,3 +59,28 @@ def refund(gateway, order, amount):
 }
 
 COMMITS = {"Open the shop": _BEFORE, "Add order history, mean prices and refunds": _AFTER}
+
+# What the scripted verifiers hand in, by the place of the finding. They need only Python.
+TESTS = {
+    "shop/orders.py:2": (
+        "tests/test_orders.py",
+        """\
+import sqlite3
+from shop.orders import orders_of
+
+db = sqlite3.connect(":memory:")
+db.execute("CREATE TABLE orders AS SELECT 1 AS id, 'ann' AS email")
+rows = orders_of(db, "' OR '1'='1")
+assert rows == [], f"a stranger sees {rows}"
+""",
+    ),
+    "shop/invoices.py:5": (
+        "tests/test_invoices.py",
+        """\
+from types import SimpleNamespace
+from shop.invoices import invoice
+
+assert invoice(SimpleNamespace(id=7, items=[])) == "Order 7: 0.00"
+""",
+    ),
+}

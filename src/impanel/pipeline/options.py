@@ -39,6 +39,8 @@ class RunOptions:
     prove_by_default: bool = False  # for local work with no settings file
     mock: bool = False
     mock_pause: float = 0.0
+    # What a scripted verifier hands in: a path and a test, by the place of the finding.
+    mock_tests: Mapping[str, tuple[str, str]] = field(default_factory=dict)
     resume: str | None = None
     cache: bool = False
     cache_dir: Path | None = None

@@ -6,10 +6,12 @@ from contextlib import asynccontextmanager, closing
 from typing import TYPE_CHECKING
 
 from impanel.domain.events import Notice
+from impanel.domain.proofs import Proof
 from impanel.jurors.threads import abandonable
 from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
+from impanel.report.proofs import result
 
 if TYPE_CHECKING:  # a review without proofs does not load the sandbox's code
     from impanel.tools.sandbox import Sandbox
@@ -29,7 +31,8 @@ async def proving(
     """Within the block, let the session's verifiers run proofs where they may and can."""
     permission, change, observe = resolved.proofs, inputs.change, session.caller.observe
     if not permission.granted:
-        if not (permission.declined or resolved.options.mock):
+        has_no_tests = resolved.options.mock and not resolved.options.mock_tests
+        if not (permission.declined or has_no_tests):
             observe(Notice(f"Findings are not proved by a test: {permission.why_not}."))
         yield
         return
@@ -51,9 +54,13 @@ async def proving(
             "--no-prove turns them off."
         )
     )
+
+    def ran(verifier: str, case_id: str, proof: Proof) -> None:
+        observe(Notice(f"{verifier}'s test of {case_id} {result(proof)}."))
+
     visible = inputs.visible if inputs.repository else None
     sides, config = (change.base, change.head), resolved.config.proof
-    with closing(Proofs(sides, sandbox, config, session.run, visible, inputs.clean)) as proofs:
+    with closing(Proofs(sides, sandbox, config, session.run, visible, inputs.clean, ran)) as proofs:
         session.proofs = proofs
         try:
             yield

@@ -107,7 +107,7 @@ def _juror(spec: AgentSpec, number: int, resolved: ResolvedConfig, observe: Obse
     options = resolved.options
     if options.mock:
         seat = Seat(spec.name, "scripted", kind=SeatKind.SCRIPTED)
-        return ScriptedJuror(seat, number % PARTS, options.mock_pause)
+        return ScriptedJuror(seat, number % PARTS, options.mock_pause, options.mock_tests)
     unsafe = resolved.governance.profile.allow_unsafe_tools
     warn = warner(observe)
     return make_juror(spec, os.environ, allow_unsafe=unsafe, warn=warn, confirm=options.confirm)

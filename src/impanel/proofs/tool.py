@@ -38,7 +38,8 @@ _MEANINGS = {
 class Proofs:
     """The proofs of one review, with each verifier's attempts. Any thread may call it.
 
-    `visible` says which files a verifier may be shown, and `clean` redacts.
+    `visible` says which files a verifier may be shown, and `clean` redacts. `ran` is told
+    each attempt's verifier, finding and result.
     """
 
     def __init__(
@@ -49,6 +50,7 @@ class Proofs:
         run: Run,
         visible: Callable[[str], bool] | None,
         clean: Callable[[str, str], str],
+        ran: Callable[[str, str, Proof], None] = lambda *_: None,
     ) -> None:
         self._base, self._head = sides
         self._prover = Prover(sandbox, config)
@@ -56,6 +58,7 @@ class Proofs:
         self._run: Run | None = run
         self._visible = visible
         self._clean = clean
+        self._ran = ran
         self._attempts: defaultdict[tuple[str, str], list[Proof]] = defaultdict(list)
         self._lock = Lock()
 
@@ -94,6 +97,7 @@ class Proofs:
                 if len(attempts) >= ATTEMPTS:
                     raise ToolError(f"{case_id} has had its {ATTEMPTS} attempts; the last counts")
                 attempts.append(proof := self._prove(path, test))
+                self._ran(verifier, case_id, proof)
                 return _told(proof, ATTEMPTS - len(attempts), altered=test != content)
 
         return Tool(

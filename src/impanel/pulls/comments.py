@@ -1,6 +1,7 @@
 """The text of our comments. Each opens with a marker, by which it is found again."""
 
 import re
+import textwrap
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
@@ -11,8 +12,7 @@ from impanel.domain.review import Review
 from impanel.domain.text import count
 from impanel.pulls.markers import summary_marker, thread_marker
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
-from impanel.report import code, escape
-from impanel.report.wording import attribution as attribution_of
+from impanel.report import code, escape, wording
 
 MAX_BODY = 60_000
 _ROOM = MAX_BODY - 1000  # the rest is for a line of progress, and for saying that it was cut
@@ -37,7 +37,7 @@ def summary(state: PullState, link: Link, *, head_now: str) -> str:
     if state.attribution and review.ballots:
         last.append(_footer(review))
     marker = summary_marker(state)
-    for detailed in (len(review.cases), 10, 0):
+    for detailed in (len(review.cases), 10, 3, 0):
         rows = [_row(it, state.head, link, n < detailed) for n, it in enumerate(review.cases)]
         blocks = [*first, *rows, *last]
         if len(marker) + sum(len(block) + 2 for block in blocks) < _ROOM:
@@ -85,6 +85,7 @@ def reply(key: str, text: str) -> str:
 def inline(finding: TrackedFinding, suggestion: str | None) -> str:
     case = finding.case
     if suggestion:  # it shows the fix, so the text need not
+        suggestion = f"**{wording.fix(case).title}:**\n\n{suggestion}"
         without_fix = replace(case.representative, suggested_fix="")
         case = replace(case, representative=without_fix, replacement=None)
     text = report.markdown_finding(case, inline=True)
@@ -137,9 +138,13 @@ def _row(case: Case, head: str, link: Link, detailed: bool) -> str:
     if head:
         where = f"[{where}]({link(head, found.file, found.line)})"
     title, _, details = report.markdown_finding(case).partition("\n\n")
-    blocks = " · **blocks**" if case.blocks else ""
-    row = f"{title if detailed else _title(case)} · {where}{blocks}"
-    return f"{row}\n\n{_folded('Details', details)}" if detailed else row
+    marks = " · **proved**" * case.proved + " · **blocks**" * case.blocks
+    if not detailed:
+        return f"{_title(case)} · {where}{marks}"
+    # Markdown drops the indent. With it, no line of a test can pass for one of the summary's own.
+    details = textwrap.indent(details, " ")
+    heading = "Proof and details" if case.proved else "Details"
+    return f"{title} · {where}{marks}\n\n{_folded(heading, details)}"
 
 
 def _settled(state: PullState) -> str:
@@ -158,7 +163,7 @@ def _settled(state: PullState) -> str:
 
 
 def _footer(review: Review) -> str:
-    return f"<sub>{escape(attribution_of(review))}</sub>"
+    return f"<sub>{escape(wording.attribution(review))}</sub>"
 
 
 def _resolution(finding: TrackedFinding) -> str:

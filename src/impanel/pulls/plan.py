@@ -25,6 +25,7 @@ from impanel.pulls.markers import OwnComments, thread_id
 from impanel.pulls.state import FindingState, PullState, TrackedFinding
 from impanel.pulls.target import PostOptions
 from impanel.report import exact_block
+from impanel.report.proofs import in_one_line
 
 _MOST_ANNOTATIONS = 200
 # Every forge shows this many unchanged lines around a change, whatever our own diff holds.
@@ -183,7 +184,7 @@ def _checks(state: PullState, commits: Iterable[str]) -> Iterator[Check]:
 
 
 def _annotation(case: Case) -> str:
-    return f"{case.id}: {case.representative.claim[:2000]}"
+    return f"{case.id}: {case.representative.claim[:2000]} {in_one_line(case)}".strip()
 
 
 def _place(finding: Finding, file: FileChange) -> Position | None:

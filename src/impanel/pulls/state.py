@@ -103,7 +103,7 @@ class PullState:
     def as_review(self, *, ci: bool) -> Review:
         """The review as it stands, with earlier findings and with what people decided."""
         cases = [finding.case for finding in self.findings if finding.fate is FindingState.OPEN]
-        cases.sort(key=lambda case: (not case.blocks, case.severity.rank))
+        cases.sort(key=lambda case: (not case.blocks, case.severity.rank, not case.proved))
         it = self.override
         outcome = decide_pull(
             self.review.outcome,

@@ -11,7 +11,7 @@ from impanel.domain.diff import ChangeKind, CoverageStatus, FileChange
 from impanel.domain.findings import Case, Place, Severity, Status
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import split_lines
-from impanel.report import wording
+from impanel.report import markdown, proofs, wording
 from impanel.report.escaping import escape, is_inert, plain_line, to_json, unlinked
 from impanel.report.options import Options
 
@@ -105,10 +105,11 @@ def codequality(review: Review, options: Options) -> str:
 
 def _result(review: Review, case: Case) -> dict[str, Any]:
     here = _physical_location(Place.of(case.representative))
+    said = [*_paragraphs(review, case), proofs.in_one_line(case)]
     result: dict[str, Any] = {
         "ruleId": _rule(case)[0],
         "level": _LEVELS[case.severity][0],
-        "message": {"text": "\n\n".join(map(_sarif_text, _paragraphs(review, case)))},
+        "message": {"text": "\n\n".join(map(_sarif_text, filter(None, said)))},
         "locations": [{"physicalLocation": here}],
         "partialFingerprints": {"impanel/v1": _fingerprint(case)},
         "properties": {
@@ -116,9 +117,12 @@ def _result(review: Review, case: Case) -> dict[str, Any]:
             "severity": case.severity,
             "blocks": case.blocks,
             "status": case.status,
+            "proved": case.proved,
             "reviewers": case.reviewers,
         },
     }
+    if proofs.sentence(case):  # only Markdown can hold a test's lines
+        result["message"]["markdown"] = _doubled_braces(_markdown(review, case))
     if others := case.places[1:]:
         result["relatedLocations"] = [
             {"id": number, "physicalLocation": _physical_location(place)}
@@ -150,7 +154,7 @@ def _rdjson_location(place: Place) -> dict[str, Any]:
 
 def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
     diagnostic: dict[str, Any] = {
-        "message": "\n\n".join(map(escape, _paragraphs(review, case))),
+        "message": _markdown(review, case),
         "location": _rdjson_location(Place.of(case.representative)),
         "severity": _LEVELS[case.severity][1],
         "code": {"value": _rule(case)[0]},
@@ -164,13 +168,18 @@ def _diagnostic(review: Review, case: Case) -> dict[str, Any]:
     return diagnostic
 
 
+def _markdown(review: Review, case: Case) -> str:
+    blocks = [*map(escape, _paragraphs(review, case)), markdown.proof(case)]
+    return "\n\n".join(filter(None, blocks))
+
+
 def _paragraphs(review: Review, case: Case) -> list[str]:
-    why = [f"{item.name}: {item.text}" for item in wording.explanation(case)]
+    why = [f"{item.title}: {item.text}" for item in wording.explanation(case)]
     return [_prefix(review) + case.representative.claim, *why]
 
 
 def _fix(case: Case) -> tuple[int, int, str] | None:
-    """A verified fix: its first line, the line after its last, and its text."""
+    """A verified finding's fix: its first line, the line after its last, and its text."""
     fix = case.replacement
     if fix is None or case.status is not Status.VERIFIED or not is_inert(fix.text):
         return None
@@ -204,7 +213,7 @@ def _prefix(review: Review) -> str:
 def _notifications(review: Review) -> list[tuple[str, str]]:
     level = "warning" if review.outcome.complete else "error"
     notes = [("note", f"{review.outcome.verdict}: {wording.headline(review)}")]
-    notes += [("warning", caveat) for caveat in wording.caveats(review)]
+    notes += [("warning", it) for it in (*wording.caveats(review), *wording.untested(review))]
     if not review.outcome.complete:
         notes.append(("error", _incomplete(review)))
     notes += [(level, f"{item.name} {item.text}") for item in wording.failures(review)]
@@ -219,7 +228,11 @@ def _text(text: str) -> str:
 
 def _sarif_text(text: str) -> str:
     """Escape a SARIF message, in which brackets make links and braces make placeholders."""
-    return re.sub(r"[{}]", r"\g<0>\g<0>", re.sub(r"[\\\[\]]", r"\\\g<0>", _text(text))) or "-"
+    return _doubled_braces(re.sub(r"[\\\[\]]", r"\\\g<0>", _text(text))) or "-"
+
+
+def _doubled_braces(text: str) -> str:
+    return re.sub(r"[{}]", r"\g<0>\g<0>", text)
 
 
 def _alerts(review: Review) -> list[_Alert]:

@@ -7,8 +7,10 @@ from typing import Any
 from impanel.domain.text import printable
 
 # A CI runner obeys "::name::" at the start of a line, and "##[" or "##vso[" anywhere in it.
-# A forge obeys "/name" at the start of a line.
-_COMMAND = re.compile(r"^[^\S\n]*(?=::)|^(?=/\w)|##\w*(?=\[)", re.MULTILINE)
+# A forge obeys "/name" at the start of a line, and we obey our own even if it is indented.
+_COMMAND = re.compile(
+    r"^[^\S\n]*(?=::)|^(?=/\w)|^ +(?=/(?i:impanel|jury)(?!\S))|##\w*(?=\[)", re.MULTILINE
+)
 # Forges find mentions, references and addresses in the rendered text, where no backslash is left.
 _LINK = re.compile(r"@(?!\s)|:(?=//)|www(?=\.)|[#!](?=\d)", re.IGNORECASE)
 _MENTION = re.compile(r"@(?=\w)")

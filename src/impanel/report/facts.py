@@ -9,7 +9,7 @@ from impanel.domain.diff import CoverageStatus
 from impanel.domain.review import Review, SeatKind
 from impanel.domain.text import count
 from impanel.report.costs import dollars, unpriced
-from impanel.report.wording import ListItem, location, seat_label
+from impanel.report.wording import ListItem, location, seat_label, untested
 
 MAX_LISTED = 10
 MAX_UNREVIEWED = 100
@@ -25,7 +25,7 @@ class Fact:
 
 def facts(review: Review) -> list[Fact]:
     """The section's entries, the important ones first. An empty one is left out."""
-    makers = (_panel, _coverage, _unpublished, _gate, _rules, _context, _notes, _cost)
+    makers = (_panel, _coverage, _tests, _unpublished, _gate, _rules, _context, _notes, _cost)
     return [fact for make in makers for fact in make(review)]
 
 
@@ -69,6 +69,10 @@ def _coverage(review: Review) -> Iterator[Fact]:
             parts.append(f"{counts[status]} {status}")
     excluded = _capped(_files(review, CoverageStatus.EXCLUDED))
     yield Fact("Coverage", ", ".join(parts), excluded, "coverage")
+
+
+def _tests(review: Review) -> Iterator[Fact]:
+    return (Fact("Tests", line) for line in untested(review)[:MAX_LISTED])
 
 
 def _unpublished(review: Review) -> Iterator[Fact]:

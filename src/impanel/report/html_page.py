@@ -18,7 +18,7 @@ from impanel.domain.diff import DiffLine, FileChange
 from impanel.domain.findings import Case
 from impanel.domain.review import Review, Seat
 from impanel.domain.text import count, printable
-from impanel.report import facts, wording
+from impanel.report import facts, proofs, wording
 from impanel.report.escaping import CODE_SPAN
 from impanel.report.options import Detail, Options
 from impanel.report.patch import patches
@@ -31,6 +31,7 @@ MAX_FILES = 200
 MAX_ROWS = 5_000  # in all files, not counting the lines beside a finding
 MAX_ROWS_OF_FILE = 600
 _CONTEXT_LINES = 3
+_ROOM = proofs.Room(test=120, failure=20)
 
 _Anchor = tuple[bool, int]  # whether the line was removed, and its number
 
@@ -61,6 +62,9 @@ def render(review: Review, options: Options) -> str:
         elsewhere=[case for case in review.findings if case.id not in placed],
         patch=patches(review) if options.patches else "",
         bars=_bars(review),
+        tests={
+            it.id: proofs.shown(it, _ROOM, local=proofs.is_local(review)) for it in review.findings
+        },
     )
     # Character references hide commands from a CI runner, and a browser shows them unchanged.
     return _COMMAND.sub(lambda found: f"{found[0][:-1]}&#{ord(found[0][-1])};", page)
@@ -79,7 +83,13 @@ def _environment() -> Environment:
     )
     environment.filters["words"] = _words
     environment.globals.update(
-        wording=wording, facts=facts, frame=frame, count=count, stance=_stance, limit=MAX_ENTRIES
+        wording=wording,
+        proofs=proofs,
+        facts=facts,
+        frame=frame,
+        count=count,
+        stance=_stance,
+        limit=MAX_ENTRIES,
     )
     return environment
 

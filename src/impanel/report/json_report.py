@@ -14,6 +14,7 @@ from impanel.domain.calls import Usage
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.errors import ExitCode, InputError
 from impanel.domain.findings import Case, Status
+from impanel.domain.proofs import Proof, ProofOutcome
 from impanel.domain.review import Review, Verdict
 from impanel.domain.stored import NotUnderstood, from_stored
 from impanel.report import costs, panel, wording
@@ -109,6 +110,7 @@ def _decisions(case: Case) -> dict[str, Any]:
         "places": [asdict(place) for place in case.places],
         "severity_change": case.severity_change and asdict(case.severity_change),
         "replacement": case.replacement and asdict(case.replacement),
+        "proved": case.proved,
         "proof": case.proof and asdict(case.proof),
     }
 
@@ -152,7 +154,10 @@ def read_report(text: str) -> Review:
     try:
         # A report also holds keys that are only for other readers.
         review = from_stored(Review, _review_fields(report), allow_unknown=True)
-        listed = {(it["id"], it["severity"], it["blocks"]) for it in _list(report["findings"])}
+        listed = {
+            (it["id"], it["severity"], it["blocks"], it.get("proved", False))
+            for it in _list(report["findings"])
+        }
     except NotUnderstood as error:
         raise _unreadable(str(error)) from None
     except KeyError as error:
@@ -161,7 +166,7 @@ def read_report(text: str) -> Review:
         raise _unreadable("a value has the wrong type") from None
     if fault := next(_faults(review), None):
         raise _unreadable(fault)
-    if not listed <= {(case.id, case.severity, case.blocks) for case in review.cases}:
+    if not listed <= {(it.id, it.severity, it.blocks, it.proved) for it in review.cases}:
         raise _unreadable("`findings` and `consensus` disagree")
     return review
 
@@ -274,6 +279,7 @@ def _faults(review: Review) -> Iterator[str]:
     names = [review.run_id, review.conduct.config_hash, *(c.fingerprint for c in review.cases)]
     ids = [case.id for case in review.cases]
     amounts = [n for c in review.calls for n in (c.usage.usd or 0, c.usage.input_tokens)]
+    proofs = [case.proof for case in review.cases if case.proof]
     checks = {
         "a revision is no hash": all(h is None or _HASH.fullmatch(h) for h in hashes),
         "its address is no web address": subject.url is None or _URL.fullmatch(subject.url),
@@ -281,11 +287,33 @@ def _faults(review: Review) -> Iterator[str]:
         "the findings' ids are malformed": all(map(_CASE_ID.fullmatch, ids)),
         "two findings share an id": len(set(ids)) == len(ids),
         "a line number is out of range": all(0 <= n <= MAX_NUMBER for n in _line_numbers(review)),
+        "a test's path is not a plain one": all(
+            _is_plain_path(it.path) for it in proofs if it.path
+        ),
+        "a test's outcome does not follow from its runs": all(map(_fits_its_runs, proofs)),
+        "a fix is called verified without a test": all(
+            case.proof for case in review.cases if case.replacement and case.replacement.verified
+        ),
         "a cost is out of range": all(0 <= amount <= MAX_NUMBER for amount in amounts),
         "the review effort is out of range": 1 <= labels.review_effort <= 5,
         "the risk level is unknown": labels.risk_level in ("low", "medium", "high"),
     }
     yield from (fault for fault, sound in checks.items() if not sound)
+
+
+def _is_plain_path(path: str) -> bool:
+    """Whether `run_proof` could have taken it. A published test may be saved and run later."""
+    names_are_plain = all(name and name[0] not in ".-~" for name in path.split("/"))
+    return names_are_plain and path.isprintable() and "\\" not in path
+
+
+def _fits_its_runs(proof: Proof) -> bool:
+    if proof.outcome not in (ProofOutcome.PROVED, ProofOutcome.FAILS_ON_BOTH):
+        return True
+    if not (proof.base and proof.head):  # a pull request's marker may have had no room for them
+        return proof.base is proof.head
+    passed_before = proof.base.exit_code == 0
+    return proof.head.exit_code != 0 and passed_before == (proof.outcome is ProofOutcome.PROVED)
 
 
 def _contradictions(review: Review) -> Iterator[str]:

@@ -4,23 +4,29 @@ from collections.abc import Iterable, Iterator
 
 from impanel.domain.findings import Case
 from impanel.domain.review import Review, Statement
-from impanel.report import wording
+from impanel.report import proofs, wording
 from impanel.report.escaping import code, code_block, escape, exact_block, paragraphs
 from impanel.report.facts import facts, unreviewed
 from impanel.report.options import Detail, Options
 from impanel.report.patch import patches
 from impanel.report.wording import ListItem, frame
 
+_ROOM = proofs.Room(test=60, failure=12)  # about 15,000 characters at most
+_ALTERED = "Altered to be harmless here: a zero-width space after @, or a backslash in a command."
+
 
 def render(review: Review, options: Options) -> str:
-    blocks = [opening(review)]
+    blocks, local = [opening(review)], proofs.is_local(review)
     if options.detail is not Detail.TRANSCRIPT and review.findings:
-        blocks += ["## Findings", *(f"### {finding(case)}" for case in review.findings)]
+        blocks += ["## Findings", *(f"### {finding(it, local=local)}" for it in review.findings)]
     if options.patches:
         diff = exact_block(patch, "diff") if (patch := patches(review)) else None
         blocks += ["## Suggested patches", diff or wording.NO_PATCHES]
     if options.detail is not Detail.SUMMARY:
         blocks += ["## Transcript", *map(statement, review.transcript)]
+    if options.detail is Detail.TRANSCRIPT:
+        tested = filter(proofs.sentence, review.findings)
+        blocks += [f"### Test of {escape(it.id)}\n\n{proof(it, local=local)}" for it in tested]
     blocks += ["## About this review", account(review)]
     if options.attribution:
         blocks += ["---", escape(wording.attribution(review))]
@@ -39,15 +45,36 @@ def opening(review: Review) -> str:
     return _joined(blocks)
 
 
-def finding(case: Case, *, inline: bool = False) -> str:
-    """A whole finding. An `inline` one stands beside its code, so it needs no place or frame."""
+def finding(case: Case, *, inline: bool = False, local: bool = False) -> str:
+    """A whole finding. An `inline` one stands beside its code, so it needs no place or frame.
+
+    A `local` reader has the review's journal, and so can use `impanel prove`.
+    """
     title = f"{escape(case.id)} **{case.severity}**: {escape(case.representative.claim)}"
     place = [] if inline else [code(wording.location(case.representative))]
     labels = " · ".join(filter(None, [*place, *map(escape, wording.case_labels(case))]))
-    why = [_explained(item) for item in wording.explanation(case)]
+    why = [*map(_explained, wording.explanation(case)), proof(case, local=local)]
     if inline:
         return _joined([title, *why, labels])
     return _joined([title, labels, _frame(case), *why])
+
+
+def proof(case: Case, *, local: bool = False) -> str:
+    """What came of a finding's test, with the test and its failure if they are evidence."""
+    if not (sentence := proofs.sentence(case)):
+        return ""
+    opening = f"**{proofs.label(case)}:** {sentence}"
+    if not (test := proofs.shown(case, _ROOM, local=local)):
+        return opening
+    content = code_block(test.content, test.language)
+    altered = test.content not in content
+    notes = (test.cut, _ALTERED if altered else "")
+    failure = f"After the change:\n\n{code_block(test.failure)}" if test.failure else ""
+    run = f"To run it in the sandbox: {code(test.prove)}"
+    if not test.prove:
+        run = f"To run it, read it first, save it, and type:\n\n{code_block(test.command, 'sh')}"
+    said = " ".join(f"*{note}*" for note in notes if note)
+    return _joined([f"{opening} It is {code(test.path)}:", content, said, failure, run])
 
 
 def statement(said: Statement) -> str:
@@ -64,7 +91,7 @@ def account(review: Review) -> str:
 
 def _explained(item: ListItem) -> str:
     text = f"\n\n{code_block(item.text)}" if item.is_code else f" {paragraphs(item.text)}"
-    return f"**{item.name}:**{text}"
+    return f"**{item.title}:**{text}"
 
 
 def _frame(case: Case) -> str:

@@ -10,7 +10,7 @@ from impanel.domain.findings import Case, Status
 from impanel.domain.phases import Phase
 from impanel.domain.review import Ballot, Review, SeatKind, Verdict
 from impanel.domain.text import count
-from impanel.report import costs, wording
+from impanel.report import costs, proofs, wording
 from impanel.report.escaping import escape, to_json
 from impanel.report.options import Options
 
@@ -95,6 +95,7 @@ def reviewers(review: Review) -> list[dict[str, Any]]:
             "kind": ballot.seat.kind,
             "chaired": ballot is chair,
             **_record(ballot, ballot.verdict, f"Read {files}; `coverage` names them."),
+            "testing": _testing(review, ballot.seat.name),
             "findings": [
                 index for index, case in enumerate(review.findings) if _raised(ballot, case)
             ],
@@ -121,6 +122,7 @@ def reviewers(review: Review) -> list[dict[str, Any]]:
             "ballot_counted": chair is not None and _counts(chair),
             "reviews_supplied": supplied,
             **_record(chair, review.outcome.verdict, scope),
+            "testing": _testing(review, None),
             "counts_as_review": False,
             "abstention_cause": "",
             "error": "",
@@ -165,8 +167,17 @@ def _record(ballot: Ballot | None, verdict: Verdict | None, scope: str) -> dict[
         "verdict": token(verdict),
         "scope": scope if verdict else "Gave no review.",
         "scope_substantive": verdict is not None,
-        "testing": "The code was read, not run.",
     }
+
+
+def _testing(review: Review, verifier: str | None) -> str:
+    """Which findings a seat, or with None the whole jury, had a test run for."""
+    ids = [
+        case.id
+        for case in review.cases
+        if proofs.sentence(case) and verifier in (None, case.ruling and case.ruling.verifier)
+    ]
+    return f"A test was run for {', '.join(ids)}." if ids else "The code was read, not run."
 
 
 def _raised(ballot: Ballot, case: Case) -> bool:

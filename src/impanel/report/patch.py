@@ -1,4 +1,4 @@
-"""Verified fixes as one unified diff."""
+"""The fixes of verified findings as one unified diff."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -9,7 +9,8 @@ from impanel.domain.findings import Case, Excerpt, Replacement, Status
 from impanel.domain.review import Review
 from impanel.domain.text import split_lines
 from impanel.git.tree import is_storable
-from impanel.report.escaping import is_inert
+from impanel.report import proofs, wording
+from impanel.report.escaping import is_inert, plain_line
 
 CONTEXT = 3
 
@@ -26,8 +27,12 @@ class _PatchEdit:
 
 
 def patches(review: Review) -> str:
-    """The fixes as a diff for `git apply`. Of two that overlap, the more severe one is kept."""
+    """The fixes as a diff for `git apply`. Of two that overlap, the more severe one is kept.
+
+    Before the diff, where git skips it, stands a line on each fix whose finding has a test.
+    """
     edits: list[_PatchEdit] = []
+    preface = ""
     for case in review.findings:
         edit = _edit(case)
         if edit and not any(
@@ -35,8 +40,11 @@ def patches(review: Review) -> str:
             for other in edits
         ):
             edits.append(edit)
+            if test := proofs.in_one_line(case):
+                preface += plain_line(f"# {case.id}. {wording.fix(case).title}. {test}") + "\n"
     edits.sort(key=lambda edit: (edit.path, edit.start))
-    return "".join(_file(path, list(group)) for path, group in groupby(edits, lambda e: e.path))
+    by_file = groupby(edits, lambda edit: edit.path)
+    return preface + "".join(_file(path, list(group)) for path, group in by_file)
 
 
 def _edit(case: Case) -> _PatchEdit | None:

@@ -10,7 +10,7 @@ from rich.text import Text
 from impanel.domain.findings import Case, Severity
 from impanel.domain.review import Review, Statement, Verdict
 from impanel.domain.text import printable, split_lines
-from impanel.report import wording
+from impanel.report import proofs, wording
 from impanel.report.escaping import CODE_SPAN, one_line, without_commands
 from impanel.report.facts import facts, unreviewed
 from impanel.report.options import Detail, Options
@@ -19,9 +19,11 @@ from impanel.report.wording import FrameLine, ListItem, frame
 
 MIN_WIDTH = 40
 PROSE_WIDTH = 100  # longer lines are hard to read; code may use the whole terminal
+_ROOM = proofs.Room(test=24, failure=8)
 
 # Only the terminal's own palette, so that the view suits light and dark themes alike.
 _SEVERITY_COLORS = {Severity.CRITICAL: "red", Severity.MAJOR: "red", Severity.MINOR: "yellow"}
+_PROVED = "bold magenta"
 _VERDICT_COLORS = {
     Verdict.APPROVE: "green",
     Verdict.READY: "green",
@@ -80,17 +82,22 @@ class Page:
 
 
 def render(review: Review, options: Options) -> str:
-    page = Page(options)
+    page, local = Page(options), proofs.is_local(review)
     _opening(page, review)
     if options.detail is not Detail.TRANSCRIPT:
         for case in review.findings:
-            _case(page, case)
+            _case(page, case, local)
     if options.patches:
         _patches(page, patches(review))
     if options.detail is not Detail.SUMMARY:
         _rule(page, "Transcript")
         for entry in review.transcript:
             _statement(page, entry)
+    if options.detail is Detail.TRANSCRIPT:
+        for case in filter(proofs.sentence, review.findings):
+            page.gap()
+            page.prose(Text(f"Test of {one_line(case.id)}", "bold"))
+            _proof(page, case, f"  {proofs.label(case).lower()}  ", local)
     _rule(page)
     for fact in facts(review):
         page.prose(_words(fact.text), fact.title.ljust(11))
@@ -110,7 +117,8 @@ def statement(entry: Statement, options: Options) -> str:
 def _verdict(page: Page, review: Review) -> None:
     verdict = review.outcome.verdict
     color = _VERDICT_COLORS.get(verdict, "blue")
-    headline = (wording.headline(review), "bold")
+    headline = Text(wording.headline(review), "bold")
+    headline.highlight_regex(r"\d+ proved.*", _PROVED)
     page.prose(Text.assemble((verdict.value, f"bold {color}"), (" · ", "dim"), headline))
 
 
@@ -132,7 +140,7 @@ def _opening(page: Page, review: Review) -> None:
         page.items(files, "  ")
 
 
-def _case(page: Page, case: Case) -> None:
+def _case(page: Page, case: Case, local: bool) -> None:
     color, lines = _SEVERITY_COLORS.get(case.severity, "blue"), frame(case)
     margin = " " * (max((len(str(line.number or "")) for line in lines), default=1) + 2)
     label = (f"{case.severity}[{one_line(case.id)}]", f"bold {color}")
@@ -145,12 +153,44 @@ def _case(page: Page, case: Case) -> None:
     labels = Text(one_line(" · ".join(wording.case_labels(case))), "dim")
     if case.blocks:
         labels.stylize(f"not dim {color}", 0, len("blocks"))
+    if case.proved:
+        start = labels.plain.index("proved")
+        labels.stylize(f"not dim {_PROVED}", start, start + len("proved"))
     page.prose(labels, f"{margin}╰─ ")
-    items = wording.explanation(case)
-    column = max((len(item.name) for item in items), default=0)
+    items, tested = wording.explanation(case), proofs.label(case) if proofs.sentence(case) else ""
+    column = max([len(tested), *(len(item.name) for item in items)])
     for item in items:
         words = Text(printable(item.text), "green") if item.is_code else _words(item.text)
+        words.append(f"  ({item.note})" if item.note else "", "not bold dim default")
         page.prose(words, f"{margin}{item.name.lower():<{column}}  ", "bold")
+    if tested:
+        _proof(page, case, f"{margin}{tested.lower():<{column}}  ", local)
+
+
+def _proof(page: Page, case: Case, lead: str, local: bool) -> None:
+    """What came of a test, and a frame with the test and its failure if they are evidence."""
+    page.prose(Text(proofs.sentence(case)), lead, _PROVED if case.proved else "bold")
+    if not (test := proofs.shown(case, _ROOM, local=local)):
+        return
+    margin = " " * (len(lead) - len(lead.lstrip()))
+    page.prose(Text(one_line(test.path)), f"{margin}╭─ ")
+    _block(page, test.content, margin, "")
+    if test.failure:
+        page.line((f"{margin}├─ after the change", "dim"))
+        _block(page, test.failure, margin, "red")
+    if test.cut:
+        page.prose(Text(test.cut, "dim"), f"{margin}├─ ")
+    how = "run it: " if test.prove else "read it, save it, and run: "
+    command = Text.assemble((how, "dim"), (one_line(test.prove or test.command), "cyan"))
+    page.prose(command, f"{margin}╰─ ")
+
+
+def _block(page: Page, text: str, margin: str, style: str) -> None:
+    for line in text.expandtabs(4).split("\n"):
+        bar = "│ "
+        for piece in chop_cells(line, page.width - len(margin) - 2) or [""]:
+            page.line((margin + bar, "dim"), (piece, style))
+            bar = "┆ "  # the line goes on
 
 
 def _code(page: Page, line: FrameLine, margin: str, color: str, quote: str) -> None:
@@ -173,7 +213,7 @@ def _patches(page: Page, patch: str) -> None:
     if not patch:
         page.prose(Text(wording.NO_PATCHES))
     for line in split_lines(patch):
-        heading = line.startswith(("diff ", "--- a/", "+++ b/", "@@"))
+        heading = line.startswith(("# ", "diff ", "--- a/", "+++ b/", "@@"))
         page.line(
             (printable(line), "dim" if heading else {"+": "green", "-": "red"}.get(line[0], ""))
         )

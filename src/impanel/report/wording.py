@@ -10,6 +10,7 @@ from impanel.domain.findings import Case, Finding, Origin, Severity, Status
 from impanel.domain.phases import Phase
 from impanel.domain.review import Review, Seat, SeatKind, Statement, Verdict
 from impanel.domain.text import count, printable, split_lines
+from impanel.report import proofs
 
 NO_PATCHES = "No verified finding has a fix that is code."
 
@@ -31,6 +32,11 @@ class ListItem:
     name: str
     text: str = ""
     is_code: bool = False
+    note: str = ""  # qualifies the name
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.note})" if self.note else self.name
 
 
 def headline(review: Review) -> str:
@@ -44,7 +50,9 @@ def headline(review: Review) -> str:
     if not review.findings:
         return "no findings"
     blocking = sum(case.blocks for case in review.findings)
-    return f"{count(len(review.findings), 'finding')}, {blocking or 'none'} blocking"
+    words = f"{count(len(review.findings), 'finding')}, {blocking or 'none'} blocking"
+    proved = sum(case.proved for case in review.findings)
+    return f"{words}, {proved} proved by a test" if proved else words
 
 
 def subject(review: Review) -> str:
@@ -81,6 +89,12 @@ def reasons(review: Review) -> list[ListItem]:
     return [*(ListItem("", reason) for reason in review.outcome.other_reasons), *failures(review)]
 
 
+def untested(review: Review) -> list[str]:
+    """Which findings' tests could not run, with each reason given once."""
+    missing = proofs.missing(review.findings)
+    return [f"No test could run for {', '.join(ids)}: {why}" for why, ids in missing.items()]
+
+
 def failures(review: Review) -> list[ListItem]:
     """The jurors that failed and why, except those that the outcome's reasons already name."""
     failed = {(s.juror, s.error): f" in {s.phase}" for s in review.transcript if s.error}
@@ -102,7 +116,7 @@ def location(finding: Finding) -> str:
 
 
 def case_labels(case: Case) -> list[str]:
-    """Short labels for a case, the most important first: blocking, status, authors, votes."""
+    """Short labels for a case, the most important first: blocking, proved, status, authors."""
     status = _STATUS[case.status]
     if case.ruling and case.ruling.status is case.status is not Status.NEEDS_HUMAN_DECISION:
         status += f" by {case.ruling.verifier}"
@@ -110,6 +124,7 @@ def case_labels(case: Case) -> list[str]:
     rule = next((finding.rule for finding in case.findings if finding.rule), "")
     facts = [
         "blocks" if case.blocks else "",
+        "proved" if case.proved else "",
         status,
         _names("raised by", case.authors),
         _names("backed by", joined),
@@ -123,7 +138,7 @@ def case_labels(case: Case) -> list[str]:
 def explanation(case: Case) -> list[ListItem]:
     """A case's evidence, fix, other places and new rating, and the verifier's doubts."""
     first = case.representative
-    items = [ListItem("Why", first.evidence), _fix(case)]
+    items = [ListItem("Why", first.evidence), fix(case)]
     elsewhere = {it.place: it for it in case.other_claims if it.place != first.place}
     for place, it in elsewhere.items():
         words = it.quote.strip().partition("\n")[0] if it.claim == first.claim else it.claim
@@ -135,11 +150,11 @@ def explanation(case: Case) -> list[ListItem]:
 
 
 def in_brief(case: Case) -> str:
-    """A case's claim with its other places and new rating, for a format that has one field."""
+    """A case's claim with its other places, new rating and test, for a format with one field."""
     others = dict.fromkeys(it.place for it in case.other_claims if it.file)
     others.pop(case.representative.place, None)
     notes = [f"Also at {', '.join(others)}" if others else "", _rating(case)]
-    return " · ".join([case.representative.claim, *filter(None, notes)])
+    return " · ".join(filter(None, [case.representative.claim, *notes, proofs.in_one_line(case)]))
 
 
 def _rating(case: Case) -> str:
@@ -203,10 +218,13 @@ def gist(statement: Statement) -> str:
     return ", ".join(counted) or "done"
 
 
-def _fix(case: Case) -> ListItem:
-    if case.replacement and case.replacement.text.strip():
-        return ListItem("Fix", textwrap.dedent(case.replacement.text).strip("\n"), is_code=True)
-    return ListItem("Fix", case.representative.suggested_fix)
+def fix(case: Case) -> ListItem:
+    """A case's fix. It is called verified only if the case's test passes with it."""
+    new = case.replacement
+    note = "verified: the test passes with it" if new and new.verified else "suggested"
+    if new and new.text.strip():
+        return ListItem("Fix", textwrap.dedent(new.text).strip("\n"), is_code=True, note=note)
+    return ListItem("Fix", case.representative.suggested_fix, note=note)
 
 
 def _rated(decision: str, severity: Severity | None) -> str:
