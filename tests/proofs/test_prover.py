@@ -127,7 +127,8 @@ def test_a_project_in_a_folder_runs_there(prove):
 
 
 def test_a_broken_environment_is_told_from_a_failing_test(prove):
-    proof = prove(before={"conftest.py": "raise RuntimeError('no database')\n"})
+    fixture = "import pytest\n@pytest.fixture(autouse=True)\ndef database():\n    "
+    proof = prove(before={"conftest.py": f"{fixture}raise RuntimeError('no database')\n"})
     assert proof.outcome == "not_run" and "(RuntimeError: no database)" in proof.reason
 
 

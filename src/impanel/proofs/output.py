@@ -15,7 +15,7 @@ _FAILURE = re.compile(
     r"^E {3}|^error\b|Error\b|: (?:fatal )?error|\bFAIL|panic(?:ked at|:)|Assertion|^\s*[✖●] "
     r"|^\s*not ok|_test\.go:\d+"
 )
-_TELLING = (r"^E {3}", r"^\s*\w*Error\b.*:", r"^error\b|: (?:fatal )?error|\.go:\d+|^panic", "")
+_TELLING = (r"^E {3}\S", r"^\s*\w*Error\b.*:", r"^error\b|: (?:fatal )?error|\.go:\d+|^panic", "")
 
 
 def plain(output: str) -> str:

@@ -25,8 +25,8 @@ _PROSE = ("md", "rst", "txt")
 # A command of the settings passes by its exit code, unless it reports only that nothing ran.
 _ANY_PASS = (
     r"\b[1-9]\d* pass(?:ed|ing)\b|\bpass [1-9]|--- PASS|^ok\s(?!.*no tests)"
-    r"|\A(?![\s\S]*(?:\b0 pass(?:ed|ing)\b|\bpass 0$|^\W*\d+ skipped\b.* in \d|^ *Tests:? .*skipped"
-    r"|^Ran 0 tests|\[no test|^No test\w* (?:files )?found))"
+    r"|\A(?![\s\S]*(?:\b0 pass(?:ed|ing)\b|\bpass 0$|^[= ]*\d+ skipped\b.* in \d"
+    r"|^ *Tests:? .*skipped|^Ran 0 tests|^0 examples|\[no test|^No tests? (?:files )?found))"
 )
 _GUIDE_LENGTH = 1500
 _LEAST_SAMPLE = 150

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 
 from impanel.domain.text import decode
 from impanel.git import Tree
+from impanel.git.exporting import checkouts_of
 
 ROOT = PurePosixPath()
 NEVER = "(?!)"
@@ -70,9 +71,10 @@ class Project:
 
     def program(self, folder: PurePosixPath, *places: str) -> str | None:
         """A program that is installed in a folder or above it, as a command in that folder."""
-        for depth, up in enumerate((folder, *folder.parents) if self.installed else ()):
+        checkouts = checkouts_of(self.tree.repository) if self.installed else []
+        for depth, up in enumerate((folder, *folder.parents)):
             for place in places:
-                if os.access(self.tree.repository.root / up / place, os.X_OK):
+                if any(os.access(checkout / up / place, os.X_OK) for checkout in checkouts):
                     return "../" * depth + place
         return None
 

@@ -17,14 +17,14 @@ from impanel.proofs.languages.common import (
 )
 
 _FLAGS = {"tests": "--test", "benches": "--bench"}
-_FEATURE = re.compile(r'^\s*#!?\[cfg\((?!.*not\().*?feature *= *"([\w-]+)"', re.MULTILINE)
+_FEATURE = re.compile(r'^[ \t]*#!?\[cfg\((?!.*not\().*?feature *= *"([\w-]+)"', re.MULTILINE)
 _PASSING = "#[test]\nfn control() {}\n"
 
 
 def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
     crate = project.nearest(path, "Cargo.toml") or ROOT
     manifest = project.text(crate / "Cargo.toml")
-    if not shows(r"^\s*\[package\]", manifest):
+    if not shows(r"^[ \t]*\[package\]", manifest):
         raise NoRunner("put the file in a crate's tests/, beside a Cargo.toml that has a [package]")
     if path.parent not in (place := crate / _folder(manifest), crate / "benches"):
         raise NoRunner(f"cargo would not find this file: put it directly in {place}/")
@@ -56,7 +56,7 @@ def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
 
 def _folder(manifest: str) -> str:
     """Where cargo finds a new file. It also runs the tests of a file in benches/."""
-    return "benches" if shows(r"^\s*autotests *= *false", manifest) else "tests"
+    return "benches" if shows(r"^[ \t]*autotests *= *false", manifest) else "tests"
 
 
 def _example(source: PurePosixPath, _: PurePosixPath | None, project: Project) -> Example:

@@ -31,7 +31,7 @@ def _runner(path: PurePosixPath, content: str, _: Project) -> Runner:
         )
     if shebang and not shows(r"\b(?:ba|da)?sh\b", shebang):
         raise NoRunner("a script is run by sh or bash: write one that starts the other program")
-    if not shows(r"^\s*[^#\s]", content):
+    if not shows(r"^[ \t]*[^#\s]", content):
         raise NoRunner("the script has no command: write one that fails where the defect shows")
     shell = "bash" if "bash" in shebang or path.suffix == ".bash" else "sh"
     # The options of a shebang, such as -e, may be all that makes the script fail.
