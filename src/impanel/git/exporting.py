@@ -42,7 +42,7 @@ def with_submodules(
 ) -> list[tuple[Repository, Listing]]:
     """The entries of the tree, and of each submodule at the commit that the tree names.
 
-    A submodule that the user has left empty stays empty.
+    A submodule stays empty if the user has left it so, or if the repository is bare.
     """
     listing = [(under + path, entry) for path, entry in tree.listed(os.fsdecode)]
     parts = [(tree.repository, listing)]
@@ -53,7 +53,7 @@ def with_submodules(
         clones = [Repository(it) for it in places if it.resolve() == it and (it / ".git").exists()]
         if clone := next((clone for clone in clones if clone.find_commit(entry.blob)), None):
             parts += with_submodules(Tree.of(clone, entry.blob), checkouts, f"{path}/")
-        elif clones or not places[0].is_dir():
+        elif clones or ((checkouts[0] / ".git").exists() and not places[0].is_dir()):
             raise GitError(
                 f"commit {entry.blob[:12]} of the submodule {path} is not in this clone: "
                 "fetch it, as `git submodule update --init` does"

@@ -101,14 +101,22 @@ class _Exported:
         self._changed = False
 
     def run(self, command: str, files: Mapping[str, str], limits: Limits) -> Result:
+        """Run a command, and again each time that it turns out to need a build."""
+        self_built: list[Product] = []  # by the command itself
         while True:
             self._restore()
+            for built in self_built:
+                self._stand_ins.unlink(built)
             for path, content in files.items():
                 self._put(path, content)
             result = self._execute(command, limits)
-            if result.stopped or not (product := self._stand_ins.needed(passed=result.passed)):
+            product = self._stand_ins.needed(passed=result.passed, but=self_built)
+            if result.stopped or product is None:
                 return result
-            self._rebuild(product, limits)
+            if written := [it for it in self._stand_ins.written() if it not in self_built]:
+                self_built += written
+            else:
+                self._rebuild(product, limits)
 
     def _rewrite(self, paths: Collection[str]) -> None:
         parts = [(clone, [row for row in rows if row[0] in paths]) for clone, rows in self._parts]
@@ -154,13 +162,13 @@ class _Exported:
         if product.name in self._refused:
             raise Unusable(self._refused[product.name])
         why = f"the run needs {product.name}, which may be built from other code than this tree's"
-        advice = "Name a command that builds it as `setup` under [jury.proof]"
+        advice = "Build it with `setup` under [jury.proof], or for a check in its own command"
         self._refused[product.name] = f"{why}. {advice}"
         while product.rebuild:
             self._restore()
             self._stand_ins.unlink(product)
             result = self._execute(product.rebuild, limits)
-            if other := self._stand_ins.needed(passed=result.passed, but=product):
+            if other := self._stand_ins.needed(passed=result.passed, but=[product]):
                 self._rebuild(other, limits)
             elif result.passed and self._stand_ins.is_built(product):
                 self._stand_ins.forget(product)

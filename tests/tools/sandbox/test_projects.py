@@ -18,6 +18,7 @@ import pytest
 from impanel.tools.copies import Unusable
 from impanel.tools.sandbox import Limits
 from tests.support.programs import TOOLS, need
+from tests.support.repo import Repo
 
 SECRET = "only-in-a-private-file"
 UV = Path(sys.executable).with_name("uv")
@@ -140,6 +141,17 @@ def test_an_editable_project_is_imported_from_the_copy(copy_of, repo, how, linke
     assert SECRET not in output(copy, f"cat {repo.path}/.env")
 
 
+def test_a_linked_work_tree_may_link_to_the_main_environment(copy_of, repo, tmp_path):
+    root = install(repo, {"app/__init__.py": "", "single.py": ""})
+    repo.git("worktree", "add", "-q", str(tmp_path / "linked"))
+    (tmp_path / "linked/.venv").symlink_to(repo.path / ".venv")
+    linked = Repo(tmp_path / "linked")
+    linked.commit({root / "app/__init__.py": "age = 'new'", root / "single.py": None})
+    copy = copy_of(linked.git("rev-parse", "HEAD"), root=linked.path)
+    assert output(copy, AGE) == "new\n"
+    assert "Traceback" in output(copy, "python -c 'import single'")
+
+
 def test_uv_run_uses_the_environment_as_it_is(copy_of, repo, monkeypatch, tmp_path):
     root = install(repo, {"app/__init__.py": "age = 'old'"})
     needs = f'{PYPROJECT}dependencies = ["not-installed"]'
@@ -175,16 +187,19 @@ def test_generated_files_are_lent_and_no_other_ignored_file(copy_of, repo):
     assert set(found.split()) == {*tracked, *lent}
 
 
-def test_a_module_generated_from_other_source_does_not_count(copy_of, repo):
+@pytest.mark.parametrize("header", ["from rows.csv", "by table.sh"])
+def test_a_module_generated_from_other_source_does_not_count(copy_of, repo, header):
     make_venv(repo)
+    repo.write({"table.sh": "echo \"print('$(cat rows.csv)')\" > app/table.py"})
     repo.commit({".gitignore": "table.py", "app/__init__.py": "", "rows.csv": "old"})
     repo.commit({"rows.csv": "new"})
-    repo.write({"app/table.py": "# Generated from rows.csv\nprint('new')"})
-    command, generate = "python -m app.table", "echo \"print('$(cat rows.csv)')\" > app/table.py"
+    repo.write({"app/table.py": f"# Generated {header}\nprint('new')"})
+    command, base = "python -m app.table", copy_of("HEAD~")
     assert output(copy_of(), command) == "new\n"
     with pytest.raises(Unusable, match=r"app/table.py.*`setup` under \[jury.proof\]"):
-        output(copy_of("HEAD~"), f"{command} 2> /dev/null || true")
-    assert output(copy_of("HEAD~", setup=generate), command) == "old\n"
+        output(base, f"{command} 2> /dev/null || true")
+    assert output(base, f"sh table.sh && {command}") == "old\n"
+    assert output(copy_of("HEAD~", setup="sh table.sh"), command) == "old\n"
 
 
 FAST = """#include <Python.h>

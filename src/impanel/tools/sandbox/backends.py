@@ -120,13 +120,16 @@ def bwrap_arguments(
 @contextmanager
 def _enter_bubblewrap(program: str, view: View) -> Iterator[list[str]]:
     readable = {path: path for path in view.readable}
-    readable |= {old: _in_place_of(old, new, view.scratch) for old, new in view.replaced.items()}
+    for name in view.readable if view.replaced else ():  # a folder may have two names
+        real = name.resolve()
+        for old in (old for old in view.replaced if old.is_relative_to(real)):
+            readable[name / old.relative_to(real)] = _in_place_of(old, view)
     # What `.git` says is run by the next git command, outside the sandbox.
     if (git := view.worktree / ".git").exists() and not git.is_symlink():
         readable[git] = git
     (root_tmp := view.scratch / "root-tmp").mkdir()
     words = bwrap_arguments(readable, view.writable, root_tmp, view.worktree, view.aliases.items())
-    with NamedTemporaryFile(prefix="impanel-") as info:
+    with NamedTemporaryFile(prefix="impanel-", dir=view.scratch.parent) as info:
         with_info = ["/bin/sh", "-c", 'exec "$@" 9>"$0"', info.name, program, "--info-fd", "9"]
         try:
             yield [*with_info, *words, "--"]
@@ -136,14 +139,15 @@ def _enter_bubblewrap(program: str, view: View) -> Iterator[list[str]]:
                 wait_for_end(int(first[1]))
 
 
-def _in_place_of(old: Path, new: Path | None, scratch: Path) -> Path:
+def _in_place_of(old: Path, view: View) -> Path:
     """What to mount over installed code: the worktree's, or something that cannot be imported."""
+    new = view.replaced[old]
     # Never a link: a mount would follow it out of the worktree.
     if new and new.resolve() == new and new.exists() and new.is_dir() == old.is_dir():
         return new
     if not old.is_dir():
         return Path(os.devnull)
-    (removed := scratch / "removed").mkdir(exist_ok=True)
+    (removed := view.scratch / "removed").mkdir(exist_ok=True)
     (removed / "__init__.py").write_text(
         'raise ModuleNotFoundError(f"No module named {__name__!r}", name=__name__)\n'
     )

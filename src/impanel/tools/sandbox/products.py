@@ -10,7 +10,7 @@ import posixpath
 import re
 import shlex
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,8 +27,10 @@ _GENERATED_NAME = re.compile(
     r".*(?:_pb2(?:_grpc)?|\.pb|[._]gen|generated)\.\w+|(?:parse|lex)tab\.py"
 )
 _GENERATED_FOLDER = re.compile(r"(?:^|/)_*generated_*/")
+_COMMENT = re.compile(r"""^\s*(?:#|//|/?\*|"{3}|'{3}).*""", re.MULTILINE)
 _GENERATED_HEADER = re.compile(
-    r"""^\s*(?:#|//|/?\*|"{3}|'{3}).*(?:generated (?:by|from|file|code|with)|(?:auto-?|@|ally )generated|do not edit)""",  # noqa: E501
+    rf"{_COMMENT.pattern}"
+    r"(?:generated (?:by|from|file|code|with)|(?:auto-?|@|ally )generated|do not edit)",
     re.IGNORECASE | re.MULTILINE,
 )
 _GENERATOR_INPUT = re.compile(
@@ -51,6 +53,8 @@ _ENTRY_POINTS = ("main", "module", "exports", "types", "typings", "bin")
 _BUILT = re.compile(r"\.(?:[cm]?js|d\.[cm]?ts|css|wasm|node|json)$")
 _WEB_SOURCE = re.compile(r"\.(?:[cm]?[jt]sx?|vue|svelte|s?css|less|json)$")
 _WEB_TEST = re.compile(r"(?:^|[./])(?:test|spec|stories)\.\w+$")
+_ANY_KIND = re.compile(rf"{_CODE.pattern}|{_BUILT.pattern}|{_METADATA.pattern}|\.(?:so|lock)$")
+_FILE_NAME = re.compile(r"(?<![\w-])[\w-]+(?:\.\w+)+")
 _HEADER_CHARS = 1000
 
 
@@ -91,8 +95,9 @@ class Lender:
         builds: dict[str, dict[str, Path]] = defaultdict(dict)
         extensions: dict[str, dict[str, Path]] = defaultdict(dict)
         for path, file in candidates.items():
-            hidden = "/." in f"/{path}"
-            if path in self._tracked or hidden or not file.is_file() or file.resolve() != file:
+            if path in self._tracked or "/." in f"/{path}" or not _ANY_KIND.search(path):
+                continue
+            if not (os.access(file, os.R_OK) and file.is_file() and file.resolve() == file):
                 continue
             if package := self._package_built_into(path):
                 if _BUILT.search(path):
@@ -136,11 +141,9 @@ class Lender:
         return in_package or bool(_EXTENSION.search(name))
 
     def _extensions(self, project: str, files: Mapping[str, Path]) -> Product:
-        def is_source(path: str) -> bool:
-            # A project may compile code from outside its own folder.
-            return bool(_NATIVE_SOURCE.search(path)) and not ASIDE.search(path)
-
-        fits = self._fits(is_source, min(file.stat().st_mtime_ns for file in files.values()))
+        # A project may compile code from outside its own folder.
+        sources = [it for it in self._files if _NATIVE_SOURCE.search(it) and not ASIDE.search(it)]
+        fits = self._fits(sources, min(file.stat().st_mtime_ns for file in files.values()))
         rebuild = f"cd ./{shlex.quote(project)} && python3 setup.py -q build_ext --inplace --force"
         return Product(min(files), files, fits, rebuild if self._has(project, "setup.py") else "")
 
@@ -148,32 +151,46 @@ class Lender:
         name = file.name
         if _PRIVATE_NAME.search(name) and "_pb2" not in name and ".pb." not in name:
             return
-        try:
-            text = file.read_text(encoding="utf-8", errors="replace")
-        except OSError:
-            return
-        header = text[:_HEADER_CHARS]
-        sourceless = _VERSION.fullmatch(name) or (name == "__init__.py" and not text.strip())
-        by_name = _GENERATED_NAME.fullmatch(name) or _GENERATED_FOLDER.search(path)
-        if not (sourceless or by_name or _GENERATED_HEADER.search(header)):
-            return
-        if redact(text, path) != text:
-            return
-        named = set(re.findall(r"[\w-]+(?:\.\w+)+", " ".join(_comments(header))))
+        with file.open(encoding="utf-8", errors="replace") as opened:
+            header = opened.read(_HEADER_CHARS)
+            sourceless = _VERSION.fullmatch(name) or (name == "__init__.py" and not header.strip())
+            by_name = _GENERATED_NAME.fullmatch(name) or _GENERATED_FOLDER.search(path)
+            if not (sourceless or by_name or _GENERATED_HEADER.search(header)):
+                return
+            text = header + opened.read()
+        if redact(text, path) == text:
+            sources = [] if sourceless else self._generated_from(header)
+            yield Product(path, {path: file}, self._fits(sources, file.stat().st_mtime_ns))
 
-        def is_source(other: str) -> bool:
-            is_input = _GENERATOR_INPUT.search(other) and not ASIDE.search(other)
-            return bool(is_input) or posixpath.basename(other) in named
+    def _generated_from(self, header: str) -> list[str]:
+        """The files that a header names and the data that those name, or else every likely one."""
+        named = self._named_in(" ".join(_COMMENT.findall(header)))
+        scripts = (self._worktree / path for path in named)
+        texts = (it.read_text(errors="replace") for it in scripts if _is_plain_file(it))
+        data = [path for path in self._named_in(" ".join(texts)) if not _CODE.search(path)]
+        has_input = any(path in self._generator_inputs for path in (*named, *data))
+        return [*named, *data, *(() if has_input else self._generator_inputs)]
 
-        fits = bool(sourceless) or self._fits(is_source, file.stat().st_mtime_ns)
-        yield Product(path, {path: file}, fits)
+    def _named_in(self, text: str) -> list[str]:
+        return [it for name in set(_FILE_NAME.findall(text)) for it in self._by_name.get(name, ())]
+
+    @cached_property
+    def _by_name(self) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for path in self._files:
+            found[posixpath.basename(path)].append(path)
+        return found
+
+    @cached_property
+    def _generator_inputs(self) -> set[str]:
+        return {it for it in self._files if _GENERATOR_INPUT.search(it) and not ASIDE.search(it)}
 
     @cached_property
     def packages(self) -> dict[str, dict[str, Any]]:
         """The content of each package.json, by its folder."""
         found = {}
         for folder, _, name in (path.rpartition("/") for path in self._tracked):
-            if name == "package.json" and not (file := self._worktree / folder / name).is_symlink():
+            if name == "package.json" and _is_plain_file(file := self._worktree / folder / name):
                 with suppress(ValueError, RecursionError):
                     found[folder] = json.loads(file.read_bytes())
         return {folder: fields for folder, fields in found.items() if isinstance(fields, dict)}
@@ -216,32 +233,33 @@ class Lender:
         return Product(
             f"{self._package_built_into(min(files))}/",
             files,
-            not doubtful and self._fits(is_source, built),
+            not doubtful and self._fits(filter(is_source, self._files), built),
             rebuild if isinstance(scripts, dict) and "build" in scripts else "",
         )
 
     @cached_property
-    def _all_files(self) -> set[str]:
-        assert self._checkout is not None
-        return {*self._tracked, *working_files(self._checkout, ignored=False)}
+    def _files(self) -> set[str]:
+        """The files of the tree and of the checkout, but for ignored ones."""
+        theirs = working_files(self._checkout, ignored=False) if self._checkout else ()
+        return {*self._tracked, *theirs}
 
-    def _fits(self, is_source: Callable[[str], bool], built: int) -> bool:
+    def _fits(self, sources: Iterable[str], built: int) -> bool:
         """Whether each source is the same in the checkout, and has not changed since the build."""
-        if self._checkout is None:
-            return not any(map(is_source, self._tracked))
-        for path in filter(is_source, self._all_files):
+        for path in sources:
+            if self._checkout is None:
+                return False
             ours, theirs = self._worktree / path, self._checkout / path
-            if ours.is_symlink() or not (ours.exists() or theirs.exists()):
+            if not (_is_plain_file(ours) or _is_plain_file(theirs)):
                 continue
-            if not (ours.is_file() and theirs.is_file()) or theirs.stat().st_mtime_ns > built:
+            if not (_is_plain_file(ours) and theirs.is_file()) or theirs.stat().st_mtime_ns > built:
                 return False
             if not filecmp.cmp(ours, theirs, shallow=False):
                 return False
         return True
 
 
-def _comments(text: str) -> list[str]:
-    return re.findall(r"""^\s*(?:#|//|/?\*|"{3}|'{3}).*""", text, re.MULTILINE)
+def _is_plain_file(path: Path) -> bool:
+    return path.is_file() and not path.is_symlink()
 
 
 def _stem(path: str) -> str:

@@ -5,7 +5,7 @@ access shows whether the run read it. Tools that index a whole project, such as 
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
 from impanel.tools.sandbox.borrowing import free_place
@@ -45,11 +45,16 @@ class StandIns:
         trial.read_bytes()
         self._records_reads = _was_used(trial)
 
-    def needed(self, *, passed: bool, but: Product | None = None) -> Product | None:
+    def needed(self, *, passed: bool, but: Collection[Product]) -> Product | None:
         """A product that the run used. Where reads leave no trace, any failure may be a use."""
         unknown = not (self._records_reads or passed)
         used = (it for file, it in self._targets.items() if unknown or _was_used(file))
-        return next((product for product in used if product is not but), None)
+        return next((product for product in used if product not in but), None)
+
+    def written(self) -> list[Product]:
+        """The products that the run tried to build, by writing through their links."""
+        there = {file: it for file, it in self._targets.items() if os.access(file, os.F_OK)}
+        return [product for file, product in there.items() if file.lstat().st_mtime]
 
     def unlink(self, product: Product) -> None:
         """Make room for a build of the product."""
