@@ -23,7 +23,7 @@ from impanel.tools.sandbox.view import View
 
 _PREFIX = "impanel-check-"
 _QUOTED_CHARS = 1500
-_DENIED_IMPORT = re.compile(r"Permission denied: '(/[^']+\.py)'")
+_DENIED_IMPORT = re.compile(r"Permission denied: '(/[^'\0]+\.py)'")
 
 
 class Unusable(Exception):
@@ -189,7 +189,7 @@ def _failure(result: Result) -> str:
 def _denied_import(output: str, view: View) -> Path | None:
     """An older version of the worktree's code that Landlock kept Python from reading."""
     newer = {**view.replaced, **dict.fromkeys(view.checkouts, view.worktree)}
-    for file in map(Path, _DENIED_IMPORT.findall(output)):
+    for file in (Path(os.path.realpath(name)) for name in _DENIED_IMPORT.findall(output)):
         old = next((folder for folder in (file, *file.parents) if folder in newer), None)
         if old and (new := newer[old]) and os.path.lexists(new / file.relative_to(old)):
             return file
