@@ -102,6 +102,32 @@ def test_a_failure_that_is_not_the_codes_proves_nothing(name, after, repo, monke
     assert re.search("absent|go mod download|cargo fetch|another name", reading.reason)
 
 
+@pytest.mark.parametrize(
+    ("name", "line"),
+    [
+        ("vitest", 'import "./mistyped";'),
+        ("jest", 'require("./mistyped");'),
+        ("node", 'import "./mistyped.ts";'),
+        ("rust", "use mistyped::Thing;"),
+        ("c", "mistyped"),
+    ],
+)
+def test_a_broken_build_is_proved_and_code_that_the_base_cannot_build_is_not(
+    name, line, repo, monkeypatch
+):
+    sample = SAMPLES[name]
+    repo.write({"requirements.txt": "src\n"})  # a folder's name must not pass for a package's
+    sample.install(repo, monkeypatch)
+    repo.commit({sample.source: f"{line}\n{sample.files[sample.source]}"})
+    working, broken = sides(repo)
+    with Prover(find_sandbox(), ProofConfig()) as prover:
+        proofs = [
+            prover.prove(working, broken, sample.path, sample.asserting(0, 0)),
+            prover.prove(broken, working, sample.path, sample.asserting(0, 1)),
+        ]
+    assert [it.outcome for it in proofs] == ["proved", "fails_on_both"], proofs
+
+
 @pytest.mark.parametrize("name", ["vitest", "jest"])
 def test_a_file_that_the_projects_patterns_leave_out_is_not_run(name, repo, monkeypatch):
     SAMPLES[name].install(repo, monkeypatch)

@@ -1,6 +1,5 @@
 """A test that should pass, for each kind of project in a tree."""
 
-from collections.abc import Iterator
 from pathlib import PurePosixPath
 
 from impanel.change.kinds import is_test, suffix
@@ -16,8 +15,7 @@ def trials(tree: Tree) -> dict[str, Example]:
     sources = [path for path in tree.entries if tree.has_file(path) and not is_test(path)]
     found = {}
     for language in LANGUAGES:
-        own = (PurePosixPath(path) for path in sources if language_of(path) is language)
-        if source := min(_ranked(own, language, project), default=(0, 0, 0, None))[-1]:
+        if source := _topmost(sources, language, project):
             sample = nearest_test(str(source), tree.entries, project)
             found[language.name] = language.example(source, sample, project)
     if compiled := next((path for path in sources if suffix(path) in shell.COMPILERS), None):
@@ -25,12 +23,12 @@ def trials(tree: Tree) -> dict[str, Example]:
     return found or {"Scripts": shell.LANGUAGE.example(ROOT, None, project)}
 
 
-def _ranked(
-    sources: Iterator[PurePosixPath], language: Language, project: Project
-) -> Iterator[tuple[int, int, int, PurePosixPath | None]]:
-    """The files that belong to a project. The least is the topmost of the topmost project."""
-    for source in sources:
+def _topmost(sources: list[str], language: Language, project: Project) -> PurePosixPath | None:
+    """The topmost file of a language's topmost project, and a Python package's before others."""
+    ranked = []
+    for source in (PurePosixPath(path) for path in sources if language_of(path) is language):
         root = project.nearest(source, *language.manifests)
         if root is not None or language is python.LANGUAGE:  # which needs no manifest
             depth = len((source if root is None else root).parts)
-            yield depth, source.name != "__init__.py", len(source.parts), source
+            ranked.append((depth, source.name != "__init__.py", len(source.parts), source))
+    return min(ranked)[-1] if ranked else None

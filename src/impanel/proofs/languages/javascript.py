@@ -32,23 +32,21 @@ _TEST_CALL = r"(?<![.\w$])(?:test|it|describe|suite)(?:\.\w+)*\s*[(`]"
 _TEST_ENDING = re.compile(r"[._-](?:test|spec)\.\w+$")
 _PACKAGE = r"((?:@[\w.-]+/)?\w[\w.-]*)"
 _NOT_FOUND = (
-    r"(?:Error(?: \[\w+\])?: |error TS2307: |^ {4})(?:Cannot find (?:module|package)"
+    r"(?:Error(?: \[\w+\])?: |error TS2307: |^ {4})(?:Cannot find package"
+    r"|Cannot find module(?!.* imported from)"  # with those words, it names a file
     r"|Failed to (?:resolve import|load url|resolve entry for package))"
 )
+_TYPESCRIPT = "TypeScript needs Node 22.18 or later, or the package tsx"
 _NODE = Runner(
     "Node",
     "",
-    "install the project's packages, as with `npm install`, and a Node that can run them",
+    "install Node and the project's packages, as with `npm install`",
     control="void 0;\n",
     missing=rf"{_NOT_FOUND} ['\"]?{_PACKAGE}(?:['\"/ ])",
-    outdated=rf"(?:The requested module '|Module '\"|\"exports\" in .*node_modules/){_PACKAGE}",
+    outdated=rf"(?:The requested module '|Module '\"|\"exports\" in .*node_modules/"
+    rf"|Cannot find module '[^']*node_modules/){_PACKAGE}",
     if_empty="write a test that is not skipped, and name and place the file as the project's own",
-    broken=(
-        (
-            r"ERR_UNKNOWN_FILE_EXTENSION\]: Unknown file extension \"\.[cm]?tsx?\"",
-            "this Node cannot run TypeScript: install Node 22.18 or later, or the package tsx",
-        ),
-    ),
+    broken=((r"ERR_UNKNOWN_FILE_EXTENSION.*\.[cm]?tsx?\"", _TYPESCRIPT),),
 )
 
 
@@ -76,7 +74,7 @@ def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
             _NODE,
             name=name,
             command=inside(folder, f"{program} {options} {file}"),
-            control=_passing(name),
+            control=_passing(name, path),
             passed=r"^ +Tests .*\b[1-9]\d* passed",
             empty=r"^No test files found|^Error: No test (?:suite )?found in",
         )
@@ -87,7 +85,7 @@ def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
         _NODE,
         name=name,
         command=inside(folder, f"{program} {options} {file}"),
-        control=_passing(name),
+        control=_passing(name, path),
         passed=r"^Tests: .*\b[1-9]\d* passed",
         empty=r"^No tests found|^ +Your test suite must contain at least one test",
     )
@@ -111,15 +109,19 @@ def _node(path: PurePosixPath, project: Project, *, script: bool) -> Runner:
     manifests = project.text(*(up / "package.json" for up in path.parents))
     node = "node --import tsx" if shows(r'"tsx"\s*:', manifests) else "node"
     file = argument(path, folder)
+    runner = _NODE
+    if _is_typescript(path) and node == "node":
+        mend = f"{_NODE.mend}. {_TYPESCRIPT}"
+        runner = replace(_NODE, mend=mend, control="void (0 as number);\n")
     if script:
-        return replace(_NODE, command=inside(folder, f"{node} {file}"))
+        return replace(runner, command=inside(folder, f"{node} {file}"))
     # --test takes its arguments for globs. Without it, the file's tests run all the same.
     flag = "" if re.search(r"[][*?{}()]", file) else " --test"
     return replace(
-        _NODE,
+        runner,
         name="node --test",
         command=inside(folder, f"{node}{flag} --test-reporter=spec {file}"),
-        control=_passing("node"),
+        control=_passing("node", path),
         passed=r"^\S+ pass [1-9]",
         empty=rf"^✔ .*{re.escape(path.name)} \(",  # a file without tests counts as one
         broken=(
@@ -132,9 +134,13 @@ def _node(path: PurePosixPath, project: Project, *, script: bool) -> Runner:
     )
 
 
-def _passing(framework: str) -> str:
+def _is_typescript(path: PurePosixPath) -> bool:
+    return "ts" in path.suffix
+
+
+def _passing(framework: str, path: PurePosixPath) -> str:
     """A test that is both an ES module and CommonJS, with or without type definitions."""
-    test = 'test("control", () => {})'
+    test = f'test("control", (){": void" if _is_typescript(path) else ""} => {{}})'
     return "// @ts-nocheck\n" + {
         "vitest": f'import {{ test }} from "vitest";\n{test};\n',
         "jest": f"{test};\n",
@@ -153,7 +159,7 @@ def _example(source: PurePosixPath, sample: PurePosixPath | None, project: Proje
         "jest": "Use jest's test and expect.",
         "node": 'Import from "node:test" and "node:assert", and give imported files their suffix.',
     }[framework]
-    return Example(path, _passing(framework), f"{advice} Use no snapshots.")
+    return Example(path, _passing(framework, PurePosixPath(path)), f"{advice} Use no snapshots.")
 
 
 LANGUAGE = Language(
