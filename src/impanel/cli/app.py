@@ -29,6 +29,7 @@ COMMANDS = {
         "policy": "Explain or check the safety profile and intent policy",
     },
     "Act": {
+        "prove": "Run a review's proofs on your files, with no model",
         "fix": "Fix verified findings in a sandbox",
         "approve": "Approve a fix that is waiting",
         "apply": "Apply a proposed patch, whole or not at all",

@@ -38,6 +38,7 @@ def _read(source: str | None, cache_dir: Path | None) -> bytes:
         with Journal.open(cache_dir) as journal:
             evidence = stored_fix(journal, source, Path.cwd())
         warn(["the patch is unchecked: there was no sandbox"] if evidence.unchecked else [])
+        warn(f"with this patch, {check.summary}" for check in evidence.failing_checks)
         return patch_of(evidence)
     try:
         with Path(source).open("rb") as file:

@@ -1,7 +1,9 @@
 """impanel fix"""
 
 import getpass
+import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from decimal import Decimal
 from pathlib import Path
@@ -35,10 +37,12 @@ format_option = click.option(
     default="text",
     help="json prints the evidence record instead.",
 )
+named_argument = click.argument("named", metavar="[RUN] [F1]...", nargs=-1)
 
 
 @click.command("fix")
-@click.argument("run", required=False)
+@named_argument
+@click.option("--with-tests", is_flag=True, help="Put the fixed findings' proofs in the patch.")
 @label_option
 @intent_option
 @click.option("-y", "--yes", is_flag=True, help="Approve the patch now, without reading it.")
@@ -56,7 +60,8 @@ format_option = click.option(
 def command(
     ctx: click.Context,
     *,
-    run: str | None,
+    named: tuple[str, ...],
+    with_tests: bool,
     labels: tuple[str, ...],
     intent_file: str | None,
     yes: bool,
@@ -75,9 +80,13 @@ def command(
 ) -> None:
     """Fix the verified findings of the review RUN, by default this repository's latest.
 
-    Your files stay as they are. The intent policy decides whether the result is a patch on
-    standard output, a branch or a pull request. Exit 0 if every finding was fixed, else 1.
+    With ids such as F1, only those. Your files stay as they are. The intent policy decides whether
+    the result is a patch on standard output, a branch or a pull request. Exit 0 if every finding
+    was fixed and no check fails, else 1; 3 if an incomplete review has none to fix.
     """
+    run, ids = run_and_findings(named)
+    if only_show and (ids or with_tests):
+        raise click.UsageError("--evidence shows a whole fix: it takes no id and no --with-tests.")
     settings = TerminalSettings(config_file, policy_file, strict_config)
     options = RunOptions(
         profile=profile,
@@ -90,7 +99,7 @@ def command(
         if only_show:
             click.echo(in_full(stored_fix(journal, run, Path.cwd()), format), nl=False)
             return
-        review = _review_here(journal, run)
+        review = review_here(journal, run, "fix")
         plan = plan_fix(
             review,
             settings.load,
@@ -100,6 +109,8 @@ def command(
             fixer=fixer,
             branch=branch,
             repo=repo,
+            findings=ids,
+            with_tests=with_tests,
         )
         with report.watch(quiet=quiet) as observe:
             evidence = run_to_the_end(fix(plan, journal, observe))
@@ -128,13 +139,22 @@ def show(evidence: Evidence, format: str) -> None:
     click.echo(summary(evidence), err=True)
 
 
-def _review_here(journal: Journal, run: str | None) -> Review:
+def run_and_findings(named: Sequence[str]) -> tuple[str | None, list[str]]:
+    """Tell a run from the findings' ids by the capital F, which no run's id has."""
+    ids = [it for it in named if re.fullmatch(r"F\d+", it)]
+    runs = [it for it in named if it not in ids]
+    if len(runs) > 1:
+        raise click.UsageError(f"{runs[1]!r} is no finding's id, such as F1; name one run only.")
+    return next(iter(runs), None), ids
+
+
+def review_here(journal: Journal, run: str | None, verb: str) -> Review:
     """The stored review, if it is of this repository: one's settings must not govern another."""
     review = stored_review(journal, run and review_behind(journal, run), Path.cwd())
     root, here = review.subject.root, Repository.containing(Path.cwd())
     if root and not review.subject.url and (here is None or str(here.root) != root):
         raise InputError(
-            f"run {review.run_id} reviewed the repository at {root}: fix it from there"
+            f"run {review.run_id} reviewed the repository at {root}: {verb} it from there"
         )
     return review
 

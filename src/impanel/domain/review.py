@@ -138,6 +138,7 @@ class Conduct:
     phase_timeout: float | None = None
     stop_reason: str = ""  # why the debate ended
     out_of_budget: bool = False  # a time or cost limit stopped the work
+    proofs_for: str = ""  # the kind of work, such as "local" or "fork", if proofs were allowed
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from enum import StrEnum
 
 from impanel.domain.calls import Usage
 from impanel.domain.errors import ExitCode
-from impanel.domain.findings import Finding
+from impanel.domain.findings import Finding, Ruling
 from impanel.domain.review import GovernanceRecord, Review, Subject
 from impanel.tools.checking import CheckResult
 
@@ -24,6 +24,26 @@ class Outcome(StrEnum):
 
 
 @dataclass(frozen=True, slots=True)
+class ProofResult:
+    """A run of a finding's test. `passed` is None if it says nothing, for the `reason` given."""
+
+    passed: bool | None
+    reason: str = ""
+    output: str = ""  # redacted
+    evaded: bool = False  # it passed, but would have without any edit to the code under test
+
+    @property
+    def was_not_run(self) -> bool:
+        return self.passed is None and not self.evaded
+
+    @property
+    def summary(self) -> str:
+        if self.passed is None:
+            return f"shows nothing: {self.reason}"
+        return "passes" if self.passed else "fails"
+
+
+@dataclass(frozen=True, slots=True)
 class Attempt:
     fixer: str
     checkpoint: str | None  # the tree to return to
@@ -31,6 +51,8 @@ class Attempt:
     failure: str | None = None
     unanswered: bool = False  # the model call failed, so a retry may succeed
     rolled_back: bool = False
+    proof: ProofResult | None = None  # of its own test, or of an earlier step's that it broke
+    ruling: Ruling | None = None  # on the finding with these edits, where nothing else could tell
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,7 +60,9 @@ class Step:
     id: str  # of the finding, in its review
     finding: Finding
     fixed: bool = False
-    attempts: tuple[Attempt, ...] = ()
+    attempts: tuple[Attempt, ...] = ()  # none if its test passed after the earlier steps
+    proof: ProofResult | None = None  # as the step left it; None if no test showed the finding
+    test: str | None = None  # the path at which the patch holds that test
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +115,10 @@ class Evidence:
     governance: GovernanceRecord = field(default_factory=GovernanceRecord)
     notes: tuple[str, ...] = ()
     delivery_notes: tuple[str, ...] = ()  # of the latest try alone
+    checks: tuple[CheckResult, ...] = ()  # on the whole patch
+    failed_before: tuple[CheckResult, ...] = ()  # those that fail there, on the reviewed code
+    lacks_tests: bool = False  # a proof that `--with-tests` asked for is not in the patch
+    review_incomplete: bool = False
 
     @property
     def fixed(self) -> tuple[Step, ...]:
@@ -101,16 +129,33 @@ class Evidence:
         return self.sandbox is None and self.patch is not None
 
     @property
+    def proved(self) -> tuple[Step, ...]:
+        """The steps whose proofs pass on the patch."""
+        return tuple(it for it in self.fixed if self.patch and it.proof and it.proof.passed)
+
+    @property
+    def unproved(self) -> tuple[Step, ...]:
+        """The fixed steps whose proofs could not tell."""
+        return tuple(it for it in self.fixed if it.proof and not it.proof.passed)
+
+    @property
     def passed_checks(self) -> tuple[str, ...]:
-        """The checks that the patch passes, as the last fixed step left it."""
-        last = (step.attempts[-1].checks for step in self.fixed[-1:] if self.patch)
-        return tuple(check.name for checks in last for check in checks if check.passed)
+        """The checks that the patch passes. Older records have them in the last fixed step."""
+        last = [step.attempts[-1].checks for step in self.fixed if step.attempts and self.patch]
+        checks = self.checks or (last[-1] if last else ())
+        return tuple(check.name for check in checks if check.passed)
+
+    @property
+    def failing_checks(self) -> tuple[CheckResult, ...]:
+        """The checks that the patch fails."""
+        return tuple(check for check in self.checks if not check.passed)
 
     @property
     def failed_checks(self) -> tuple[str, ...]:
-        """The checks that kept a step from being fixed."""
+        """The checks that the patch fails, and those that kept a step from being fixed."""
         attempts = (attempt for step in self.steps if not step.fixed for attempt in step.attempts)
-        return tuple(dict.fromkeys(c.name for it in attempts for c in it.checks if not c.passed))
+        checks = (*self.checks, *(check for attempt in attempts for check in attempt.checks))
+        return tuple(dict.fromkeys(check.name for check in checks if not check.passed))
 
     @property
     def is_cleared(self) -> bool:
@@ -132,6 +177,8 @@ class Evidence:
 
     @property
     def exit_code(self) -> ExitCode:
+        if not self.steps:
+            return ExitCode.INCOMPLETE if self.review_incomplete else ExitCode.OK
         arrived = self.is_cleared and self.outcome is not Outcome.UNDELIVERED
-        done = self.fixed == self.steps and (arrived or not self.steps)
-        return ExitCode.OK if done else ExitCode.BLOCKED
+        done = self.fixed == self.steps and not (self.failing_checks or self.lacks_tests)
+        return ExitCode.OK if arrived and done else ExitCode.BLOCKED

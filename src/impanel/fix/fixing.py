@@ -14,8 +14,9 @@ from impanel.fix.attempts import StepRunner
 from impanel.fix.delivery import deliver
 from impanel.fix.evidence import Destination, Evidence, Outcome, Step
 from impanel.fix.plan import Plan
+from impanel.fix.proving import CHECK
 from impanel.fix.records import EVIDENCE, describe_patch, predecessor, save_fix, trees_of
-from impanel.fix.workspace import CHECK, Workspace
+from impanel.fix.workspace import Workspace
 from impanel.forges import Forge
 from impanel.git.refs import current_branch, is_ancestor
 from impanel.governance import Governance, Role
@@ -27,6 +28,7 @@ from impanel.jury.spans import span
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.review import review_in
 from impanel.pipeline.session import open_session, start_run
+from impanel.proofs.placing import TestFile
 from impanel.tools.copies import sweep
 
 BRANCH_PREFIX = "impanel/"
@@ -70,6 +72,7 @@ def _key(plan: Plan) -> str:
         (plan.review.run_id, plan.cases, [identity(agent) for agent in config.enabled_agents]),
         (replace(governance, profile=uncapped).config_hash, governance.record().intent),
         (config.checks, plan.sandbox and plan.sandbox.name, plan.fixers, plan.branch, plan.repo),
+        *filter(None, (plan.proof_sandbox and config.proof, plan.with_tests)),
     )
 
 
@@ -86,8 +89,9 @@ async def _make_patch(plan: Plan, run: Run, journal: Journal, observe: Observer)
         sandbox=plan.sandbox.name if plan.sandbox else None,
         governance=governance.record(),
         notes=tuple(plan.terms.settings.notes),
+        review_incomplete=not plan.review.outcome.complete,
     )
-    if not plan.review.outcome.complete:
+    if evidence.review_incomplete:
         evidence = _with_note(evidence, "The review is incomplete, so it may have missed defects.")
     if not plan.cases:
         return evidence
@@ -114,24 +118,58 @@ async def _run_steps(evidence: Evidence, plan: Plan, run: Run, observe: Observer
         ) as session:
             runner = StepRunner(plan, workspace, session, inputs)
             await warmed_up()
-            steps = tuple([await runner.run(case) for case in plan.cases])
+            evidence = replace(evidence, steps=tuple([await runner.run(it) for it in plan.cases]))
+            if workspace.edited and not runner.has_failed_edits:
+                evidence = await _finish_patch(evidence, plan, workspace, runner)
     finally:
-        workspace.stop.set()
-    governance = workspace.governance
+        workspace.close()
+    governance, own_calls = workspace.governance, evidence.governance.tool_calls
+    tool_calls = (*session.tool_decisions(), *runner.verifiers_tool_calls, *own_calls)
     evidence = replace(
         _with_note(evidence, session.caller.stopped or ""),
-        steps=steps,
         required_checks=tuple(governance.policy.required_checks),
         cost=sum((call.usage for call in session.caller.calls), Usage()),
-        governance=governance.record(session.tool_decisions()),
+        governance=governance.record(tool_calls),
     )
     if runner.has_failed_edits:
         return _with_note(evidence, "There is no patch: a step failed without a checkpoint.")
-    if not workspace.edited:
-        return evidence
-    unchecked = "" if plan.sandbox else f"The patch is unchecked, as there is {plan.no_sandbox}."
+    return evidence
+
+
+async def _finish_patch(
+    evidence: Evidence, plan: Plan, workspace: Workspace, runner: StepRunner
+) -> Evidence:
+    """Add the tests if they were asked for, and record the whole patch with its checks."""
+    if plan.with_tests:
+        evidence = _with_tests(evidence, plan, workspace)
     patch = describe_patch(plan.tree, workspace.worktree.tree)
-    return _with_note(replace(evidence, patch=patch), unchecked)
+    evidence = replace(evidence, patch=patch, checks=await runner.checks())
+    before = [
+        await asyncio.to_thread(workspace.check, check.name, plan.tree)
+        for check in evidence.failing_checks
+    ]
+    evidence = replace(evidence, failed_before=tuple(it for it in before if not it.passed))
+    unchecked = "" if plan.sandbox else f"The patch is unchecked, as there is {plan.no_sandbox}."
+    return _with_note(evidence, unchecked)
+
+
+def _with_tests(evidence: Evidence, plan: Plan, workspace: Workspace) -> Evidence:
+    fixed = {step.id: step for step in evidence.fixed if step.proof}
+    if not fixed:
+        return _with_note(evidence, "No test was added: no fixed finding has a proof.")
+    passing = [it.id for it in fixed.values() if it.proof and it.proof.passed]
+    files, calls = workspace.add_tests([case for case in plan.cases if case.id in passing])
+    for case_id, step in fixed.items():
+        if isinstance(file := files.get(case_id, "it was not seen to pass."), TestFile):
+            fixed[case_id] = replace(step, test=file.path)
+        else:
+            evidence = _with_note(evidence, f"The test of {case_id} is not in the patch: {file}")
+    return replace(
+        evidence,
+        steps=tuple(fixed.get(step.id, step) for step in evidence.steps),
+        lacks_tests=not all(step.test for step in fixed.values()),
+        governance=replace(evidence.governance, tool_calls=tuple(calls)),
+    )
 
 
 async def _review_patch(evidence: Evidence, plan: Plan, run: Run, observe: Observer) -> Evidence:
@@ -161,8 +199,9 @@ def _decide(evidence: Evidence, plan: Plan) -> Evidence:
     granted = grant(
         plan.governance(evidence.patch.paths),
         branch,
-        checked=not evidence.unchecked,
+        checked=not (evidence.unchecked or evidence.failing_checks),
         whole=evidence.fixed == evidence.steps,
+        proved=not evidence.unproved,
     )
     evidence = _with_note(evidence, granted.reason)
     if not granted.branch:
@@ -203,8 +242,14 @@ class Grant:
     reason: str = ""  # why it goes no further than it does
 
 
-def grant(governance: Governance, branch: str, *, checked: bool, whole: bool) -> Grant:
-    """How far a patch may go. `checked`: checks could be run. `whole`: every step was fixed."""
+def grant(
+    governance: Governance, branch: str, *, checked: bool, whole: bool, proved: bool = True
+) -> Grant:
+    """How far a patch may go.
+
+    `checked`: checks could be run, and none fails. `whole`: every step was fixed. `proved`: every
+    fixed step that has a proof passes it.
+    """
     policy = governance.policy
     if policy.autonomy not in ("supervised", "bounded"):
         because = f" ({governance.decision.fallback})" if governance.decision.fallback else ""
@@ -214,7 +259,7 @@ def grant(governance: Governance, branch: str, *, checked: bool, whole: bool) ->
     if policy.write_scope != "any_branch" and not branch.startswith(BRANCH_PREFIX):
         return Grant(reason=f"The policy's write_scope allows only branches {BRANCH_PREFIX}….")
     if policy.required_checks and not checked:
-        return Grant(reason="A patch whose required checks were not run is only proposed.")
+        return Grant(reason="A patch whose required checks have not passed is only proposed.")
     if policy.human_approval_required or governance.profile.require_human_approval:
         return Grant(branch=True, needs_approval=True)
     if policy.autonomy != "bounded" or not policy.auto_merge_allowed:
@@ -222,4 +267,6 @@ def grant(governance: Governance, branch: str, *, checked: bool, whole: bool) ->
     if not (checked and whole):
         lack = "not every finding was fixed" if checked else "the patch is unchecked"
         return Grant(branch=True, reason=f"No auto-merge: {lack}.")
+    if not proved:
+        return Grant(branch=True, reason="No auto-merge: a finding's test was not seen to pass.")
     return Grant(branch=True, auto_merge=True)

@@ -8,6 +8,7 @@ from pathlib import Path
 from impanel.change import Change
 from impanel.change.comparing import compare
 from impanel.config import AgentSpec, JuryConfig, MergeBase, Settings
+from impanel.config.overriding import override
 from impanel.config.vendors import VendorKind
 from impanel.domain.diff import FileChange
 from impanel.domain.errors import ConfigError, InputError
@@ -18,10 +19,12 @@ from impanel.git import Repository, Tree
 from impanel.git.branches import check_branch_name
 from impanel.git.patches import find_tree
 from impanel.git.snapshots import empty_tree
-from impanel.governance import Candidate, Governance, IntentRecord, IntentSource
+from impanel.governance import Candidate, Governance, IntentRecord, IntentSource, Role
 from impanel.pipeline.options import RunOptions
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
+from impanel.proofs.permission import Work, permission
 from impanel.tools.sandbox import NoSandbox, Sandbox, find_sandbox, unconfined
+from impanel.tools.sandbox.backends import find_bubblewrap
 
 
 @dataclass(frozen=True)
@@ -38,6 +41,9 @@ class Plan:
     settings_files: tuple[Path, ...]
     branch: str | None
     repo: str | None
+    with_tests: bool = False
+    proof_sandbox: Sandbox | None = None  # if a step has a proof that may run
+    no_proofs: str = ""  # why none may or can
 
     def governance(self, patched: Iterable[str]) -> Governance:
         """The governance with a patch's paths added to the change's, which can only tighten it."""
@@ -51,7 +57,10 @@ class Plan:
         resolved = resolve(patch, terms.settings, options, lambda _: self.panel, action="fix")
         judged = self.governance(file.path for file in patch.files)
         # The patch's own base is the author's work, whose rules files count for nothing.
-        return replace(resolved, governance=judged, rules=terms.rules).without_size_limit()
+        resolved = replace(resolved, governance=judged, rules=terms.rules, work=terms.work)
+        # What a verifier upholds blocks a patch, whether or not a test can show it.
+        keys = {"proof.enabled": not self.no_proofs, "ci.require_proof": False}
+        return replace(resolved, config=override(resolved.config, keys)).without_size_limit()
 
 
 def plan_fix(
@@ -64,15 +73,17 @@ def plan_fix(
     fixer: str | None = None,
     branch: str | None = None,
     repo: str | None = None,
+    findings: Sequence[str] = (),
+    with_tests: bool = False,
 ) -> Plan:
     """Plan the fix of a review's verified findings. No model is asked.
 
-    `load` reads the settings, and `detect` finds the jurors. `branch` and `repo` are as the flags.
+    `load` reads the settings, and `detect` finds the jurors. `findings` are the ids of those to
+    fix, by default all. The other arguments are as the flags.
     """
     options = options or RunOptions()
     if labels and options.intent is not None:
         raise ConfigError("intent has one source: give either --label or --intent")
-    named = [it for it in (options.profile, options.intent) if isinstance(it, str | Path)]
     if labels:
         options = replace(options, intent=IntentRecord.model_validate({"labels": labels}))
     tree = reviewed_tree(review.run_id, review.subject.root, review.subject.head_tree)
@@ -81,7 +92,10 @@ def plan_fix(
     change = _reviewed_change(review, tree)
     # A change that could not choose the settings of its review cannot choose those of its fix.
     settings = load(merge_base_of(change) if review.conduct.ci or review.subject.url else None)
-    cases = tuple(case for case in review.findings if case.status is Status.VERIFIED)
+    wanted = chosen(review, findings) if findings else review.findings
+    cases = tuple(case for case in wanted if case.status is Status.VERIFIED)
+    if findings and (others := [case.id for case in wanted if case not in cases]):
+        raise InputError(f"only a verified finding is fixed, which {', '.join(others)} is not")
     panel = detect(settings) if cases and settings.detects else settings.config or JuryConfig()
     terms = resolve(
         change,
@@ -94,7 +108,8 @@ def plan_fix(
         needs_panel=True,
     )
     fixers = _fixers(terms.config, review, fixer) if cases else ()
-    files = [Path(it).absolute() for it in (*named, settings.path) if it and os.path.lexists(it)]
+    terms = replace(terms, work=proofs_work(review) or terms.work)
+    for_proofs, no_proofs = _for_proofs(review, cases, terms)
     sandbox, no_sandbox = _sandbox(terms.governance)
     return Plan(
         review=review,
@@ -106,10 +121,63 @@ def plan_fix(
         fixers=fixers,
         sandbox=sandbox,
         no_sandbox=no_sandbox,
-        settings_files=tuple(files),
+        settings_files=settings_files(settings, options),
         branch=branch,
         repo=repo,
+        with_tests=with_tests,
+        proof_sandbox=for_proofs,
+        no_proofs=no_proofs,
     )
+
+
+def chosen(review: Review, ids: Sequence[str]) -> tuple[Case, ...]:
+    """The findings with these ids, in the review's order."""
+    known = [case.id for case in review.findings]
+    if unknown := [it for it in ids if it not in known]:
+        has = f"it has {', '.join(known)}" if known else "it has none"
+        raise InputError(f"review {review.run_id} has no finding {', '.join(unknown)}: {has}")
+    return tuple(case for case in review.findings if case.id in ids)
+
+
+def settings_files(settings: Settings, options: RunOptions) -> tuple[Path, ...]:
+    named = [it for it in (options.profile, options.intent) if isinstance(it, str | Path)]
+    return tuple(
+        Path(it).absolute() for it in (*named, settings.path) if it and os.path.lexists(it)
+    )
+
+
+def proofs_work(review: Review) -> Work | None:
+    """Whose code a review took its change for; None if it was allowed no proofs."""
+    return Work.__members__.get(review.conduct.proofs_for.upper())
+
+
+def proof_sandbox(work: Work) -> Sandbox:
+    """The sandbox for this work's proofs, which no profile can lift. Raises `NoSandbox`."""
+    return find_bubblewrap(os.environ) if work.needs_bubblewrap else find_sandbox()
+
+
+def _for_proofs(
+    review: Review, cases: Sequence[Case], terms: ResolvedConfig
+) -> tuple[Sandbox | None, str]:
+    """The proofs' sandbox, or why they do not run: only as in the review, and if they still may."""
+    if proofs_work(review) is None:
+        return None, "its review was allowed no proofs"
+    # The review may have had --prove, so only a plain "false" in the settings counts.
+    keys = {"proof.enabled": terms.config.proof.enabled is not False, "verify": True}
+    allowed = permission(
+        terms.work,
+        override(terms.config, keys),
+        terms.settings.config,
+        terms.governance.rules(Role.FIXER),
+        by_default=False,
+        ci=review.conduct.ci,
+    )
+    if not (allowed.granted and any(case.shown_by_test for case in cases)):
+        return None, allowed.why_not
+    try:
+        return proof_sandbox(terms.work), ""
+    except NoSandbox as reason:
+        return None, str(reason)
 
 
 def reviewed_tree(run: str, root: str | None, id: str | None) -> Tree:

@@ -7,12 +7,14 @@ from typing import Any
 from impanel.change import PLACEHOLDER
 from impanel.domain.text import count
 from impanel.fix.evidence import Evidence, Outcome, Step
+from impanel.proofs import output
 from impanel.report import code, escape, to_json
 from impanel.report.costs import dollars
 from impanel.report.escaping import plain, plain_line
 
 _MOST_LISTED = 50
 _LONGEST_CLAIM = 500
+_MOST_FAILURE_LINES = 20
 
 
 def title(evidence: Evidence) -> str:
@@ -45,6 +47,7 @@ def summary(evidence: Evidence) -> str:
     lines += (f"  {plain_line(_step(step))}" for step in evidence.steps)
     if evidence.steps:
         lines += (f"  {name}: {plain_line(value)}" for name, value in _facts(evidence))
+    lines += map(plain, _check_failures(evidence))
     blocking = (case for case in evidence.jury.cases if case.blocks) if evidence.jury else ()
     lines += (
         plain_line(f"Blocks: {case.representative.place}: {case.representative.claim}")
@@ -56,6 +59,27 @@ def summary(evidence: Evidence) -> str:
     elif evidence.outcome is Outcome.PROPOSED:
         lines.append(f"To apply it, run: impanel apply {evidence.run_id}")
     return "\n".join(lines)
+
+
+def failure_lines(text: str) -> list[str]:
+    """The end of a failed run's output; if it is long, only the lines that report a failure."""
+    lines = [line for line in output.plain(text).splitlines() if line.strip()]
+    if len(lines) > _MOST_FAILURE_LINES:
+        lines = output.failing_lines("\n".join(lines)) or lines
+    return lines[-_MOST_FAILURE_LINES:]
+
+
+def _check_failures(evidence: Evidence) -> Iterator[str]:
+    """Why the patch fails a check, and whether the reviewed code did too."""
+    for check in evidence.failing_checks:
+        if any(it.name == check.name for it in evidence.failed_before):
+            yield (
+                f"The check {check.name} already fails on the reviewed code, and with the patch "
+                f"it still fails, for another reason than what was fixed ({check.ending}):"
+            )
+        else:
+            yield f"The check {check.name} fails with the patch ({check.ending}):"
+        yield from (f"    {line}" for line in failure_lines(check.output) or ["(no output)"])
 
 
 def in_full(evidence: Evidence, format: str) -> str:
@@ -72,8 +96,11 @@ def _details(evidence: Evidence) -> str:
         for number, attempt in enumerate(step.attempts, 1):
             ending = (attempt.failure or "kept") + ("; rolled back" if attempt.rolled_back else "")
             lines.append(f"{step.id}, attempt {number}, by {attempt.fixer}: {ending}")
-            outputs = (check.output for check in attempt.checks if not check.passed)
-            lines += (f"    {line}" for output in outputs for line in output.splitlines())
+            texts = [check.output for check in attempt.checks if not check.passed]
+            texts += [attempt.proof.output] if attempt.proof else []
+            if ruling := attempt.ruling:
+                texts.append(f"{ruling.verifier} rules {ruling.status}: {ruling.reasoning}")
+            lines += (f"    {line}" for text in texts for line in text.splitlines())
     refused = (call for call in evidence.governance.tool_calls if call.decision != "allow")
     lines += (f"Refused: {call.tool}, to {call.agent} ({call.rule})" for call in refused)
     return plain("\n".join(lines))
@@ -81,6 +108,7 @@ def _details(evidence: Evidence) -> str:
 
 def as_json(evidence: Evidence) -> dict[str, Any]:
     patch, jury, to, cost = evidence.patch, evidence.jury, evidence.destination, evidence.cost
+    failed_before = [check.name for check in evidence.failed_before]
     return {
         "run_id": evidence.run_id,
         "review_run_id": evidence.review_run_id,
@@ -94,6 +122,14 @@ def as_json(evidence: Evidence) -> dict[str, Any]:
             "passed": evidence.passed_checks,
             "failed": evidence.failed_checks,
             "sandbox": evidence.sandbox,
+        },
+        "failing_checks": [
+            asdict(check) | {"failed_before": check.name in failed_before}
+            for check in evidence.failing_checks
+        ],
+        "proofs": {
+            "passed": [step.id for step in evidence.proved],
+            "unproved": [step.id for step in evidence.unproved],
         },
         "patch": patch and patch.text,
         "patch_sha256": patch and patch.sha256,
@@ -123,12 +159,15 @@ def as_json(evidence: Evidence) -> dict[str, Any]:
 def _outcome(evidence: Evidence) -> str:
     branch = plain_line(evidence.destination.branch) if evidence.destination else ""
     merging = ", with auto-merge" if evidence.auto_merge else ""
+    failing = ", but it fails a check" if evidence.failing_checks else ""
     return {
-        Outcome.NOTHING_TO_FIX: "it has no verified finding, so there is nothing to fix",
+        Outcome.NOTHING_TO_FIX: "it is incomplete and has no verified finding, so nothing was fixed"
+        if evidence.review_incomplete
+        else "it has no verified finding, so there is nothing to fix",
         Outcome.NOT_FIXED: "there is no patch",
         Outcome.BLOCKED: "the jury blocked the patch",
         Outcome.UNREVIEWED: "the jury's review of the patch is incomplete, so it is held back",
-        Outcome.PROPOSED: f"{'an unchecked' if evidence.unchecked else 'a'} patch is proposed",
+        Outcome.PROPOSED: f"{'an unchecked' if evidence.unchecked else 'a'} patch is proposed{failing}",
         Outcome.WAITING: f"waiting for approval to write the branch {branch}",
         Outcome.DECLINED: "the patch was declined",
         Outcome.UNDELIVERED: "the patch could not be delivered",
@@ -140,29 +179,44 @@ def _outcome(evidence: Evidence) -> str:
 def _step(step: Step) -> str:
     finding = f"{step.id} {step.finding.place}"
     if not step.attempts:
-        return f"{finding}: not attempted"
+        said = "mended by an earlier step" if step.fixed else "not attempted"
+        return f"{finding}: {said}{_proof(step)}"
     last, tries = step.attempts[-1], count(len(step.attempts), "attempt")
-    if step.fixed:
-        return f"{finding}: fixed by {last.fixer} in {tries}"
-    return f"{finding}: not fixed in {tries}: {last.failure}"
+    if not step.fixed:
+        return f"{finding}: not fixed in {tries}: {last.failure}"
+    confirmed = f", as {last.ruling.verifier} confirms" if last.ruling else ""
+    return f"{finding}: fixed by {last.fixer} in {tries}{confirmed}{_proof(step)}"
+
+
+def _proof(step: Step) -> str:
+    if not (step.fixed and step.proof):
+        return ""
+    if not step.proof.passed:
+        return f"; not proved: {step.proof.reason}"
+    return "; its test passes" + (f", and is added as {step.test}" if step.test else "")
 
 
 def _check_status(evidence: Evidence) -> str:
     if evidence.unchecked:
         return "unchecked"
-    if not evidence.required_checks:
-        return "none required"
-    if evidence.passed_checks:
+    if evidence.passed_checks and not evidence.failing_checks:
         return "passed"
-    return "failed" if evidence.failed_checks else "not run"
+    if evidence.failed_checks:
+        return "failed"
+    return "not run" if evidence.required_checks else "none required"
 
 
 def _facts(evidence: Evidence) -> Iterator[tuple[str, str]]:
     status, policy = _check_status(evidence), evidence.governance.policy
     where = "unconfined" if evidence.sandbox == "none" else f"in {evidence.sandbox}"
-    names = ", ".join(evidence.failed_checks if status == "failed" else evidence.required_checks)
+    named = {"passed": evidence.passed_checks, "failed": evidence.failed_checks}
+    names = ", ".join(named.get(status, evidence.required_checks))
     ran = f" {where}" if status in ("passed", "failed") else ""
     yield "Checks", f"{status}{ran}: {names}".removesuffix(": ")
+    groups = {"passed": evidence.proved, "not proved": evidence.unproved}
+    ids = {word: ", ".join(step.id for step in steps) for word, steps in groups.items() if steps}
+    if ids:
+        yield "Proofs", "; ".join(f"{word}: {listed}" for word, listed in ids.items())
     if jury := evidence.jury:
         yield "Jury", "; ".join((jury.outcome.verdict, *jury.outcome.reasons))
     rules = ", ".join(policy["rule_ids"])

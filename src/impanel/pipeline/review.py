@@ -234,4 +234,5 @@ def _conduct(inputs: ReviewInput, resolved: ResolvedConfig) -> Conduct:
         retries=config.retries,
         total_timeout=config.total_timeout,
         phase_timeout=config.phase_timeout,
+        proofs_for=resolved.work.name.lower() if resolved.proofs.granted else "",
     )

@@ -47,6 +47,11 @@ def excerpt(output: str) -> str:
     return "\n".join(shown)
 
 
+def failing_lines(output: str) -> list[str]:
+    """The lines that report a failure, in the words of a known runner or compiler."""
+    return [line for line in output.splitlines() if _FAILURE.search(line)]
+
+
 def telling_line(output: str) -> str:
     """The line that best says why a run failed. It has no timings, so that it is repeatable."""
     lines = [line for line in output.splitlines() if line.strip()]

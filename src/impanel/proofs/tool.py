@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
-from pathlib import PurePosixPath
 from threading import Lock
 
 from impanel.config import ProofConfig
@@ -12,9 +11,10 @@ from impanel.git import Tree
 from impanel.git.exporting import link_targets
 from impanel.journal import Run, digest
 from impanel.proofs.permission import USE
+from impanel.proofs.placing import plain_path
 from impanel.proofs.prover import Prover
 from impanel.proofs.runners import how_to_write
-from impanel.tools import Refusal, Tool, ToolError, object_schema
+from impanel.tools import Tool, ToolError, object_schema
 from impanel.tools.protection import Protection
 from impanel.tools.sandbox import Sandbox
 
@@ -25,7 +25,7 @@ _PARAMETERS = object_schema(
     path={"type": "string", "description": "Of a new file, from the repository's root"},
     content={"type": "string"},
 )
-_LONGEST_PATH, _LONGEST_TEST = 200, 400_000  # characters
+_LONGEST_TEST = 400_000  # characters
 _MEANINGS = {
     ProofOutcome.PROVED: "It passes before the change, and fails after it twice.",
     ProofOutcome.FAILS_ON_BOTH: "The code is new, the defect is older, or the test is wrong.",
@@ -129,14 +129,7 @@ class Proofs:
 
     def _new_path(self, given: str) -> str:
         """Check a test's path. It must be harmless in a checkout too, where it may be saved."""
-        path = PurePosixPath(given)
-        if path.is_absolute() or ".." in path.parts:
-            raise Refusal("path.outside", "the path must lie in the repository, from its root")
-        plain = given.isprintable() and "\\" not in given and 0 < len(given) <= _LONGEST_PATH
-        if not (plain and path.parts) or any(part[0] in ".-~" for part in path.parts):
-            raise ToolError("the path must be short and plain, with no name that starts with .-~")
-        if self._protection.covers(str(path)):
-            raise Refusal("path.protected", "no agent may write there")
+        path = plain_path(given, self._protection)
         for tree in (self._base, self._head):
             if any(str(it) in tree.entries for it in (path, *path.parents)) or any(
                 name.startswith(f"{path}/") for name in tree.entries

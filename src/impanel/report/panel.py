@@ -67,6 +67,7 @@ def run_metadata(review: Review) -> dict[str, Any]:
             "retries": conduct.retries,
             "early_stop": conduct.early_stop,
             "max_rounds": conduct.max_rounds,
+            **({"proofs_for": conduct.proofs_for} if conduct.proofs_for else {}),
         },
         "verify_enabled": conduct.verify,
         "context_mode": conduct.context_mode,

@@ -1,0 +1,114 @@
+"""Running a review's proofs on the user's files, and saving them there as tests."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+
+from impanel.config import ProofConfig, Settings
+from impanel.domain.errors import IncompleteError, InputError
+from impanel.domain.findings import Case
+from impanel.domain.review import Review
+from impanel.fix.plan import chosen, proof_sandbox, proofs_work, settings_files
+from impanel.gate import ALLOW, decide
+from impanel.git import Repository, Tree
+from impanel.git.exporting import link_targets
+from impanel.git.snapshots import snapshot
+from impanel.governance import Role, govern
+from impanel.pipeline.options import RunOptions
+from impanel.proofs.permission import USE, Work
+from impanel.proofs.placing import TestFile, place
+from impanel.proofs.prover import Prover, Reading
+from impanel.tools.protection import Protection
+from impanel.tools.sandbox import NoSandbox
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+@dataclass(frozen=True)
+class WorkingProofs:
+    """Some findings of a review, and their proofs as files of the working tree."""
+
+    cases: tuple[Case, ...]
+    files: Mapping[str, TestFile | str]  # by id: the file, or why there is none
+    tree: Tree
+    config: ProofConfig
+    work: Work
+
+    def prover(self) -> Prover:
+        try:
+            return Prover(proof_sandbox(self.work), self.config)
+        except NoSandbox as why:
+            raise IncompleteError(f"the proofs cannot run: {why}") from None
+
+    def run(self, prover: Prover) -> Iterator[tuple[Case, Reading]]:
+        """Run each file once, though several findings may share it."""
+        readings: dict[TestFile, Reading] = {}
+        for case in self.cases:
+            if isinstance(file := self.files[case.id], str):
+                yield case, Reading(None, reason=file)
+                continue
+            if file not in readings:
+                readings[file] = prover.run(self.tree, file.path, file.content)
+            yield case, readings[file]
+
+
+def working_proofs(
+    review: Review,
+    ids: Sequence[str],
+    repository: Repository,
+    settings: Settings,
+    options: RunOptions,
+) -> WorkingProofs:
+    """The proofs of the findings with these ids, or else all that showed their defect."""
+    shown = [case for case in review.findings if case.shown_by_test]
+    cases = chosen(review, ids) if ids else tuple(shown)
+    if not cases:
+        raise IncompleteError(
+            f"there is nothing to prove: a test showed no finding of review {review.run_id}"
+        )
+    governance = govern(
+        plan=options.profile,
+        action=settings.action_safety("review"),
+        project=settings.project_safety,
+        global_=settings.global_safety,
+    )
+    if (decision := decide(governance.rules(Role.JUROR), USE)).answer != ALLOW:
+        raise IncompleteError(f"the proofs cannot run: {USE.name} is refused, as {decision.reason}")
+    tree = snapshot(repository, options.written_files).tree
+    protection = Protection(repository.root, link_targets(tree), settings_files(settings, options))
+    config = settings.config.proof if settings.config else ProofConfig()
+    # All of them, so that a file's name does not depend on which were asked for.
+    placed = place(shown, tree, protection, config.commands)
+    files = {case.id: placed.get(case.id, "no test showed this finding") for case in cases}
+    return WorkingProofs(cases, files, tree, config, proofs_work(review) or Work.FORK)
+
+
+def save(root: Path, file: TestFile) -> bool:
+    """Create a file, following no link. False if it is there already with this content."""
+    *folders, name = PurePosixPath(file.path).parts
+    content = file.content.encode(errors="replace")
+    try:
+        with ExitStack() as stack:
+            stack.callback(os.close, at := os.open(root.resolve(), _FOLDER))
+            for folder in folders:
+                with suppress(FileExistsError):
+                    os.mkdir(folder, dir_fd=at)
+                stack.callback(os.close, at := os.open(folder, _FOLDER, dir_fd=at))
+            new = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666, dir_fd=at)
+            stack.enter_context(os.fdopen(new, "wb")).write(content)
+    except FileExistsError:
+        there = root / file.path
+        if there.is_file() and not there.is_symlink() and _same_text(there.read_bytes(), content):
+            return False
+        raise InputError(f"{file.path} is not saved: another file has that path") from None
+    except NotADirectoryError:
+        raise InputError(f"{file.path} is not saved: it lies under a link or a file") from None
+    except OSError as error:
+        raise InputError(f"{file.path} is not saved: {error.strerror}") from None
+    return True
+
+
+def _same_text(one: bytes, other: bytes) -> bool:
+    return one.splitlines() == other.splitlines()  # git may have changed the line ends
