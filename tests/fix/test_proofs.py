@@ -1,8 +1,10 @@
 """Fixes of proved findings, and `impanel prove`, with the real sandbox and pytest."""
 
+import os
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -253,7 +255,7 @@ def test_require_proof_neither_weakens_nor_stalls_the_review_of_a_patch(shop):
 def test_a_pull_requests_fix_has_no_more_authority_than_its_review(shop, github, from_fork, proved):
     shop.repo.git("push", "-qf", str(github.bare), "HEAD~:main")
     shop.repo.git("switch", "-qc", "topic")
-    number = github.open_pull(shop.repo, from_fork=from_fork)
+    number = github.open_pull(shop.repo, fork=from_fork)
     run = shop.review(SHOWS_IT, source=("--pr", number))
     new = BUG | {"quote": "return 0", "line": 3, "severity": "minor"}
     shop.garage.jury = lambda call: agreeable(call, [new])
@@ -262,8 +264,8 @@ def test_a_pull_requests_fix_has_no_more_authority_than_its_review(shop, github,
     assert any("run_proof" in call.tools for call in shop.garage.model.calls) != from_fork
 
 
-def test_go_tests_with_one_path_and_one_name_both_compile(shop):
-    need("go")
+def test_go_tests_with_one_path_and_one_name_both_compile(shop, monkeypatch):
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{Path(need('go')).parent}")
     test = (
         'package m\n\nimport "testing"\n\nfunc TestIt(t *testing.T) {{\n'
         '\tif {} != 1 {{\n\t\tt.Fatal("TestIt")\n\t}}\n}}\n'

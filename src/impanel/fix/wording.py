@@ -159,6 +159,7 @@ def as_json(evidence: Evidence) -> dict[str, Any]:
 def _outcome(evidence: Evidence) -> str:
     branch = plain_line(evidence.destination.branch) if evidence.destination else ""
     merging = ", with auto-merge" if evidence.auto_merge else ""
+    a_patch = "an unchecked patch" if evidence.unchecked else "a patch"
     failing = ", but it fails a check" if evidence.failing_checks else ""
     return {
         Outcome.NOTHING_TO_FIX: "it is incomplete and has no verified finding, so nothing was fixed"
@@ -167,7 +168,7 @@ def _outcome(evidence: Evidence) -> str:
         Outcome.NOT_FIXED: "there is no patch",
         Outcome.BLOCKED: "the jury blocked the patch",
         Outcome.UNREVIEWED: "the jury's review of the patch is incomplete, so it is held back",
-        Outcome.PROPOSED: f"{'an unchecked' if evidence.unchecked else 'a'} patch is proposed{failing}",
+        Outcome.PROPOSED: f"{a_patch} is proposed{failing}",
         Outcome.WAITING: f"waiting for approval to write the branch {branch}",
         Outcome.DECLINED: "the patch was declined",
         Outcome.UNDELIVERED: "the patch could not be delivered",
