@@ -37,11 +37,13 @@ format_option = click.option(
     default="text",
     help="json prints the evidence record instead.",
 )
-named_argument = click.argument("named", metavar="[RUN] [F1]...", nargs=-1)
+run_argument = click.argument("run", required=False)
+ids_argument = click.argument("ids", metavar="[F1]...", nargs=-1)
 
 
 @click.command("fix")
-@named_argument
+@run_argument
+@ids_argument
 @click.option("--with-tests", is_flag=True, help="Put the fixed findings' proofs in the patch.")
 @label_option
 @intent_option
@@ -60,7 +62,8 @@ named_argument = click.argument("named", metavar="[RUN] [F1]...", nargs=-1)
 def command(
     ctx: click.Context,
     *,
-    named: tuple[str, ...],
+    run: str | None,
+    ids: Sequence[str],
     with_tests: bool,
     labels: tuple[str, ...],
     intent_file: str | None,
@@ -84,7 +87,7 @@ def command(
     the result is a patch on standard output, a branch or a pull request. Exit 0 if every finding
     was fixed and no check fails, else 1; 3 if an incomplete review has none to fix.
     """
-    run, ids = run_and_findings(named)
+    run, ids = run_and_findings(run, *ids)
     if only_show and (ids or with_tests):
         raise click.UsageError("--evidence shows a whole fix: it takes no id and no --with-tests.")
     settings = TerminalSettings(config_file, policy_file, strict_config)
@@ -139,10 +142,10 @@ def show(evidence: Evidence, format: str) -> None:
     click.echo(summary(evidence), err=True)
 
 
-def run_and_findings(named: Sequence[str]) -> tuple[str | None, list[str]]:
+def run_and_findings(*named: str | None) -> tuple[str | None, list[str]]:
     """Tell a run from the findings' ids by the capital F, which no run's id has."""
-    ids = [it for it in named if re.fullmatch(r"F\d+", it)]
-    runs = [it for it in named if it not in ids]
+    ids = [it for it in named if it and re.fullmatch(r"F\d+", it)]
+    runs = [it for it in named if it is not None and it not in ids]
     if len(runs) > 1:
         raise click.UsageError(f"{runs[1]!r} is no finding's id, such as F1; name one run only.")
     return next(iter(runs), None), ids

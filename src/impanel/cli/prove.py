@@ -1,11 +1,12 @@
 """impanel prove"""
 
 import asyncio
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
 
-from impanel.cli.fix import named_argument, review_here, run_and_findings
+from impanel.cli.fix import ids_argument, review_here, run_and_findings, run_argument
 from impanel.cli.jury_flags import cache_dir_option
 from impanel.cli.options import profile_option
 from impanel.cli.reviewing import run as run_to_the_end
@@ -26,7 +27,8 @@ _WORDS = {True: "passed", False: "failed", None: "not run"}
 
 
 @click.command("prove")
-@named_argument
+@run_argument
+@ids_argument
 @click.option("--write", is_flag=True, help="Also save the tests among your files.")
 @config_option
 @profile_option
@@ -35,7 +37,8 @@ _WORDS = {True: "passed", False: "failed", None: "not run"}
 def command(
     ctx: click.Context,
     *,
-    named: tuple[str, ...],
+    run: str | None,
+    ids: Sequence[str],
     write: bool,
     config_file: Path | None,
     profile: str | None,
@@ -46,7 +49,7 @@ def command(
     RUN is the review, by default this repository's latest. No model is asked. Exit 0 if they all
     pass now, 1 if one fails, and 3 if one could not run or there is none.
     """
-    run, ids = run_and_findings(named)
+    run, ids = run_and_findings(run, *ids)
     if (repository := Repository.containing(Path.cwd())) is None:
         raise InputError("not in a git repository: run this in the one that was reviewed")
     with Journal.open(cache_dir) as journal:
