@@ -6,6 +6,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from impanel.pipeline.demo import TESTS
 from tests.support.manual import ROOT, Page
 from tests.support.programs import need
 
@@ -34,6 +35,12 @@ def test_the_demo_proves_its_regressions_without_pytest(impanel, tmp_path, setti
     assert "a stranger sees" in first["proof"]["head"]["output"]
     assert "pytest" not in first["proof"]["command"] and first["replacement"]["verified"]
     assert "test of F1 passes before the change and fails after it" in progress
+
+
+def test_a_proved_finding_comes_first_among_its_equals(impanel, monkeypatch):
+    need("bwrap")
+    monkeypatch.setattr("impanel.cli.demo.TESTS", {"shop/payments.py:4": TESTS["shop/orders.py:2"]})
+    assert [it["id"] for it in demo(impanel)[0]["findings"]] == ["F1", "F4", "F2", "F3", "F5"]
 
 
 def test_the_readme_shows_what_the_demo_prints(impanel):

@@ -121,6 +121,7 @@ def test_git_applies_a_patch_that_tells_of_its_test(repo):
         ("--- FAIL: TestA (0.00s)\n    a_test.go:9: got 1\nFAIL\tshop\t0.1s", "a_test.go:9: got 1"),
         ("thread 'a' panicked at tests/a.rs:3:5:\nwrong sum\nerror: test failed", "wrong sum"),
         ("✖ a\n  AssertionError [ERR_ASSERTION]: 1 == 2\n  at x (node:a)", "]: 1 == 2"),
+        ("not ok 1\n  Expected to be equal:\n  3 !== 4\n  name: 'AssertionError'", "3 !== 4"),
         ("building\nthe total is 3", "the total is 3"),
     ],
 )
@@ -151,6 +152,11 @@ def test_comments_keep_every_finding_beside_huge_tests():
     summary, inline = posted(reviews.review(*cases))
     assert max(len(summary), len(inline)) < comments.MAX_BODY
     assert summary.count("**proved** · **blocks**") == 20 and FAILURE in inline
+
+
+def test_a_proved_finding_comes_first_among_its_equals_on_a_pull_request():
+    summary, _ = posted(reviews.review(reviews.case(), reviews.case(id="F2", proof=PROOF)))
+    assert re.findall(r"^F\d", summary, re.MULTILINE) == ["F2", "F1"]
 
 
 def test_an_agent_gets_a_long_test_cut_and_is_told():

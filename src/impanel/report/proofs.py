@@ -25,15 +25,15 @@ _TELLING = (
     r"^E {3}\s*\S",
     r"panicked at|^panic:|\.go:\d+: ",
     r"^\s*(?:\w+\.)*\w*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",
-    r"^error\b|: (?:fatal )?error|Assertion",
+    r"^error\b|: (?:fatal )?error|Assertion\b",
     r"(?i)\bexpected\b|^\s*not ok",
     r"(?i)\bfail",
 )
 # Rules, carets, progress, totals and the runners' own frames.
 _NOISE = re.compile(
-    r"[-=_~^⎯─\s]*$|[=_⎯]{3}.*[=_⎯]{3}$|[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|errors?)\b.* in \d"
+    r"E?[-=_~^⎯─\s]*$|[=_⎯]{3}.*[=_⎯]{3}$|[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|errors?)\b.* in \d"
     r"|(?:FAILED|ERROR) \S+\.py|Traceback \(most recent|FAIL(?:\t.*)?$|note: run with `RUST_BACK"
-    r"|\s*at .*(?:node:|node_modules/)|\s*File \"<(?:frozen|string)"
+    r"|Ran \d+ tests? in |FAILED \(|\s*(?:at|\u276f) .*(?:node:|node_modules/)|\s*File \"<(?:frozen|string)"
 )
 
 
@@ -173,7 +173,7 @@ def _failure(output: Iterable[str], most: int) -> str:
     at = next(found, len(lines) - 1)
     if 0 <= at < len(lines) - 1 and lines[at].endswith(":"):  # the message follows, as in Rust
         at += 1
-    end = min(max(at + 1 + most // 2, most) if most > 1 else at + 1, len(lines))
+    end = min(at + 1 + most // 2, len(lines))
     kept = [_clipped(line, _MAX_COLUMNS) for line in lines[max(end - most, 0) : end]]
     if most > 1:
         kept = [*["[…]"] * (end > most), *kept, *["[…]"] * (end < len(lines))]
