@@ -72,7 +72,8 @@ def proof(case: Case, *, local: bool = False) -> str:
     failure = f"After the change:\n\n{code_block(test.failure)}" if test.failure else ""
     run = f"To run it in the sandbox: {code(test.prove)}"
     if not test.prove:
-        run = f"Read the test before you run it. Save it, and type:\n\n{code_block(test.command, 'sh')}"
+        command = code_block(test.command, "sh")
+        run = f"Read the test before you run it. Save it, and type:\n\n{command}"
     said = " ".join(f"*{note}*" for note in notes if note)
     return _joined([opening, f"{code(test.path)}:", content, said, failure, run])
 

@@ -26,14 +26,15 @@ _TELLING = (
     r"panicked at|^panic:|\.go:\d+: ",
     r"^\s*(?:\w+\.)*\w*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",
     r"^error\b|: (?:fatal )?error|Assertion\b",
-    r"(?i)\bexpected\b|^\s*not ok",
-    r"(?i)\bfail",
+    r"(?i)\bexpected\b",
+    r"(?i)\bfail|^\s*not ok",
 )
 # Rules, carets, progress, totals and the runners' own frames.
 _NOISE = re.compile(
     r"E?[-=_~^⎯─\s]*$|[=_⎯]{3}.*[=_⎯]{3}$|[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|errors?)\b.* in \d"
     r"|(?:FAILED|ERROR) \S+\.py|Traceback \(most recent|FAIL(?:\t.*)?$|note: run with `RUST_BACK"
-    r"|Ran \d+ tests? in |FAILED \(|\s*(?:at|\u276f) .*(?:node:|node_modules/)|\s*File \"<(?:frozen|string)"
+    r"|Ran \d+ tests? in |FAILED \(|\s*(?:at|\u276f) .*(?:node:|node_modules/)"
+    r"|\s*File \"<(?:frozen|string)"
 )
 
 
