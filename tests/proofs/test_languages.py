@@ -89,6 +89,7 @@ def test_the_advised_place_works_and_a_run_without_a_test_is_no_pass(sample, rep
                 ("jest", 'require("@acme/absent");'),
             ]
         ),
+        ("jest", {"package.json": '{"jest": {"preset": "absent"}}'}),
         ("c", {"half.h": "#include <absent/absent.h>\nint half(int n);\n"}),
     ],
 )

@@ -164,6 +164,8 @@ LISTED = {"requirements.txt": "PyYAML\nclick>=99\nlisted\n"}
         ({"till.py": ""}, LISTED | importing("from till import absent"), "proved"),
         ({}, LISTED | importing("import named_otherwise"), "not_run"),
         ({}, LISTED | importing("from click import added_in_99"), "not_run"),
+        ({}, LISTED | {"pytest.ini": "[pytest]\nrequired_plugins = pytest-absent"}, "not_run"),
+        ({}, LISTED | {"pytest.ini": "[pytest]\nusefixtures = of_a_plugin"}, "not_run"),
         (LISTED, importing("import listed"), "not_run"),
         (importing("import listed") | {"listed.py": ""}, LISTED | {"listed.py": None}, "not_run"),
     ],
@@ -185,6 +187,14 @@ def test_runs_that_disagree_are_flaky(prove, monkeypatch):
 
     monkeypatch.setattr(Copy, "run", changing)
     assert prove("grep -q '/ 2' shop.py\n", "a.sh").outcome == "flaky"
+
+
+def test_a_closed_prover_runs_nothing(repo):
+    repo.commit(BEFORE)
+    repo.commit(AFTER)
+    with Prover(find_sandbox(), ProofConfig()) as prover:
+        pass
+    assert prover.prove(*sides(repo), "a.sh", "true").reason == "it was interrupted"
 
 
 def test_a_proof_takes_three_runs(prove, monkeypatch):

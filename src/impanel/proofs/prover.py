@@ -121,9 +121,9 @@ class Prover:
         return f"even an empty test fails on both sides ({why}): {test.runner.mend}"
 
     def _run(self, tree: Tree, test: _Test) -> Reading:
-        copy, files, runner = self._copy(tree), {test.path: test.content}, test.runner
-        limits = Limits(self._config.timeout)
+        files, runner, limits = {test.path: test.content}, test.runner, Limits(self._config.timeout)
         try:
+            copy = self._copy(tree)
             if runner.build and (tree.id, runner.build) not in self._built:
                 if (built := copy.run(runner.build, files, self._build_limits)).stopped:
                     reading = read(built, runner, self._build_limits, test.trees)
@@ -136,6 +136,8 @@ class Prover:
 
     def _copy(self, tree: Tree) -> Copy:
         with self._lock:
+            if self._stop.is_set():  # a new copy would never be removed
+                raise Unusable("it was interrupted")
             if tree.id not in self._copies:
                 self._copies[tree.id] = Copy(tree, self._sandbox, self._stop, self._config.setup)
             return self._copies[tree.id]

@@ -42,7 +42,8 @@ _NODE = Runner(
     "",
     "install Node and the project's packages, as with `npm install`",
     control="void 0;\n",
-    missing=rf"{_NOT_FOUND} ['\"]?{_PACKAGE}(?:['\"/ ])",
+    missing=rf"{_NOT_FOUND} ['\"]?{_PACKAGE}(?:['\"/ ])"
+    rf"|^ +(?:Preset|Module|Test environment) {_PACKAGE}.* (?:not|cannot be) found",
     outdated=rf"(?:The requested module '|Module '\"|\"exports\" in .*node_modules/"
     rf"|Cannot find module '[^']*node_modules/){_PACKAGE}",
     if_empty="write a test that is not skipped, and name and place the file as the project's own",

@@ -36,8 +36,10 @@ _PYTHON = Runner(
     "",
     "install the project with its test dependencies in .venv",
     control="pass\n",
-    missing=r"^(?:E +)?\w+Error: .*No module named '(\w+)'",
-    outdated=r"Error: (?:No module named|cannot import name '\w+' from|module) '(\w+)",
+    missing=r"^(?:E +)?\w+Error: .*No module named '(\w+)'"
+    r"|^ERROR: Missing required plugins: ([\w-]+)",
+    outdated=r"Error: (?:No module named|cannot import name '\w+' from|module) '(\w+)"
+    r"|^E +fixture '(\w+)' not found",
 )
 
 
