@@ -65,6 +65,16 @@ def test_a_fixers_word_that_a_finding_is_mended_goes_to_a_verifier(two_bugs, sta
     assert "b = -b" in asked.text and "edit_file" not in asked.tools and asked.model != "a"
 
 
+def test_an_analysers_finding_is_put_to_a_verifier_too(garage):
+    garage.repo.commit({"sums.py": "def add(a, b:\n    return a + b\n"})
+    garage.seat(tables='[[agent]]\nname = "lint"\nvendor = "analyser"\n', tests="test -e made")
+    garage.jury = jury([])
+    garage.review()
+    garage.fixer = fixer([edit("b):", "b:", "sums.py")])
+    garage.jury = ruling("unsupported")
+    assert attempts(garage.fix())[0]["ruling"]["status"] == "unsupported"
+
+
 def test_a_fix_whose_verifier_was_down_is_resumed(two_bugs):
     two_bugs.fixer = lambda call: fixer([RIGHT] if BUG["claim"] in call.text else [])(call)
     two_bugs.jury = lambda call: Reply(status=400) if call.phase == "verify" else jury()(call)

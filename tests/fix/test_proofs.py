@@ -231,6 +231,12 @@ def test_a_proof_that_cannot_run_leaves_the_fix_unproved(shop, github, settings,
     assert why in shop.impanel("fix", "--evidence").stdout.partition("not proved: ")[2]
 
 
+def test_no_prove_runs_no_proof(shop):
+    shop.review(SHOWS_IT)
+    assert shop.garage.fix("--no-prove")["proofs"] == {"passed": [], "unproved": ["F1"]}
+    assert not any("run_proof" in call.tools for call in shop.garage.model.calls)
+
+
 def test_a_resumed_fix_sends_the_same_output_of_a_proof(shop):
     shop.review(SHOWS_IT.replace("== 0", "== 0, __import__('time').time_ns()"))
     shop.fixing([WRONG, ("run_proof", {})], [GUARD])

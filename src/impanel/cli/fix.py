@@ -45,6 +45,7 @@ ids_argument = click.argument("ids", metavar="[F1]...", nargs=-1)
 @run_argument
 @ids_argument
 @click.option("--with-tests", is_flag=True, help="Put the fixed findings' proofs in the patch.")
+@click.option("--no-prove", is_flag=True, help="Run no proofs. The fix is then not proved.")
 @label_option
 @intent_option
 @click.option("-y", "--yes", is_flag=True, help="Approve the patch now, without reading it.")
@@ -65,6 +66,7 @@ def command(
     run: str | None,
     ids: Sequence[str],
     with_tests: bool,
+    no_prove: bool,
     labels: tuple[str, ...],
     intent_file: str | None,
     yes: bool,
@@ -92,6 +94,7 @@ def command(
         raise click.UsageError("--evidence shows a whole fix: it takes no id and no --with-tests.")
     settings = TerminalSettings(config_file, policy_file, strict_config)
     options = RunOptions(
+        overrides={"proof.enabled": False} if no_prove else {},
         profile=profile,
         intent=intent_file,
         max_cost=max_cost,

@@ -37,6 +37,8 @@ async def recheck(
     own = Session(session.config, session.caller, tuple(members), session.prompts, inputs.cited)
     patch = shortened(describe_patch(plan.tree, tree).text, _LONGEST_PATCH)
     beside = section(_PATCHED.format(tree=tree.id[:12]), "DIFF", patch)
+    # An analyser was sure of the reviewed code only, so its finding needs a verifier too.
+    case = replace(case, representative=replace(case.representative, heuristic=case.from_analyser))
     others = [it for it in members if it.name != fixer]
     itself = [it for it in members if it.name == fixer]
     (ruled,) = (await verify(own, others or itself, itself if others else (), [case], beside)).cases
