@@ -11,10 +11,11 @@ from impanel.proofs import output
 from impanel.report import code, escape, to_json
 from impanel.report.costs import dollars
 from impanel.report.escaping import plain, plain_line
+from impanel.report.proofs import failure_excerpt
 
 _MOST_LISTED = 50
 _LONGEST_CLAIM = 500
-_MOST_FAILURE_LINES = 20
+_MOST_FAILURE_LINES = 12
 
 
 def title(evidence: Evidence) -> str:
@@ -62,11 +63,8 @@ def summary(evidence: Evidence) -> str:
 
 
 def failure_lines(text: str) -> list[str]:
-    """The end of a failed run's output; if it is long, only the lines that report a failure."""
-    lines = [line for line in output.plain(text).splitlines() if line.strip()]
-    if len(lines) > _MOST_FAILURE_LINES:
-        lines = output.failing_lines("\n".join(lines)) or lines
-    return lines[-_MOST_FAILURE_LINES:]
+    """The lines of a run's output that say what failed."""
+    return failure_excerpt(output.plain(text).splitlines(), _MOST_FAILURE_LINES).splitlines()
 
 
 def _check_failures(evidence: Evidence) -> Iterator[str]:

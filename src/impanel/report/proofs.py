@@ -124,7 +124,7 @@ def shown(case: Case, room: Room, *, local: bool = False) -> ShownTest | None:
     return ShownTest(
         _clipped(proof.path, _MAX_COLUMNS),
         content,
-        _failure(split_lines(proof.head.output if proof.head else ""), room.failure),
+        failure_excerpt(split_lines(proof.head.output if proof.head else ""), room.failure),
         f"impanel prove {case.id}" if local else "",
         _clipped(proof.command, _MAX_SENTENCE),
         "" if whole else "The test is cut short here. The JSON report has it whole.",
@@ -166,7 +166,7 @@ def _gap(lines: Sequence[str]) -> Sequence[str]:
     return [f"[… {count(len(lines), 'line')} left out]"] if len(lines) > 1 else lines
 
 
-def _failure(output: Iterable[str], most: int) -> str:
+def failure_excerpt(output: Iterable[str], most: int) -> str:
     """The lines around the one that says what failed, or else the last ones."""
     cut = (line[: 2 * _MAX_COLUMNS].rstrip() for line in output)
     lines = [line for line in cut if not _NOISE.match(line)]
