@@ -85,3 +85,8 @@ def test_a_change_to_the_dependencies_is_said_to_be_untested():
     assert untested(["src/a.py", "tests/fixtures/package.json"]) == ""
     sentence = untested(["web/yarn.lock", "a.py", "requirements/dev.txt"])
     assert "requirements/dev.txt, web/yarn.lock is untested" in sentence
+
+
+def test_a_test_among_the_examples_is_no_model_for_a_new_one(tree):
+    made = tree({"shop/core.py": "", "examples/test_a.py": "", "tests/test_b.py": ""})
+    assert "like tests/test_proof.py" in how_to_write(made, ["shop/core.py"], {}, lambda _: True)

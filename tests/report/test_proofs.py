@@ -219,3 +219,8 @@ def test_replay_shows_a_reports_proof_and_merge_claims_none(impanel, tmp_path):
     assert FAILURE in impanel("replay", path, "--format", "markdown").stdout
     (merged,) = json.loads(impanel("merge", path).stdout)["consensus"]
     assert (merged["proof"], merged["proved"]) == (None, False)
+
+
+def test_a_test_with_decorators_and_scoped_imports_can_be_copied_from_a_comment():
+    text = '@pytest.fixture\n  @click.command()\n@property\nimport { a } from "@shop/cart";\n'
+    assert all(text in comment for comment in posted(having(replace(PROOF, content=text))))

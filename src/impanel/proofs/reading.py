@@ -56,8 +56,8 @@ def read(result: Result, runner: Runner, limits: Limits, trees: Sequence[Tree]) 
 
 def _why_stopped(cause: str, limits: Limits) -> str:
     return {
-        "time": f"it took more than {limits.seconds:g} seconds: make the test end sooner, or raise "
-        "proof.timeout",
+        "time": f"it took more than {limits.seconds:g} seconds (proof.timeout): give what may hang "
+        "a timeout of its own",
         "memory": f"it took more than {limits.memory_bytes // 1024**2} MB of memory: make the test "
         "smaller",
     }.get(cause, "it was interrupted")

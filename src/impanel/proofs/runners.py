@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import PurePosixPath
 
 from impanel.change.kinds import is_settings, is_source, suffix
+from impanel.context.paths import is_example_or_manual
 from impanel.git import Tree
 from impanel.governance import matches
 from impanel.proofs.languages import go, javascript, python, rust, shell
@@ -120,7 +121,15 @@ def nearest_test(source: str, paths: Iterable[str], project: Project) -> PurePos
     def distance(test: PurePosixPath) -> tuple[int | str, ...]:
         shared = len(set(test.parents) & set(file.parents))
         named = file.stem.strip("_") in re.split(r"^test_|[._-](?:test|spec)$|Test$", test.stem)
-        return -shared, not named, test.suffix != file.suffix, len(test.parts), str(test)
+        is_example = is_example_or_manual(str(test)) and not is_example_or_manual(source)
+        return (
+            is_example,
+            -shared,
+            not named,
+            test.suffix != file.suffix,
+            len(test.parts),
+            str(test),
+        )
 
     tests = (PurePosixPath(it) for it in paths if pattern.search(it) and project.tree.has_file(it))
     own = (test for test in tests if project.nearest(test, *language.manifests) == root)

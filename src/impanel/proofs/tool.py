@@ -1,12 +1,13 @@
 """`run_proof`: a verifier hands in a test, and is told what its runs showed."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from threading import Lock
 
 from impanel.config import ProofConfig
-from impanel.domain.proofs import Proof, ProofOutcome
+from impanel.domain.proofs import Proof, ProofOutcome, ProofRun
 from impanel.git import Tree
 from impanel.git.exporting import link_targets
 from impanel.journal import Run, digest
@@ -27,7 +28,7 @@ _PARAMETERS = object_schema(
 )
 _LONGEST_TEST = 400_000  # characters
 _MEANINGS = {
-    ProofOutcome.PROVED: "It passes before the change, and fails after it twice.",
+    ProofOutcome.PROVED: "The file passes before the change, and fails in both runs after it.",
     ProofOutcome.FAILS_ON_BOTH: "The code is new, the defect is older, or the test is wrong.",
     ProofOutcome.FLAKY: "After the change it failed once and passed once.",
     ProofOutcome.NOT_REPRODUCED: "It passes after the change.",
@@ -98,7 +99,7 @@ class Proofs:
                     raise ToolError(f"{case_id} has had its {ATTEMPTS} attempts; the last counts")
                 attempts.append(proof := self._prove(path, test))
                 self._ran(verifier, case_id, proof)
-                return _told(proof, ATTEMPTS - len(attempts), altered=test != content)
+                return _told(case_id, proof, ATTEMPTS - len(attempts), altered=test != content)
 
         return Tool(
             name=USE.name,
@@ -142,14 +143,21 @@ class Proofs:
         return Protection(self._head.repository.root, link_targets(self._head))
 
 
-def _told(proof: Proof, left: int, *, altered: bool) -> str:
+def _told(case_id: str, proof: Proof, left: int, *, altered: bool) -> str:
     lines = [f"Outcome: {proof.outcome}. {_MEANINGS[proof.outcome]} {proof.reason}".strip()]
     if altered:
         lines.append("Text in your test that looked like a secret was replaced before it ran.")
-    lines.append(f"Attempts left for this finding: {left}.")
+    lines.append(f"Attempts left for {case_id}: {left}.")
     if proof.command:
         lines.append(f"Command: {proof.command}")
-    for side, run in (("Before", proof.base), ("After", proof.head)):
+    sides = {"Before": proof.base, "After": proof.head}
+    if proof.base and proof.head and _without_timings(proof.base) == _without_timings(proof.head):
+        sides = {"Both before and after": proof.head}
+    for side, run in sides.items():
         if run:
             lines.append(f"\n{side} the change: exit {run.exit_code}\n{run.output}".rstrip())
     return "\n".join(lines)
+
+
+def _without_timings(run: ProofRun) -> tuple[int, str]:
+    return run.exit_code, re.sub(r"\d+\.\d+m?s\b", "", run.output)

@@ -14,6 +14,11 @@ _COMMAND = re.compile(
 # Forges find mentions, references and addresses in the rendered text, where no backslash is left.
 _LINK = re.compile(r"@(?!\s)|:(?=//)|www(?=\.)|[#!](?=\d)", re.IGNORECASE)
 _MENTION = re.compile(r"@(?=\w)")
+_MENTION_IN_SOURCE = re.compile(
+    r"""(?P<code>^[ \t]*@(?=\w+(?:\.\w+)*\(|\w+(?:\.\w+)+$|(?:property|\w+method|dataclass)$)"""
+    r"""|["']@(?=[\w-]+/[\w./-]+["']))|@(?=\w)""",
+    re.MULTILINE,
+)
 _ZERO_WIDTH_SPACE = "\u200b"
 
 _INLINE_MARKUP = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])")
@@ -72,6 +77,12 @@ def code(text: str) -> str:
 def code_block(text: str, language: str = "text") -> str:
     """A fenced block for reading. Mentions are broken up, since bots read inside fences too."""
     return _fenced(_MENTION.sub(f"@{_ZERO_WIDTH_SPACE}", plain(text)), language)
+
+
+def source_block(text: str, language: str) -> str:
+    """Like `code_block`, for code that will be copied: decorators and package scopes stay whole."""
+    broken = _MENTION_IN_SOURCE.sub(lambda it: it["code"] or f"@{_ZERO_WIDTH_SPACE}", plain(text))
+    return _fenced(broken, language)
 
 
 def exact_block(text: str, language: str) -> str | None:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from impanel.domain.findings import Case
 from impanel.domain.review import Review, Statement
 from impanel.report import proofs, wording
-from impanel.report.escaping import code, code_block, escape, exact_block, paragraphs
+from impanel.report.escaping import code, code_block, escape, exact_block, paragraphs, source_block
 from impanel.report.facts import facts, unreviewed
 from impanel.report.options import Detail, Options
 from impanel.report.patch import patches
@@ -66,7 +66,7 @@ def proof(case: Case, *, local: bool = False) -> str:
     opening = f"**{proofs.label(case)}:** {sentence}"
     if not (test := proofs.shown(case, _ROOM, local=local)):
         return opening
-    content = code_block(test.content, test.language)
+    content = source_block(test.content, test.language)
     altered = test.content not in content
     notes = (test.cut, _ALTERED if altered else "")
     failure = f"After the change:\n\n{code_block(test.failure)}" if test.failure else ""

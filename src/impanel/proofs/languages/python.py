@@ -59,7 +59,9 @@ def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
     without_pytest = None
     if plain := _without_pytest(path.relative_to(folder), content):
         without_pytest = replace(plain, command=command(plain.command, *sources))
-    options = " ".join(["-q --tb=short -o addopts= -o filterwarnings=", *_options(folder, project)])
+    options = " ".join(
+        ["-qrN --tb=short -o addopts= -o filterwarnings=", *_options(folder, project)]
+    )
     return replace(
         _PYTHON,
         name="pytest",
