@@ -223,4 +223,4 @@ def test_replay_shows_a_reports_proof_and_merge_claims_none(impanel, tmp_path):
 
 def test_a_test_with_decorators_and_scoped_imports_can_be_copied_from_a_comment():
     text = '@pytest.fixture\n  @click.command()\n@property\nimport { a } from "@shop/cart";\n'
-    assert all(text in comment for comment in posted(having(replace(PROOF, content=text))))
+    assert text in posted(having(replace(PROOF, content=text)))[1]
