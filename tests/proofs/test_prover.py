@@ -232,3 +232,15 @@ exit 1
     output = prove(script, "a.sh").head.output
     assert len(output) <= 4000 and "AKIA" not in output and "\x1b" not in output
     assert "AssertionError: " in output and output.count("[…]") >= 2
+
+
+def test_a_new_submodule_that_is_not_here_proves_nothing(repo):
+    need("bwrap")
+    repo.commit({"vendor/rate": "2\n"})
+    repo.git("rm", "-rq", "vendor")
+    (repo.path / "vendor").mkdir()
+    repo.git("update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},vendor")
+    repo.commit({})
+    with Prover(find_sandbox(), ProofConfig()) as prover:
+        proof = prover.prove(*sides(repo), "rate.sh", "grep 2 vendor/rate\n")
+    assert proof.outcome == "not_run" and "submodule vendor" in proof.reason

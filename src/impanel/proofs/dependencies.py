@@ -6,6 +6,8 @@ from collections.abc import Iterable
 from impanel.change.kinds import is_test
 from impanel.change.selection import LOCK_FILES
 from impanel.git import Tree
+from impanel.git.exporting import checkouts_of, with_submodules
+from impanel.git.tree import SUBMODULE
 from impanel.proofs.reading import Reading
 
 _MANIFEST = re.compile(
@@ -51,6 +53,19 @@ def lacking(base: Tree, head: Tree, before: Reading, after: Reading) -> str | No
         outdated = [name for name in after.outdated if edited and name not in after.missing]
         return next((name for name in outdated if not _is_own(name, head)), None)
     return next((name for name in before.missing if not _is_among(name, new)), None)
+
+
+def empty_new_submodule(base: Tree, head: Tree) -> str | None:
+    """A submodule that the change adds and whose files are not here, so that only it lacks them."""
+    before, after = (
+        {path for path, entry in tree.entries.items() if entry.mode == SUBMODULE}
+        for tree in (base, head)
+    )
+    if not (new := sorted(after - before)):
+        return None
+    parts = with_submodules(head, checkouts_of(head.repository))
+    files = [path for _, listing in parts[1:] for path, _ in listing]
+    return next((it for it in new if not any(path.startswith(f"{it}/") for path in files)), None)
 
 
 def _is_among(name: str, paths: Iterable[str]) -> bool:

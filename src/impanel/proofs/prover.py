@@ -70,6 +70,9 @@ class Prover:
             return replace(proof, reason=after.reason or f"before the change, {before.reason}")
         if name := dependencies.lacking(base, head, before, after):
             return replace(proof, reason=_not_installed(name, test.runner))
+        if name := dependencies.empty_new_submodule(base, head):
+            advice = "fetch it, as `git submodule update --init` does"
+            return replace(proof, reason=f"the new submodule {name} is empty here: {advice}")
         if not before.passed:
             if reason := self._why_nothing_passes(test):
                 return replace(proof, reason=reason)
