@@ -10,7 +10,15 @@ from impanel.gate import ALLOW, Rules, ToolUse, decide
 
 # A test runs code and can print any file, so a denial of either covers it.
 USE = ToolUse("run_proof", "test", denied_with=("run_check", "read_file"))
-_PULL_JOB_VARIABLES = ("GITHUB_HEAD_REF", "CI_MERGE_REQUEST_IID")
+# Set in a pull request's job by GitHub, GitLab, Jenkins, Azure, Bitbucket, CircleCI, Buildkite,
+# Travis, Drone and Woodpecker. In other jobs, some are "false".
+_PULL_JOB_VARIABLES = """
+    GITHUB_HEAD_REF CI_MERGE_REQUEST_IID CI_EXTERNAL_PULL_REQUEST_IID CHANGE_ID
+    SYSTEM_PULLREQUEST_PULLREQUESTID BITBUCKET_PR_ID CIRCLE_PULL_REQUEST BUILDKITE_PULL_REQUEST
+    TRAVIS_PULL_REQUEST DRONE_PULL_REQUEST CI_COMMIT_PULL_REQUEST
+"""
+# These set no GITHUB_HEAD_REF, and are how a job with secrets comes to check out a fork.
+_PULL_EVENTS = ("pull_request", "issue_comment", "workflow_run")
 
 
 class Work(Enum):
@@ -26,7 +34,8 @@ class Work(Enum):
     def of(cls, change: Change, env: Mapping[str, str], *, from_fork: bool) -> "Work":
         if change.subject.url:
             return cls.FORK if from_fork else cls.PULL
-        if any(map(env.get, _PULL_JOB_VARIABLES)):
+        named = any(env.get(name, "") not in ("", "false") for name in _PULL_JOB_VARIABLES.split())
+        if named or env.get("GITHUB_EVENT_NAME", "").startswith(_PULL_EVENTS):
             return cls.PULL_JOB
         return cls.GIVEN_DIFF if change.bare else cls.LOCAL
 

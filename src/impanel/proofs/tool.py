@@ -27,6 +27,7 @@ _PARAMETERS = object_schema(
     content={"type": "string"},
 )
 _LONGEST_TEST = 400_000  # characters
+_VARYING = re.compile(r"\n[\s\S]*|\S*[\d/]\S*")  # in a reason: quoted output, numbers and paths
 _MEANINGS = {
     ProofOutcome.PROVED: "The file passes before the change, and fails in both runs after it.",
     ProofOutcome.FAILS_ON_BOTH: "The code is new, the defect is older, or the test is wrong.",
@@ -97,9 +98,10 @@ class Proofs:
                 attempts = self._attempts[verifier, case_id]
                 if len(attempts) >= ATTEMPTS:
                     raise ToolError(f"{case_id} has had its {ATTEMPTS} attempts; the last counts")
-                attempts.append(proof := self._prove(path, test))
+                proof, as_told = self._prove(path, test)
+                attempts.append(proof)
                 self._ran(verifier, case_id, proof)
-                return _told(case_id, proof, ATTEMPTS - len(attempts), altered=test != content)
+                return _told(case_id, as_told, ATTEMPTS - len(attempts), altered=test != content)
 
         return Tool(
             name=USE.name,
@@ -110,19 +112,19 @@ class Proofs:
             denied_with=USE.denied_with,
         )
 
-    def _prove(self, path: str, content: str) -> Proof:
-        """The stored result if there is one, so that a resumed run sends the same requests."""
+    def _prove(self, path: str, content: str) -> tuple[Proof, Proof]:
+        """The result, and the one to tell: as stored, so a resumed run sends the same requests."""
         key = digest(USE.name, self._base.id, self._head.id, path, content, self._config)
         if stored := self._stored(key):
-            return stored
-        proof = self._prover.prove(self._base, self._head, path, content)
+            return stored, stored
+        proof = as_told = self._prover.prove(self._base, self._head, path, content)
         if proof.outcome is ProofOutcome.NOT_RUN:  # always tried again: its cause may be mended
-            key = digest(key, proof.reason)
-            proof = self._stored(key) or proof
+            key = digest(key, _VARYING.sub("", proof.reason))
+            as_told = self._stored(key) or proof
         with self._lock:
             if self._run:
-                self._run.store(key, proof)
-        return proof
+                self._run.store(key, as_told)
+        return proof, as_told
 
     def _stored(self, key: str) -> Proof | None:
         with self._lock:
