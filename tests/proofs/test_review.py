@@ -187,6 +187,47 @@ def test_a_duplicate_keeps_the_proof_of_its_twin(court):
     assert found["blocks"]
 
 
+def test_a_duplicate_in_new_code_blocks_though_its_twin_is_in_old_code(court):
+    added = "\n\ndef last(prices):\n    return prices[len(prices)]\n"
+    court.repo.commit({"prices.py": proving.AFTER["prices.py"] + added})
+    new = BUG | {"line": 6, "quote": "return prices[len(prices)]", "claim": "Index past the end"}
+    usual = handing_in(findings=[BUG | {"severity": "critical"}, new])
+
+    def script(call):
+        if call.phase != "verify":
+            return usual(call)
+        if not call.tool_results:
+            test = {"path": PATH, "content": asserting("prices.last([1]) == 1")}
+            calls = (("run_proof", test | {"finding": it}) for it in ("F1", "F2"))
+            return Reply(tool_calls=tuple(calls))
+        rulings = [{"id": "F1"}, {"id": "F2", "duplicate_of": "F1"}]
+        return Reply(json.dumps({"verdicts": [it | {"status": "verified"} for it in rulings]}))
+
+    court.seat(script, REQUIRED)
+    assert finding(court)["blocks"]
+
+
+def test_a_required_proof_that_is_lost_with_its_verifier_leaves_the_review_incomplete(court):
+    def script(call):
+        if call.tool_results:
+            return Reply("refused", status=400)
+        is_first = len(court.asked("verify")) == 1
+        return handing_in(*[SHOWS_IT] * is_first)(call)
+
+    court.seat(script, REQUIRED)
+    outcome = court.review("--ci")["outcome"]
+    assert outcome["exit_code"] == 3 and "gave no ruling" in json.dumps(outcome)
+
+
+def test_a_resumed_run_asks_nothing_again_though_a_failure_prints_something_else(court):
+    court.seat(handing_in(SHOWS_IT), f'{REQUIRED}\nproof.setup = "mktemp; date +%N; false"')
+    first = court.review("--ci")
+    court.model.calls.clear()
+    second = court.review("--ci")
+    assert (second["outcome"]["exit_code"], court.model.calls) == (3, [])
+    assert first["findings"][0]["proof"]["reason"] != second["findings"][0]["proof"]["reason"]
+
+
 @pytest.mark.parametrize("flags", [["--no-prove"], ["--no-verify"], ["--profile", "read-only"]])
 def test_where_a_proof_is_required_and_none_can_run_the_review_is_incomplete(court, flags):
     court.seat(handing_in(SHOWS_IT), REQUIRED)
@@ -271,6 +312,27 @@ def test_with_no_settings_the_command_proves_local_work_and_the_library_does_not
     assert proves("--commit", "HEAD")
     monkeypatch.setenv("GITHUB_HEAD_REF", "topic")  # the checkout may be a fork's
     assert not proves("--commit", "HEAD", "--prove")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "runs"),
+    [
+        ("GITHUB_EVENT_NAME", "issue_comment", False),
+        ("GITHUB_EVENT_NAME", "workflow_run", False),
+        ("GITHUB_EVENT_NAME", "pull_request_review", False),
+        ("GITHUB_EVENT_NAME", "push", True),
+        ("CHANGE_ID", "7", False),
+        ("BUILDKITE_PULL_REQUEST", "7", False),
+        ("BUILDKITE_PULL_REQUEST", "false", True),
+    ],
+)
+def test_a_job_that_may_have_checked_out_a_fork_runs_no_proof(
+    court, monkeypatch, name, value, runs
+):
+    monkeypatch.setenv(name, value)
+    court.seat(handing_in(), ON)
+    court.review("--ci")
+    assert bool(offered(court)) == runs
 
 
 @pytest.mark.parametrize("key", ['proof.setup = "make"', 'proof.commands."*.c" = "sh {path}"'])

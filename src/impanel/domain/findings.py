@@ -283,6 +283,11 @@ class Case:
         return self.proved or bool(in_new_code and self.status is Status.VERIFIED)
 
     @property
+    def untested(self) -> bool:
+        """Whether a test had no chance to show it."""
+        return self.proof is not None and self.proof.outcome is ProofOutcome.NOT_RUN
+
+    @property
     def published(self) -> bool:
         """Whether reports show it as a finding. Whatever blocks is shown."""
         return self.blocks or self.bucket is not Bucket.REJECTED

@@ -74,7 +74,7 @@ def join_duplicates(cases: Sequence[Case]) -> list[Case]:
             graver, lesser = sorted((case, twin), key=_gravest_first)
             findings, votes = graver.findings + lesser.findings, _votes_on_both(graver, lesser)
             proofs = (it.proof for it in (graver, lesser) if it.proof)
-            proof = min(proofs, key=lambda it: it.outcome.rank, default=None)
+            proof = min(proofs, key=lambda it: (it.outcome.rank, not it.in_new_code), default=None)
             kept[graver.id] = replace(graver, findings=findings, votes=votes, proof=proof)
             del kept[lesser.id]
     return list(kept.values())

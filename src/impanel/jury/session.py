@@ -11,6 +11,7 @@ from impanel.domain.review import Statement, ToolDecision
 from impanel.journal import Run
 from impanel.jury.caller import TOOL_TURNS, ModelCaller
 from impanel.jury.citing import CitedCode
+from impanel.jury.code import Code
 from impanel.jury.member import Member
 from impanel.jury.requests import PromptBuilder
 
@@ -30,6 +31,7 @@ class Session:
     seed: int = 0
     statements: list[Statement] = field(default_factory=list)
     proofs: "Proofs | None" = None
+    since_base: Code = field(default_factory=lambda: Code(()))  # the edits that a proof tests
     no_proofs: str = ""  # why they cannot run, though they may
 
     @property

@@ -22,7 +22,6 @@ from impanel.domain.findings import (
     Status,
 )
 from impanel.domain.phases import Phase
-from impanel.domain.proofs import ProofOutcome
 from impanel.domain.review import Review, ReviewOutcome, SeatKind, Statement, Verdict
 from impanel.domain.text import count
 
@@ -309,9 +308,13 @@ def proofs_not_run(cases: Iterable[Case], config: JuryConfig) -> list[str]:
     return [
         f"ci.require_proof is set, but the proof of {case.id} could not run: {case.proof.reason}"
         for case in cases
-        if case.proof and case.proof.outcome is ProofOutcome.NOT_RUN
-        if _lacks_required_proof(case, config) and _blocks(case, config)
+        if case.proof and awaits_proof(case, config)
     ]
+
+
+def awaits_proof(case: Case, config: JuryConfig) -> bool:
+    """Whether `ci.require_proof` spares a case only because its test could not run."""
+    return case.untested and _lacks_required_proof(case, config) and _blocks(case, config)
 
 
 def unread(coverage: Iterable[Coverage]) -> list[str]:
@@ -451,6 +454,18 @@ def after_recheck(review: Review, rechecked: Iterable[Case]) -> ReviewOutcome:
     if all(case.ruling for case in rechecked):
         return review.outcome
     why = ["No verifier could say whether an earlier finding has been mended"]
+    return decide(review.outcome.verdict, review.cases, why, ci=review.conduct.ci)
+
+
+def with_open_cases(review: Review, cases: Iterable[Case], config: JuryConfig) -> ReviewOutcome:
+    """The outcome, made incomplete while an earlier case still awaits its required proof."""
+    why = [
+        f"ci.require_proof is set, and {case.id} has had no test that could run: mend or dismiss it"
+        for case in cases
+        if awaits_proof(case, config)
+    ]
+    if not (why and review.outcome.complete):
+        return review.outcome
     return decide(review.outcome.verdict, review.cases, why, ci=review.conduct.ci)
 
 

@@ -148,10 +148,12 @@ def _with_proof(session: Session, case: Case) -> Case:
     verifier, why_not = case.ruling.verifier, session.no_proofs
     if session.proofs:
         if proof := session.proofs.last(verifier, case.id):
-            is_new = any(session.cited.code.file(it.file).is_new(it.line) for it in case.places)
+            is_new = any(session.since_base.file(it.file).is_new(it.line) for it in case.places)
             return replace(case, proof=replace(proof, in_new_code=is_new))
         if not any(it.juror.takes_tools for it in session.members if it.name == verifier):
             why_not = f"its verifier, {verifier}, takes no tools"
+        elif tried := [it.name for it in session.members if session.proofs.last(it.name, case.id)]:
+            why_not = f"{tried[0]} wrote a test and gave no ruling, and {verifier} wrote none"
     return replace(case, proof=Proof(ProofOutcome.NOT_RUN, reason=why_not)) if why_not else case
 
 

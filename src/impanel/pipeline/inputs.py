@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cache, cached_property
 
 from impanel.change import Change, path_filter, redact, redact_file
+from impanel.change.comparing import compare
 from impanel.change.embedded import condensed, leave_out_data, shown_text
 from impanel.config import ROTATE
 from impanel.config.loading import FILE_NAME
@@ -176,6 +177,13 @@ class ReviewInput:
         )
         rules = (*self._resolved.rules.rules, *tables)
         return choose_rules(rules, [name for name in names if name], self._clean_once)
+
+    def code_since_base(self) -> Code:
+        """The code with all its edits since the base, though only the latest may be reviewed."""
+        change = self.change
+        if change.partial and change.base and change.head:
+            return Code(compare(change.base, change.head), self._read)
+        return self.code
 
     def _read(self, path: str) -> str | None:
         head = self.change.head

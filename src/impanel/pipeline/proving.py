@@ -58,6 +58,7 @@ async def proving(
     def ran(verifier: str, case_id: str, proof: Proof) -> None:
         observe(Notice(f"{verifier}'s test of {case_id} {result(proof)}."))
 
+    session.since_base = await abandonable(inputs.code_since_base)
     visible = inputs.visible if inputs.repository else None
     sides, config = (change.base, change.head), resolved.config.proof
     with closing(Proofs(sides, sandbox, config, session.run, visible, inputs.clean, ran)) as proofs:

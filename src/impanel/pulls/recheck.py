@@ -19,7 +19,7 @@ from impanel.journal import RunRow, digest
 from impanel.jurors.threads import abandonable
 from impanel.jury.citing import files_of
 from impanel.jury.requests import joined, section
-from impanel.jury.verdict import is_conclusive, mended
+from impanel.jury.verdict import awaits_proof, is_conclusive, mended
 from impanel.jury.verify import verify
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.proving import sandbox_for
@@ -30,12 +30,12 @@ from impanel.pulls.tracking import has_one_place, in_doubt, with_test_at_hand
 from impanel.syntax import parse
 
 _LATER = "The findings are of an earlier commit, and these changes may have mended them:"
-_FAILING = "These findings' tests still fail, though perhaps only as what they call is gone:"
+_FAILING = "These findings' tests still do not pass, though perhaps only as what they call is gone:"
 _LONGEST_TEST = 4000  # characters that a verifier is shown
 
 
 async def retest(loaded: LoadedPull, review: Review) -> tuple[list[Case], list[Case]]:
-    """Run the earlier findings' tests on the new head. Gives those mended, and those that fail."""
+    """Run the earlier findings' tests on the new head. Gives those mended, and those not."""
     head, resolved = loaded.change.head, loaded.resolved
     if not (head and resolved.proofs.granted and is_conclusive(review)):
         return [], []
@@ -55,9 +55,9 @@ async def retest(loaded: LoadedPull, review: Review) -> tuple[list[Case], list[C
             if not (case.proof and is_storable(case.proof.path)):
                 continue
             reading = await abandonable(prover.run, head, case.proof.path, case.proof.content)
-            if reading.passed is False:
+            if not reading.passed:  # one that hangs or is skipped now clears nothing either
                 failing.append(case)
-            elif reading.passed and has_one_place(case):  # it need not cover another place
+            elif has_one_place(case):  # it need not cover another place
                 why = f"{case.proof.path} passes now."
                 ruling = Ruling(case.id, "its test", Status.UNSUPPORTED, why)
                 passing.append(replace(case, ruling=ruling))
@@ -81,7 +81,8 @@ async def recheck(
         return (), ()
     change, related = loaded.change, _relation(loaded.change)
     earlier = in_doubt(loaded.own.full_state(review), review, PullCode(change))
-    doubts = {case.id: case for case in (*earlier, *failing) if case.blocks}
+    config = loaded.resolved.config
+    doubts = {it.id: it for it in (*earlier, *failing) if it.blocks or awaits_proof(it, config)}
     cases = [
         case
         for case in doubts.values()

@@ -12,7 +12,7 @@ from impanel.jury import verdict
 from impanel.jury.depth import classify
 from impanel.pipeline.resolve import ResolvedConfig
 from impanel.pulls.anchors import PullCode
-from impanel.pulls.state import PullState
+from impanel.pulls.state import FindingState, PullState
 from impanel.pulls.tracking import in_doubt, track
 
 _RECOVERED = "Only findings and dismissals that have a readable inline comment were carried over."
@@ -27,7 +27,7 @@ class RunFacts:
     rechecked: tuple[Case, ...] = ()  # earlier findings, with a new ruling by a verifier or a test
     recheck_calls: tuple[CallRecord, ...] = ()
     notes: tuple[str, ...] = ()
-    failing: frozenset[str] = frozenset()  # the earlier findings whose tests still fail
+    failing: frozenset[str] = frozenset()  # the earlier findings whose tests do not pass
 
 
 def reconcile(
@@ -49,6 +49,9 @@ def reconcile(
         earlier = replace(earlier, findings=tuple(findings))
     failing = run.failing if run else ()
     state, review = track(earlier, review, code, whole=whole, cleared=cleared, failing=failing)
+    if run:
+        still_open = (it.case for it in state.findings if it.fate is FindingState.OPEN)
+        review = replace(review, outcome=verdict.with_open_cases(review, still_open, config))
 
     conclusive = verdict.is_conclusive(review)
     if state.lost and whole and conclusive:

@@ -66,7 +66,8 @@ def track(
         scripted = is_scripted(review) and not case.from_analyser
         before = findings.get(case.id, TrackedFinding(case, scripted=scripted))
         # Neither a script nor a milder second opinion of the same code lifts a block.
-        milder = before.blocks and not case.blocks and places[case.id].exists
+        milder = before.blocks and not case.blocks
+        milder = milder and (places[case.id].exists or case.id in failing)
         if before.scripted or not (scripted or (milder and case.id not in cleared)):
             kept = case.id in live and case.id not in cleared and not before.scripted
             graver = case.blocks and not before.case.blocks  # a trifle's places must not block
@@ -79,26 +80,30 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
     """Blocking findings that nobody upheld, whose lines stand while other code has changed.
 
     A guard above the line, or in its caller, may have mended one, but only a verifier can tell.
+    Those whose test could not run are included, since they may keep the review incomplete.
     """
+    live, places = _located(earlier, code)
+    ids = _match(review.findings, live, code)
+    upheld = {ids.get(case.id) for case in review.findings if case.blocks}
+    untested = {id for id, it in live.items() if it.fate is FindingState.OPEN and it.case.untested}
+    untested -= set(ids.values())
+    return [
+        _moved(finding, places[id], code).case
+        for id, finding in live.items()
+        if (finding.blocks or id in untested) and places[id].exists and id not in upheld
+        if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
+    ]
+
+
+def with_test_at_hand(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
+    """Open findings that nobody upheld, whose stored test can tell what became of them."""
     live, places = _located(earlier, code)
     ids = _match(review.findings, live, code)
     upheld = {ids.get(case.id) for case in review.findings if case.blocks}
     return [
         _moved(finding, places[id], code).case
         for id, finding in live.items()
-        if finding.blocks and places[id].exists and id not in upheld
-        if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
-    ]
-
-
-def with_test_at_hand(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
-    """Open findings that nobody repeats, whose stored test can tell what became of them."""
-    live, places = _located(earlier, code)
-    repeated = _match(review.findings, live, code).values()
-    return [
-        _moved(finding, places[id], code).case
-        for id, finding in live.items()
-        if finding.fate is FindingState.OPEN and id not in repeated and not finding.scripted
+        if finding.fate is FindingState.OPEN and id not in upheld and not finding.scripted
         if finding.anchor.tree != code.tree and finding.case.shown_by_test
         if finding.case.proof and finding.case.proof.content
     ]
