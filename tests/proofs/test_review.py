@@ -142,6 +142,13 @@ def test_secrets_in_a_test_and_in_its_output_are_removed(court):
     assert "was replaced before it ran" in told(court)[0]
 
 
+def test_a_test_runs_with_the_password_that_it_made_up(court):
+    test = 'password = "Tr0ub4dor&3x"\n' + asserting("prices.mean([]) == len(password) - 12")
+    court.seat(handing_in(test), ON)
+    proof = finding(court)["proof"]
+    assert (proof["outcome"], proof["content"]) == ("proved", test)
+
+
 @pytest.mark.parametrize(
     ("tests", "status", "code"),
     [

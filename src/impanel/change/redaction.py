@@ -6,6 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from impanel.change.secrets import find_secrets
+from impanel.change.secrets.shapes import find_key_blocks, find_shapes
 from impanel.change.secrets.values import PLACEHOLDER, Secret, merged
 from impanel.domain.diff import DiffLine, FileChange, Hunk
 
@@ -25,6 +26,11 @@ class HunkSecret(NamedTuple):
 def redact(text: str, path: str = "") -> str:
     """Replace each secret. Give any `path`: it shows whether values may stand without quotes."""
     return _replaced(text, find_secrets(text, path))
+
+
+def redact_keys(text: str) -> str:
+    """Replace only API keys and private keys, for text whose passwords are made up."""
+    return _replaced(text, merged([*find_shapes(text), *find_key_blocks(text)]))
 
 
 def redact_file(file: FileChange) -> FileChange:

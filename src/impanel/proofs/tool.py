@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Sequence
 from functools import cached_property
 from threading import Lock
 
+from impanel.change.redaction import redact_keys
 from impanel.config import ProofConfig
 from impanel.domain.proofs import Proof, ProofOutcome, ProofRun
 from impanel.git import Tree
@@ -51,7 +52,7 @@ class Proofs:
         config: ProofConfig,
         run: Run,
         visible: Callable[[str], bool] | None,
-        clean: Callable[[str, str], str],
+        clean: Callable[[str], str],
         ran: Callable[[str, str, Proof], None] = lambda *_: None,
     ) -> None:
         self._base, self._head = sides
@@ -72,7 +73,7 @@ class Proofs:
     def advice(self, paths: Sequence[str]) -> str:
         """How a test of these files is written and run in this project."""
         text = how_to_write(self._head, paths, self._config.commands, self._visible)
-        return self._clean(text, "")
+        return self._clean(text)
 
     def last(self, verifier: str, case_id: str) -> Proof | None:
         attempts = self._attempts.get((verifier, case_id))
@@ -92,8 +93,9 @@ class Proofs:
             path = self._new_path(path)
             if not 0 < len(content.strip()) <= _LONGEST_TEST or "\0" in content:
                 raise ToolError(f"the content must be text of 1 to {_LONGEST_TEST:,} characters")
-            # Redacted first, so that the test which a report shows is the one that ran.
-            test = self._clean(content.encode(errors="replace").decode(), path)
+            # Redacted first, so that the test which a report shows is the one that ran. Its
+            # passwords stay: the verifier saw no real one, and a test may depend on their values.
+            test = redact_keys(content.encode(errors="replace").decode())
             with turn:
                 attempts = self._attempts[verifier, case_id]
                 if len(attempts) >= ATTEMPTS:
@@ -148,7 +150,7 @@ class Proofs:
 def _told(case_id: str, proof: Proof, left: int, *, altered: bool) -> str:
     lines = [f"Outcome: {proof.outcome}. {_MEANINGS[proof.outcome]} {proof.reason}".strip()]
     if altered:
-        lines.append("Text in your test that looked like a secret was replaced before it ran.")
+        lines.append("Text in your test that looked like a key was replaced before it ran.")
     lines.append(f"Attempts left for {case_id}: {left}.")
     if proof.command:
         lines.append(f"Command: {proof.command}")
