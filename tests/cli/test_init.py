@@ -21,7 +21,8 @@ def test_it_writes_what_was_detected(impanel, monkeypatch):
         assert impanel("init", "--list-models").stdout == "coder:7b\n"
         assert "local       ready" in impanel("init", "--list-agents").stdout
     assert [agent.name for agent in written().agents] == ["openai-api", "local", "analysers"]
-    assert impanel("config", "show").stdout.splitlines()[1:] == detected.splitlines()[1:]
+    shown = impanel("config", "show").stdout.replace("proof]\nenabled = true\n", "proof]\n")
+    assert written().proof.enabled and shown.splitlines()[2:] == detected.splitlines()[2:]
     assert "hush" not in Path("jury.toml").read_text()
 
 

@@ -23,6 +23,12 @@ VALUES = {
     "ci.min_vendors": 2,
     "ci.min_reviews": 2,
     "ci.quorum": 3,
+    "ci.require_proof": True,
+    "proof.enabled": True,
+    "proof.forks": True,
+    "proof.timeout": 9,
+    "proof.setup": "make",
+    "proof.commands": {"*.c": "sh {path}"},
     "context.mode": "repo",
     "context.redact_secrets": False,
     "context.budget": 9,
@@ -78,9 +84,8 @@ def in_file(tmp_path, line="", agent=""):
 @pytest.mark.parametrize(("key", "value"), VALUES.items())
 def test_an_override_gives_what_the_same_line_in_the_file_gives(tmp_path, key, value):
     plain = in_file(tmp_path)
-    assert (
-        override(plain, {key: value}) == in_file(tmp_path, f"{key} = {json.dumps(value)}") != plain
-    )
+    line = f"{key} = {json.dumps(value, separators=(', ', ' = '))}"
+    assert override(plain, {key: value}) == in_file(tmp_path, line) != plain
 
 
 @pytest.mark.parametrize(

@@ -105,4 +105,4 @@ def test_the_default_model_reads_the_repository_in_a_review(court, monkeypatch):
     assert (result.exit_code, "warning" in result.stderr) == (1, False)
     assert json.loads(result.stdout)["governance"]["tool_calls"][0]["decision"] == "allow"
     assert "def first(items)" in court.model.calls[1].tool_results[0]
-    assert {call.path for call in court.model.calls} == {RESPONSES}
+    assert {call.path for call in court.model.calls if call.tools} == {RESPONSES}
