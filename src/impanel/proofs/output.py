@@ -1,6 +1,7 @@
 """A test's output as it is shown: plain, redacted, and short."""
 
 import re
+from collections.abc import Sequence
 from itertools import chain
 
 from impanel.change import redact
@@ -15,7 +16,15 @@ _FAILURE = re.compile(
     r"^E {3}|^error\b|Error\b|: (?:fatal )?error|\bFAIL|panic(?:ked at|:)|Assertion|^\s*[✖●] "
     r"|^\s*not ok|_test\.go:\d+"
 )
-_TELLING = (r"^E {3}\S", r"^\s*\w*Error\b.*:", r"^error\b|: (?:fatal )?error|\.go:\d+|^panic", "")
+# The line that says what failed, by the most reliable sign first.
+_TELLING = (
+    r"^E {3}\s*\S",
+    r"panicked at|^panic:|\.go:\d+: ",
+    r"^\s*(?:\w+\.)*\w*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",
+    r"^error\b|: (?:fatal )?error|Assertion\b",
+    r"(?i)\bexpected\b",
+    r"(?i)\bfail|^\s*not ok",
+)
 
 
 def plain(output: str) -> str:
@@ -52,9 +61,16 @@ def failing_lines(output: str) -> list[str]:
     return [line for line in output.splitlines() if _FAILURE.search(line)]
 
 
+def telling_index(lines: Sequence[str]) -> int:
+    """Which line best says why a run failed; the last, if none has a known sign."""
+    found = (at for sign in _TELLING for at, line in enumerate(lines) if re.search(sign, line))
+    at = next(found, len(lines) - 1)
+    message_follows = 0 <= at < len(lines) - 1 and lines[at].endswith(":")  # as in Rust
+    return at + message_follows
+
+
 def telling_line(output: str) -> str:
     """The line that best says why a run failed. It has no timings, so that it is repeatable."""
-    lines = [line for line in output.splitlines() if line.strip()]
-    found = (line for pattern in _TELLING for line in lines if re.search(pattern, line))
-    line = re.sub(r"^E {3}|\(?\b[\d.]+ ?m?s\b\)?", "", next(found, "no output"))
+    lines = [line for line in output.splitlines() if line.strip()] or ["no output"]
+    line = re.sub(r"^E {3}|\(?\b[\d.]+ ?m?s\b\)?", "", lines[telling_index(lines)])
     return " ".join(line.split())[:_LONGEST_LINE]

@@ -10,6 +10,7 @@ from impanel.domain.findings import Case
 from impanel.domain.proofs import Proof, ProofOutcome
 from impanel.domain.review import Review
 from impanel.domain.text import count, printable, split_lines
+from impanel.proofs.output import telling_index
 
 _MAX_COLUMNS = 200
 _MAX_SENTENCE = 600  # of a reason or a command
@@ -20,15 +21,6 @@ _RESULTS = {
     ProofOutcome.NOT_REPRODUCED: "passes after the change",
     ProofOutcome.NOT_RUN: "could not run",
 }
-# The line that says what failed, by the most reliable sign first.
-_TELLING = (
-    r"^E {3}\s*\S",
-    r"panicked at|^panic:|\.go:\d+: ",
-    r"^\s*(?:\w+\.)*\w*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",
-    r"^error\b|: (?:fatal )?error|Assertion\b",
-    r"(?i)\bexpected\b",
-    r"(?i)\bfail|^\s*not ok",
-)
 # Rules, carets, progress, totals and the runners' own frames.
 _NOISE = re.compile(
     r"E?[-=_~^⎯─\s]*$|[=_⎯]{3}.*[=_⎯]{3}$|[.FEsx]+ +\[ *\d+%\]$|\d+ (?:failed|errors?)\b.* in \d"
@@ -170,10 +162,7 @@ def failure_excerpt(output: Iterable[str], most: int) -> str:
     """The lines around the one that says what failed, or else the last ones."""
     cut = (line[: 2 * _MAX_COLUMNS].rstrip() for line in output)
     lines = [line for line in cut if not _NOISE.match(line)]
-    found = (at for sign in _TELLING for at, line in enumerate(lines) if re.search(sign, line))
-    at = next(found, len(lines) - 1)
-    if 0 <= at < len(lines) - 1 and lines[at].endswith(":"):  # the message follows, as in Rust
-        at += 1
+    at = telling_index(lines)
     end = min(at + 1 + most // 2, len(lines))
     kept = [_clipped(line, _MAX_COLUMNS) for line in lines[max(end - most, 0) : end]]
     if most > 1:
