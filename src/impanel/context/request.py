@@ -50,10 +50,10 @@ class ContextRequest:
         changed, whole = self.reader.read(code, CHANGED_BYTES)
         self.changed = {document.path: document for document in changed}
         self.facts = read_facts(files, self.changed)
-        others, self.skipped = find_related_files(self.reader, self.facts, paths)
+        related, self.skipped = find_related_files(self.reader, self.facts, paths)
         if not whole:
             self.skipped.append("the last of the changed files: too many")
-        self.documents = [*others, *changed]
+        self.documents = [*_likeliest(related, self.facts), *changed]
         self._marks = {
             file.path: {line.new: line.mark for line in file.lines() if line.mark != "-"}
             for file in files
@@ -67,7 +67,7 @@ class ContextRequest:
         self.undefined: list[UndefinedName] = []
         try:
             names = self.facts.added | self.facts.in_tests
-            self.undefined = find_undefined(head, files, self.documents, names)
+            self.undefined = find_undefined(head, files, changed, related, names)
         except GitError as error:
             self.skipped.append(f"the search for undefined names: {error}")
 
@@ -106,8 +106,8 @@ class ContextRequest:
 
 def find_related_files(
     reader: FileReader, facts: ChangeFacts, changed: Sequence[str]
-) -> tuple[list[Document], list[str]]:
-    """Find the unchanged files most likely to matter, and say what could not be read."""
+) -> tuple[NamesByFile, list[str]]:
+    """Read the unchanged files for the change's names, and say what could not be read."""
     own, names = set(changed), facts.all_names
     nearness = _nearness(changed, facts)
 
@@ -128,7 +128,7 @@ def find_related_files(
                 skipped.append("the farthest files that use the changed names: too many")
         except GitError as error:
             skipped.append(f"files far from the change: {error}")
-    return _likeliest(names_by_file, facts), skipped
+    return names_by_file, skipped
 
 
 def _nearness(changed: Sequence[str], facts: ChangeFacts) -> Callable[[str], tuple[bool, int, str]]:

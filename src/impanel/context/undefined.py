@@ -5,7 +5,7 @@ the new lines neither bind it nor take it from a library.
 """
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from impanel.change.kinds import suffix
@@ -38,19 +38,23 @@ class UndefinedName(NamedTuple):
 
 
 def find_undefined(
-    tree: Tree, files: Sequence[FileChange], documents: Sequence[Document], wanted: Iterable[str]
+    tree: Tree,
+    files: Sequence[FileChange],
+    documents: Sequence[Document],
+    others: Mapping[Document, frozenset[str]],
+    wanted: Iterable[str],
 ) -> list[UndefinedName]:
     """The first use of each `wanted` name that is undefined. Raises `GitError` if the search fails.
 
-    `documents` are the changed files, and any others at hand, which spare the search most names.
+    `documents` are the changed files. The names that `others` hold need no search.
     """
     added = {file.path: {line.new for line in file.added()} for file in files}
-    changed = [each for each in documents if each.path in added and suffix(each.path) not in _PROSE]
-    names = set(wanted)
-    for document in documents:
-        if suffix(document.path) not in _PROSE:
-            new = added.get(document.path, ())
-            names -= words_of("\n".join(t for n, t in enumerate(document.lines, 1) if n not in new))
+    changed = [each for each in documents if suffix(each.path) not in _PROSE]
+    held = (names for each, names in others.items() if suffix(each.path) not in _PROSE)
+    names = set(wanted).difference(*held)
+    for document in changed:
+        new = added[document.path]
+        names -= words_of("\n".join(t for n, t in enumerate(document.lines, 1) if n not in new))
     if not names:
         return []
     modules = {part for path in tree.entries for part in path.split("/")[:-1]}

@@ -18,7 +18,7 @@ _FAILURE = re.compile(
 )
 # The line that says what failed, by the most reliable sign first.
 _TELLING = (
-    r"^E {3}\s*\S",
+    r"^E {3}(?!\s*\[ *\d+%\]$)\s*\S",  # not pytest's line of progress
     r"panicked at|^panic:|\.go:\d+: ",
     r"^\s*(?:\w+\.)*\w*(?:Error|Exception)\b(?: \[\w+\])?(?::|$)",
     r"^error\b|: (?:fatal )?error|Assertion\b",
