@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
 from impanel.change.kinds import is_test
 from impanel.change.selection import LOCK_FILES
 from impanel.git import Tree
 from impanel.git.exporting import checkouts_of, with_submodules
 from impanel.git.tree import SUBMODULE
-from impanel.proofs.reading import Reading
+
+if TYPE_CHECKING:  # every review loads this module, and few need the sandbox's code
+    from impanel.proofs.reading import Reading
 
 _MANIFEST = re.compile(
     r"(?:^|/)(?:pyproject\.toml|setup\.(?:py|cfg)|pipfile|environment\.ya?ml|package\.json"
@@ -37,7 +40,7 @@ def untested(paths: Iterable[str]) -> str:
     )
 
 
-def lacking(base: Tree, head: Tree, before: Reading, after: Reading) -> str | None:
+def lacking(base: Tree, head: Tree, before: "Reading", after: "Reading") -> str | None:
     """The package whose absence explains why a test fails on the change, if there is one.
 
     An import that the change itself broke is no such package, and nor is one of new code.
