@@ -20,7 +20,7 @@ from impanel.git import Repository
 from impanel.journal import Journal
 from impanel.pipeline.options import RunOptions
 from impanel.proofs.placing import TestFile
-from impanel.proofs.prover import Reading
+from impanel.proofs.reading import Reading
 from impanel.report.escaping import plain, plain_line
 
 _WORDS = {True: "passed", False: "failed", None: "not run"}

@@ -185,7 +185,7 @@ class PostConfig:
 class ProofConfig:
     """Whether and how a verifier's tests are run."""
 
-    enabled: Annotated[bool | None, Key(values.flag)] = None  # None is off, but is pointed out
+    enabled: Annotated[bool | None, Key(values.flag)] = None  # None: off, and a notice says so
     forks: Flag = False  # also for a pull request from another repository
     timeout: Positive = 120  # seconds for one run of a test
     setup: Text = ""  # a shell command that runs once on each side

@@ -278,13 +278,11 @@ class Case:
     @property
     def shown_by_test(self) -> bool:
         """Whether it is proved, or verified with a test that fails in code which the base lacks."""
-        proof = self.proof
-        in_new_code = proof and proof.outcome is ProofOutcome.FAILS_ON_BOTH and proof.in_new_code
-        return self.proved or bool(in_new_code and self.status is Status.VERIFIED)
+        in_new_code = self.proof is not None and self.proof.fails_in_new_code
+        return self.proved or (in_new_code and self.status is Status.VERIFIED)
 
     @property
-    def untested(self) -> bool:
-        """Whether a test had no chance to show it."""
+    def test_could_not_run(self) -> bool:
         return self.proof is not None and self.proof.outcome is ProofOutcome.NOT_RUN
 
     @property

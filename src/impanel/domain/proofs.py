@@ -36,3 +36,14 @@ class Proof:
     head: ProofRun | None = None  # the first run on the change
     reason: str = ""  # why it was not run
     in_new_code: bool = False  # the finding is about code that the base lacks
+
+    @property
+    def fails_in_new_code(self) -> bool:
+        """Whether it fails on both sides, as any test of code that the base lacks must."""
+        return self.outcome is ProofOutcome.FAILS_ON_BOTH and self.in_new_code
+
+
+def is_plain_path(path: str) -> bool:
+    """Whether a test may have this path: none of its names is hidden, or reads as an option."""
+    names_are_plain = all(name and name[0] not in ".-~" for name in path.split("/"))
+    return names_are_plain and path.isprintable() and "\\" not in path

@@ -14,8 +14,8 @@ from impanel.fix.attempts import StepRunner
 from impanel.fix.delivery import deliver
 from impanel.fix.evidence import Destination, Evidence, Outcome, Step
 from impanel.fix.plan import Plan
-from impanel.fix.proving import CHECK
 from impanel.fix.records import EVIDENCE, describe_patch, predecessor, save_fix, trees_of
+from impanel.fix.results import CHECK
 from impanel.fix.workspace import Workspace
 from impanel.forges import Forge
 from impanel.git.refs import current_branch, is_ancestor

@@ -21,10 +21,10 @@ from impanel.git.patches import find_tree
 from impanel.git.snapshots import empty_tree
 from impanel.governance import Candidate, Governance, IntentRecord, IntentSource, Role
 from impanel.pipeline.options import RunOptions
+from impanel.pipeline.proving import sandbox_for
 from impanel.pipeline.resolve import ResolvedConfig, merge_base_of, resolve
 from impanel.proofs.permission import Work, permission
 from impanel.tools.sandbox import NoSandbox, Sandbox, find_sandbox, unconfined
-from impanel.tools.sandbox.backends import find_bubblewrap
 
 
 @dataclass(frozen=True)
@@ -151,11 +151,6 @@ def proofs_work(review: Review) -> Work | None:
     return Work.__members__.get(review.conduct.proofs_for.upper())
 
 
-def proof_sandbox(work: Work) -> Sandbox:
-    """The sandbox for this work's proofs, which no profile can lift. Raises `NoSandbox`."""
-    return find_bubblewrap(os.environ) if work.needs_bubblewrap else find_sandbox()
-
-
 def _for_proofs(
     review: Review, cases: Sequence[Case], terms: ResolvedConfig
 ) -> tuple[Sandbox | None, str]:
@@ -175,7 +170,7 @@ def _for_proofs(
     if not (allowed.granted and any(case.shown_by_test for case in cases)):
         return None, allowed.why_not
     try:
-        return proof_sandbox(terms.work), ""
+        return sandbox_for(terms.work), ""
     except NoSandbox as reason:
         return None, str(reason)
 

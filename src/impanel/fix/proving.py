@@ -8,26 +8,23 @@ from impanel.change.kinds import is_test
 from impanel.domain.findings import Case
 from impanel.fix.evidence import ProofResult
 from impanel.fix.plan import Plan
+from impanel.fix.results import Results
 from impanel.git import Tree
 from impanel.git.diffs import changed_paths
 from impanel.git.snapshots import Blob, edited_tree
-from impanel.journal import Run, digest
 from impanel.jury.citing import files_of
 from impanel.proofs.output import telling_line
 from impanel.proofs.prover import Prover
 from impanel.proofs.runners import is_code
 
-CHECK = "check "  # how the kind of a check's or a proof's record begins
-
 
 class ProofRunner:
     """Runs each proof once on each tree. A resumed run gets the stored output."""
 
-    def __init__(self, plan: Plan, run: Run, stop: Event) -> None:
+    def __init__(self, plan: Plan, results: Results, stop: Event) -> None:
         self._plan = plan
-        self._run = run
+        self._results = results
         self._stop = stop
-        self._results: dict[str, ProofResult] = {}  # for a run whose journal has failed
         self._prover: tuple[str, Prover] | None = None  # of one tree, as its copy may be large
         self._lock = Lock()
 
@@ -87,13 +84,9 @@ class ProofRunner:
     ) -> ProofResult:
         assert case.proof
         test, config = (case.proof.path, case.proof.content), self._plan.terms.config.proof
-        key = f"{CHECK}{digest(tree.id, test, config, also)}"
+        key = (tree.id, test, config, also)
         with self._lock:
-            if (result := self._results.get(key) or self._run.get(key, ProofResult)) is None:
-                result = run(self._prover_for(tree))
-                if not self._stop.is_set():
-                    self._run.put(key, result)
-            return self._results.setdefault(key, result)
+            return self._results.once(key, ProofResult, lambda: run(self._prover_for(tree)))
 
     def _prover_for(self, tree: Tree) -> Prover:
         assert self._plan.proof_sandbox

@@ -10,16 +10,18 @@ from impanel.config import ProofConfig, Settings
 from impanel.domain.errors import IncompleteError, InputError
 from impanel.domain.findings import Case
 from impanel.domain.review import Review
-from impanel.fix.plan import chosen, proof_sandbox, proofs_work, settings_files
+from impanel.fix.plan import chosen, proofs_work, settings_files
 from impanel.gate import ALLOW, decide
 from impanel.git import Repository, Tree
 from impanel.git.exporting import link_targets
 from impanel.git.snapshots import snapshot
 from impanel.governance import Role, govern
 from impanel.pipeline.options import RunOptions
+from impanel.pipeline.proving import sandbox_for
 from impanel.proofs.permission import USE, Work
 from impanel.proofs.placing import TestFile, place
-from impanel.proofs.prover import Prover, Reading
+from impanel.proofs.prover import Prover
+from impanel.proofs.reading import Reading
 from impanel.tools.protection import Protection
 from impanel.tools.sandbox import NoSandbox
 
@@ -38,7 +40,7 @@ class WorkingProofs:
 
     def prover(self) -> Prover:
         try:
-            return Prover(proof_sandbox(self.work), self.config)
+            return Prover(sandbox_for(self.work), self.config)
         except NoSandbox as why:
             raise IncompleteError(f"the proofs cannot run: {why}") from None
 

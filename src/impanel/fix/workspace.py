@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from threading import Event
 
 from impanel.change import path_filter
@@ -11,13 +12,14 @@ from impanel.domain.findings import Case
 from impanel.domain.review import ToolDecision
 from impanel.fix.evidence import ProofResult
 from impanel.fix.plan import Plan
-from impanel.fix.proving import CHECK, ProofRunner
+from impanel.fix.proving import ProofRunner
+from impanel.fix.results import Results
 from impanel.gate import ALLOW, decide
 from impanel.git import Tree
 from impanel.git.diffs import changed_paths
 from impanel.git.exporting import link_targets
 from impanel.governance import Governance, Role
-from impanel.journal import Run, digest
+from impanel.journal import Run
 from impanel.proofs.permission import USE
 from impanel.proofs.placing import TestFile, place
 from impanel.tools import Refusal, Tool, Toolbox, ToolError, read_tools
@@ -32,14 +34,13 @@ UNCONFINED = "none"
 class Workspace:
     def __init__(self, plan: Plan, run: Run) -> None:
         self._plan = plan
-        self._run = run
         self._visible = path_filter(plan.terms.config.diff, plan.change)
         root, links = plan.tree.repository.root, link_targets(plan.tree)
         self._protection = Protection(root, links, plan.settings_files)
         self._stop = Event()
-        self._checks: dict[str, CheckResult] = {}  # for a run whose journal has failed
+        self._results = Results(run, self._stop)
         self.worktree = Worktree(plan.tree, self._protection, self._visible)
-        self.proofs = ProofRunner(plan, run, self._stop)
+        self.proofs = ProofRunner(plan, self._results, self._stop)
         self.proving: Case | None = None  # the step's finding, if its proof can judge a fix
 
     def close(self) -> None:
@@ -83,15 +84,11 @@ class Workspace:
         """Run a check, once on each tree. A resumed run gets the stored output."""
         sandbox, tree = self._plan.sandbox, tree or self.worktree.tree
         assert sandbox is not None
-        key = self._key(name, tree)
-        if (result := self._checks.get(key) or self._run.get(key, CheckResult)) is None:
-            result = run_check(name, self._plan.terms.config.checks, tree, sandbox, self._stop)
-            if not self._stop.is_set():
-                self._run.put(key, result)
-        return self._checks.setdefault(key, result)
+        run = partial(run_check, name, self._plan.terms.config.checks, tree, sandbox, self._stop)
+        return self._results.once(self._key(name, tree), CheckResult, run)
 
     def has_checked(self, name: str, tree: Tree | None = None) -> bool:
-        return self._key(name, tree or self.worktree.tree) in self._checks
+        return self._results.has(self._key(name, tree or self.worktree.tree))
 
     def prove(self, case: Case) -> ProofResult:
         """Run a finding's proof on the edits so far, if the rules of their paths allow that."""
@@ -121,8 +118,8 @@ class Workspace:
                     files[case_id] = answer.removesuffix(" Go on without it.")
         return files, toolbox.decisions
 
-    def _key(self, name: str, tree: Tree) -> str:
-        return f"{CHECK}{digest(tree.id, name, self._plan.terms.config.checks.get(name))}"
+    def _key(self, name: str, tree: Tree) -> tuple[object, ...]:
+        return tree.id, name, self._plan.terms.config.checks.get(name)
 
     def _edit(self, path: str, old: str, new: str) -> str:
         tests = (it.proof for it in self._plan.review.findings if it.shown_by_test)

@@ -129,9 +129,13 @@ def if_shown_as_required(case: Case, config: JuryConfig) -> Case:
 
 def spared_for_lack_of_proof(cases: Iterable[Case], config: JuryConfig) -> list[str]:
     """A note on the cases that would block, but for `ci.require_proof`."""
-    ids = [it.id for it in cases if _lacks_required_proof(it, config) and _blocks(it, config)]
+    ids = [it.id for it in cases if _is_spared(it, config)]
     note = f"Not blocking, as ci.require_proof is set and no test shows it: {', '.join(ids)}"
     return [note] if ids else []
+
+
+def _is_spared(case: Case, config: JuryConfig) -> bool:
+    return _lacks_required_proof(case, config) and _blocks(case, config)
 
 
 def _lacks_required_proof(case: Case, config: JuryConfig) -> bool:
@@ -314,7 +318,7 @@ def proofs_not_run(cases: Iterable[Case], config: JuryConfig) -> list[str]:
 
 def awaits_proof(case: Case, config: JuryConfig) -> bool:
     """Whether `ci.require_proof` spares a case only because its test could not run."""
-    return case.untested and _lacks_required_proof(case, config) and _blocks(case, config)
+    return case.test_could_not_run and _is_spared(case, config)
 
 
 def unread(coverage: Iterable[Coverage]) -> list[str]:

@@ -99,8 +99,9 @@ def _line(
 ) -> EstimateLine:
     turn = Turn(Answer(""), ("." * MAX_RESULT_CHARS,))
     first = [member.own_request(request) for request in requests]
-    proves = resolved.proofs.granted and first[0].phase is Phase.VERIFY
-    tool_turns = PROVING_TURNS + 1 if proves else TOOL_TURNS + 1 if first[0].tools else 0
+    tool_turns = TOOL_TURNS + 1 if first[0].tools else 0
+    if resolved.proofs.granted and first[0].phase is Phase.VERIFY:
+        tool_turns = PROVING_TURNS + 1
     further = [
         replace(request, turns=(turn,) * turns)
         for request in first

@@ -11,17 +11,18 @@ from impanel.jurors.threads import abandonable
 from impanel.jury.session import Session
 from impanel.pipeline.inputs import ReviewInput
 from impanel.pipeline.resolve import ResolvedConfig
+from impanel.proofs.permission import Work
 from impanel.report.proofs import result
 
 if TYPE_CHECKING:  # a review without proofs does not load the sandbox's code
     from impanel.tools.sandbox import Sandbox
 
 
-def sandbox_for(resolved: ResolvedConfig) -> "Sandbox":
-    """A sandbox that is strong enough for this work's proofs, or `NoSandbox`."""
+def sandbox_for(work: Work) -> "Sandbox":
+    """The sandbox for this work's proofs, which no profile can lift. Raises `NoSandbox`."""
     from impanel.tools.sandbox.backends import find_bubblewrap, find_sandbox
 
-    return (find_bubblewrap if resolved.work.needs_bubblewrap else find_sandbox)(os.environ)
+    return (find_bubblewrap if work.needs_bubblewrap else find_sandbox)(os.environ)
 
 
 @asynccontextmanager
@@ -42,7 +43,7 @@ async def proving(
     try:
         if change.base is None or change.head is None:
             raise NoSandbox("the diff belongs to no repository here")
-        sandbox = await abandonable(sandbox_for, resolved)
+        sandbox = await abandonable(sandbox_for, resolved.work)
     except NoSandbox as why:
         session.no_proofs = str(why)
         observe(Notice(f"Proofs cannot run: {why}.", warning=True))

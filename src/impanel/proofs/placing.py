@@ -7,7 +7,7 @@ from itertools import count
 from pathlib import PurePosixPath
 
 from impanel.domain.findings import Case
-from impanel.domain.proofs import Proof
+from impanel.domain.proofs import Proof, is_plain_path
 from impanel.domain.text import decode
 from impanel.git import Tree
 from impanel.governance import matches
@@ -32,8 +32,7 @@ def plain_path(given: str, protection: Protection) -> PurePosixPath:
     path = PurePosixPath(given)
     if path.is_absolute() or ".." in path.parts:
         raise Refusal("path.outside", "the path must lie in the repository, from its root")
-    plain = given.isprintable() and "\\" not in given and 0 < len(given) <= _LONGEST_PATH
-    if not (plain and path.parts) or any(part[0] in ".-~" for part in path.parts):
+    if not (is_plain_path(str(path)) and len(given) <= _LONGEST_PATH):
         raise ToolError("the path must be short and plain, with no name that starts with .-~")
     if protection.covers(str(path)):
         raise Refusal("path.protected", "no agent may write there")

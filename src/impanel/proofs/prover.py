@@ -17,8 +17,6 @@ from impanel.proofs.runners import runner_for
 from impanel.tools.copies import Copy, Unusable
 from impanel.tools.sandbox import Limits, Sandbox
 
-__all__ = ["Prover", "Reading"]
-
 
 @dataclass(frozen=True)
 class _Test:

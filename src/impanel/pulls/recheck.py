@@ -46,7 +46,7 @@ async def retest(loaded: LoadedPull, review: Review) -> tuple[list[Case], list[C
     from impanel.tools.sandbox import NoSandbox
 
     try:
-        sandbox = await abandonable(sandbox_for, resolved)
+        sandbox = await abandonable(sandbox_for, resolved.work)
     except NoSandbox:  # the review has said so
         return [], []
     passing, failing = [], []
@@ -69,8 +69,8 @@ async def recheck(
     review: Review,
     new: Sequence[FileChange] | None,
     observe: Observer,
-    passing: Sequence[Case] = (),
-    failing: Sequence[Case] = (),
+    passing: Sequence[Case],
+    failing: Sequence[Case],
 ) -> tuple[tuple[Case, ...], tuple[CallRecord, ...]]:
     """Verify again the earlier cases that are in doubt. Returns them, and the calls made.
 

@@ -82,30 +82,38 @@ def in_doubt(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
     A guard above the line, or in its caller, may have mended one, but only a verifier can tell.
     Those whose test could not run are included, since they may keep the review incomplete.
     """
-    live, places = _located(earlier, code)
-    ids = _match(review.findings, live, code)
-    upheld = {ids.get(case.id) for case in review.findings if case.blocks}
-    untested = {id for id, it in live.items() if it.fate is FindingState.OPEN and it.case.untested}
-    untested -= set(ids.values())
     return [
-        _moved(finding, places[id], code).case
-        for id, finding in live.items()
-        if (finding.blocks or id in untested) and places[id].exists and id not in upheld
-        if finding.anchor.tree != code.tree and not (finding.case.from_analyser or finding.scripted)
+        _moved(finding, place, code).case
+        for finding, place, repeated in _not_upheld(earlier, review, code)
+        if finding.case.blocks or (finding.case.test_could_not_run and not repeated)
+        if place.exists and not finding.case.from_analyser
     ]
 
 
 def with_test_at_hand(earlier: PullState, review: Review, code: PullCode) -> list[Case]:
     """Open findings that nobody upheld, whose stored test can tell what became of them."""
+    return [
+        _moved(finding, place, code).case
+        for finding, place, _ in _not_upheld(earlier, review, code)
+        if finding.case.shown_by_test and finding.case.proof and finding.case.proof.content
+    ]
+
+
+def _not_upheld(
+    earlier: PullState, review: Review, code: PullCode
+) -> list[tuple[TrackedFinding, Location, bool]]:
+    """The open findings from an earlier tree that this review does not raise as blocking.
+
+    Each comes with its place now, and with whether the review raises it at all.
+    """
     live, places = _located(earlier, code)
     ids = _match(review.findings, live, code)
     upheld = {ids.get(case.id) for case in review.findings if case.blocks}
     return [
-        _moved(finding, places[id], code).case
+        (finding, places[id], id in ids.values())
         for id, finding in live.items()
-        if finding.fate is FindingState.OPEN and id not in upheld and not finding.scripted
-        if finding.anchor.tree != code.tree and finding.case.shown_by_test
-        if finding.case.proof and finding.case.proof.content
+        if finding.fate is FindingState.OPEN and id not in upheld
+        if finding.anchor.tree != code.tree and not finding.scripted
     ]
 
 

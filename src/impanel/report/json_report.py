@@ -14,7 +14,7 @@ from impanel.domain.calls import Usage
 from impanel.domain.diff import CoverageStatus
 from impanel.domain.errors import ExitCode, InputError
 from impanel.domain.findings import Case, Status
-from impanel.domain.proofs import Proof, ProofOutcome
+from impanel.domain.proofs import Proof, ProofOutcome, is_plain_path
 from impanel.domain.review import Review, Verdict
 from impanel.domain.stored import NotUnderstood, from_stored
 from impanel.report import costs, panel, wording
@@ -287,9 +287,7 @@ def _faults(review: Review) -> Iterator[str]:
         "the findings' ids are malformed": all(map(_CASE_ID.fullmatch, ids)),
         "two findings share an id": len(set(ids)) == len(ids),
         "a line number is out of range": all(0 <= n <= MAX_NUMBER for n in _line_numbers(review)),
-        "a test's path is not a plain one": all(
-            _is_plain_path(it.path) for it in proofs if it.path
-        ),
+        "a test's path is not a plain one": all(is_plain_path(it.path) for it in proofs if it.path),
         "a test's outcome does not follow from its runs": all(map(_fits_its_runs, proofs)),
         "a fix is called verified without a test": all(
             case.proof for case in review.cases if case.replacement and case.replacement.verified
@@ -299,12 +297,6 @@ def _faults(review: Review) -> Iterator[str]:
         "the risk level is unknown": labels.risk_level in ("low", "medium", "high"),
     }
     yield from (fault for fault, sound in checks.items() if not sound)
-
-
-def _is_plain_path(path: str) -> bool:
-    """Whether `run_proof` could have taken it. A published test may be saved and run later."""
-    names_are_plain = all(name and name[0] not in ".-~" for name in path.split("/"))
-    return names_are_plain and path.isprintable() and "\\" not in path
 
 
 def _fits_its_runs(proof: Proof) -> bool:

@@ -69,7 +69,7 @@ def sentence(case: Case) -> str:
         return ""
     if case.proved:
         return f"A test {result(proof)}."
-    if _fails_in_new_code(proof):
+    if proof.fails_in_new_code:
         return "A test fails after the change. The code is new, so it cannot pass before it."
     if proof.outcome is ProofOutcome.PROVED:
         return f"A test {result(proof)}, but the verifier did not uphold the finding."
@@ -94,7 +94,7 @@ def missing(cases: Iterable[Case]) -> dict[str, list[str]]:
     """The ids of the findings whose test could not run, by the reason."""
     ids = defaultdict(list)
     for case in cases:
-        if case.proof and case.proof.outcome is ProofOutcome.NOT_RUN:
+        if case.proof and case.test_could_not_run:
             ids[_clipped(case.proof.reason, _MAX_SENTENCE) or "no reason is known"].append(case.id)
     return ids
 
@@ -107,7 +107,7 @@ def is_local(review: Review) -> bool:
 def shown(case: Case, room: Room, *, local: bool = False) -> ShownTest | None:
     """The case's test and its failure, if they are worth reading."""
     proof = case.proof
-    if not (proof and (proof.outcome is ProofOutcome.PROVED or _fails_in_new_code(proof))):
+    if not (proof and (proof.outcome is ProofOutcome.PROVED or proof.fails_in_new_code)):
         return None
     if not (proof.path and proof.content):  # a pull request's marker had no room for it
         return None
@@ -133,10 +133,6 @@ def abridged(review: Review, lines: int) -> Review:
         cases.append(case)
     note = f"The test of {', '.join(cut)} is cut short here; `impanel prove --write` saves it whole"
     return replace(review, cases=tuple(cases), notes=(*review.notes, note)) if cut else review
-
-
-def _fails_in_new_code(proof: Proof) -> bool:
-    return proof.outcome is ProofOutcome.FAILS_ON_BOTH and proof.in_new_code
 
 
 def _cut_test(proof: Proof, most: int) -> str:

@@ -8,11 +8,9 @@ from threading import Event
 from impanel.change import redact
 from impanel.gate import ToolRiskProfile
 from impanel.git import Tree
-from impanel.tools.copies import Copy, Unusable, sweep
+from impanel.tools.copies import Copy, Unusable
 from impanel.tools.sandbox import Limits, Sandbox
 from impanel.tools.toolbox import Tool, object_schema
-
-__all__ = ["CheckResult", "check_tool", "run_check", "sweep"]
 
 _KEPT_CHARS = 4000  # from the start of the output, and twice that from its end
 _ENDINGS = {"time": "it ran out of time", "memory": "it ran out of memory", "request": "stopped"}

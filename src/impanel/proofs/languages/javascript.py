@@ -68,28 +68,19 @@ def _runner(path: PurePosixPath, content: str, project: Project) -> Runner:
     script = found[1] if found else ""
     settings = re.search(rf"\b{name}\b[^&|;]* (?:--config|-c)[= ]([\w./-]+)", script)
     option = f" --config={settings[1]}" if settings else ""
-    file = argument(path, folder)
     if name == "vitest":
         options = f"run --coverage.enabled=false --reporter=default{option}"
-        return replace(
-            _NODE,
-            name=name,
-            command=inside(folder, f"{program} {options} {file}"),
-            control=_passing(name, path),
-            passed=r"^ +Tests .*\b[1-9]\d* passed",
-            empty=r"^No test files found|^Error: No test (?:suite )?found in",
-        )
-    if "--experimental-vm-modules" in script:
-        program = f"NODE_OPTIONS=--experimental-vm-modules {program}"
-    options = f"--coverage=false --watchman=false --reporters=default{option} --runTestsByPath"
-    return replace(
-        _NODE,
-        name=name,
-        command=inside(folder, f"{program} {options} {file}"),
-        control=_passing(name, path),
-        passed=r"^Tests: .*\b[1-9]\d* passed",
-        empty=r"^No tests found|^ +Your test suite must contain at least one test",
-    )
+        passed = r"^ +Tests .*\b[1-9]\d* passed"
+        empty = r"^No test files found|^Error: No test (?:suite )?found in"
+    else:
+        if "--experimental-vm-modules" in script:
+            program = f"NODE_OPTIONS=--experimental-vm-modules {program}"
+        options = f"--coverage=false --watchman=false --reporters=default{option} --runTestsByPath"
+        passed = r"^Tests: .*\b[1-9]\d* passed"
+        empty = r"^No tests found|^ +Your test suite must contain at least one test"
+    command = inside(folder, f"{program} {options} {argument(path, folder)}")
+    control = _passing(name, path)
+    return replace(_NODE, name=name, command=command, control=control, passed=passed, empty=empty)
 
 
 def _framework(path: PurePosixPath, project: Project) -> str:
