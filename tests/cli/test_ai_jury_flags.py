@@ -464,6 +464,13 @@ def test_what_has_no_effect_says_so_once(court, settings, tables, flags, named):
     assert warning.startswith("warning: ") and f"{named} has no effect" in warning
 
 
+def test_asking_for_proofs_without_a_model_says_so(court):
+    court.config.write_text('[[agent]]\nname = "d"\nvendor = "analyser"\n')
+    warning = "warning: --prove has no effect without a model, which writes the tests"
+    assert warning in court.run("-q", "--prove").stderr.splitlines()
+    assert "--prove has no effect" not in court.run("-q").stderr
+
+
 def test_what_has_an_effect_says_nothing(court):
     economical(court, raised_by(""), "max_rounds = 3\ndiff.chunk_max_bytes = 900")
     assert court.run("-q", "--tiered", "--early-stop", "--chunk", "--effort", "low").stderr == ""

@@ -77,6 +77,14 @@ def test_a_refusal_does_not_make_an_issue_ready(shop, judge, impanel, tmp_path):
     assert impanel("review", *named, "--config", tmp_path / "jury.toml").exit_code == 3
 
 
+@pytest.mark.parametrize("flag", ["--prove", "--no-prove"])
+def test_an_issue_has_no_proofs_and_says_so(shop, judge, impanel, tmp_path, flag):
+    judge([], "READY")
+    named = ("--issue", shop.number, "--repo", shop.host.repository)
+    result = impanel("review", *named, "--config", tmp_path / "jury.toml", flag)
+    assert f"warning: {flag} has no effect with --issue" in result.stderr.splitlines()
+
+
 def test_outcomes_count_roots_weights_and_each_jurors_findings(fakes, shop, impanel):
     labels = {"p0": {"dimension": "priority", "value": "critical", "weight": 100}}
     policy = {

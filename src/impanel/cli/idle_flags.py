@@ -26,6 +26,7 @@ _IGNORES = {
     "--issue": (
         *(*_PATCHES, "--policy", "--fail-on", "--max-rounds", "--early-stop", "--auto", "--tiered"),
         *("--hints", "--context-mode", "--include", "--exclude", "--max-diff-bytes", "--chunk"),
+        *("--prove", "--no-prove"),
     ),
     "--no-theater": ("--theater-style",),
 }

@@ -111,6 +111,9 @@ class ResolvedConfig:
         yield from idle_settings(self.config, self.settings.config)
         if self.options.tools and self.config.context.mode != "repo":
             yield "only your own tools are offered: the read tools need the context mode 'repo'"
+        asks_for_proofs = self.options.overrides.get("proof.enabled")
+        if asks_for_proofs and self.selection.files and not self.has_models:
+            yield "--prove has no effect without a model, which writes the tests"
 
     def without_size_limit(self) -> Self:
         """A copy that never refuses a large diff, for calls that are shown only a part of it."""
